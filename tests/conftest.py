@@ -1,0 +1,75 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.index import Index
+from support.project import Project, replacing, tool
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def index():
+    server = Index()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def project(tmp_path, index):
+    """An empty repository, in a cleared environment that knows only the loopback index."""
+    env = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(tmp_path / "home"),
+        "SERIES_CACHE_DIR": str(tmp_path / "cache"),
+        "PIP_INDEX_URL": index.url,
+    }
+    project = Project(tmp_path / "repo", env, index)
+    project.run("init")
+    return project
+
+
+@pytest.fixture
+def demo(project):
+    """One image, `img`, with two patches on two files."""
+    project.pin()
+    project.add("demo/one.patch", "Subject: One\n\n" + replacing("x + 2", "x + 20"), sync=False)
+    project.add("demo/two.patch", "Subject: Two\n\n" + replacing("LIMIT = 1", "LIMIT = 2", "demo/util.py"))
+    return project
+
+
+@pytest.fixture(scope="session")
+def real_downloads(tmp_path_factory):
+    """One folder for all tests on real releases, and for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "real"
+
+
+@pytest.fixture
+def glm(tmp_path, real_downloads):
+    """A repository that holds only glm53-sm90, on the user's own index."""
+    project = Project(tmp_path / "repo", os.environ | {"SERIES_CACHE_DIR": str(real_downloads / "cache")})
+    project.copy_shipped("glm53-sm90")
+    return project
+
+
+@pytest.fixture(scope="session")
+def real_wheel(real_downloads):
+    """Gives the path of a release's x86-64 wheel, as pip downloads it."""
+
+    def download(requirement):
+        folder = real_downloads / os.environ.get("PYTEST_XDIST_WORKER", "only") / requirement
+        if not folder.exists():
+            platforms = [f"--platform=manylinux{tag}_x86_64" for tag in ("1", "_2_28", "_2_34")]
+            options = ["--no-deps", "--only-binary=:all:", "--python-version=3.12", *platforms]
+            tool(sys.executable, "-m", "pip", "download", *options, "-d", folder, requirement)
+        return next(folder.iterdir())
+
+    return download

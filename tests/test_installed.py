@@ -1,0 +1,195 @@
+"""Patching installed packages."""
+
+import json
+import os
+import py_compile
+import shutil
+import sys
+
+import pytest
+
+from support.project import CORE, DEMO, replacing, snapshot, tool, write
+
+PATCHED = CORE.replace("x + 2", "x + 20")
+NEW_FILE = "--- /dev/null\n+++ b/demo/extra/new.py\n@@ -0,0 +1 @@\n+X = 1\n"
+
+
+def state(project, site):
+    return json.loads(project.run("status img --json --site", site, status=None).out)["state"]
+
+
+@pytest.fixture
+def venv(tmp_path):
+    tool(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    return tmp_path / "venv/bin/python", next((tmp_path / "venv/lib").glob("*/site-packages"))
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_real_installers_stay_clean(demo, index, venv, tmp_path, installer):
+    python, site = venv
+    [(filename, data)] = index.files.items()
+    write(tmp_path / filename, data)
+
+    def run(verb, *arguments):
+        if installer == "pip":
+            tool(sys.executable, "-m", "pip", "--python", python, verb, *arguments, *["-y"] * (verb == "uninstall"))
+        else:
+            tool(sys.executable, "-m", "uv", "pip", verb, "-p", python, "--cache-dir", tmp_path / "uv", *arguments)
+
+    run("install", "--no-index", tmp_path / filename)
+    demo.add("demo/new.patch", NEW_FILE)
+    pristine, linked = snapshot(site, without=(".pyc",)), snapshot(tmp_path / "uv")
+    demo.run("apply --installed --python", python)
+    assert tool(python, "-c", "import demo.extra.new, demo.core as c; print(c.step_2(0))") == "40\n"
+    assert snapshot(tmp_path / "uv") == linked
+    demo.run("revert --python", python)
+    assert snapshot(site, without=(".pyc",)) == pristine
+    assert not (site / "demo/extra").exists()
+    demo.run("apply --python", python)
+    run("uninstall", "demo")
+    assert not list(site.glob("demo*"))
+
+
+def test_apply_needs_no_network_cache_or_git_and_repeats(demo, index):
+    site = demo.install()
+    demo.clear_cache()
+    index.requests.clear()
+    demo.env["PATH"] = ""
+    assert state(demo, site) == "pristine"
+    demo.run("apply --site", site)
+    times = {path: path.stat().st_mtime_ns for path in site.rglob("*")}
+    assert "nothing to do" in demo.run("apply --site", site).out
+    assert times == {path: path.stat().st_mtime_ns for path in site.rglob("*")}
+    assert not index.requests
+    assert not os.path.exists(demo.env["SERIES_CACHE_DIR"])
+    assert demo.json("status --site", site)["fingerprint"] == demo.json("apply")["fingerprint"]
+
+
+def test_modes_times_links_and_bytecode(demo, tmp_path):
+    site = demo.install()
+    core = site / "demo/core.py"
+    core.chmod(0o640)
+    os.utime(core, (1, 1))
+    os.link(core, tmp_path / "other name")
+    compiled = py_compile.compile(core)
+    demo.run("apply --site", site)
+    assert (core.read_text(), core.stat().st_mode & 0o777) == (PATCHED, 0o640)
+    assert core.stat().st_mtime > 1
+    assert (tmp_path / "other name").read_text() == CORE
+    assert not os.path.exists(compiled)
+
+
+def test_drift_is_refused_unless_allowed_and_then_hunks_must_be_unique(demo):
+    site = demo.install()
+    write(site / "demo/core.py", CORE + CORE)
+    assert state(demo, site) == "drifted"
+    assert "several places" in demo.refused("apply --allow-drift --site", site)
+    write(site / "demo/core.py", CORE + "#")
+    assert "--allow-drift" in demo.refused("apply --site", site)
+    assert "DRIFT: demo/core.py" in demo.run("apply --allow-drift --site", site).err
+    assert state(demo, site) == "applied"
+    demo.run("revert --site", site)
+    assert (site / "demo/core.py").read_text() == CORE + "#"
+
+
+def test_other_versions(demo, index):
+    assert demo.run("apply --site", demo.install(index.publish("demo", "1.0+cu130", DEMO), name="a")).err == ""
+    assert (
+        "1.1 is installed" in demo.run("apply --site", demo.install(index.publish("demo", "1.1", DEMO), name="b")).err
+    )
+    changed = index.publish("demo", "2.0", DEMO | {"demo/core.py": CORE.replace("x + 2", "x - 2")})
+    assert "run `series refresh --to demo==2.0`" in demo.refused("apply --site", demo.install(changed, name="c"))
+
+
+def test_a_newer_revision_replaces_an_older_one_even_in_a_dropped_package(demo):
+    demo.pin({"other/a.py": "A = 1\n"}, "other")
+    demo.add("other/p.patch", replacing("1", "2", "other/a.py", "A = 1\n"))
+    site, fresh = demo.install(), demo.install(name="fresh")
+    demo.run("apply --site", site)
+    write(demo.root / "series/img", "demo/one.patch\n")
+    write(demo.root / "patches/demo/one.patch", replacing("x + 3", "x + 30"))
+    assert state(demo, site) == "outdated"
+    for target in (site, fresh):
+        demo.run("apply --site", target)
+    assert snapshot(site) == snapshot(fresh)
+
+
+def test_another_series_needs_replace(demo):
+    site = demo.install()
+    demo.add("demo/else.patch", replacing("x + 3", "x + 30"), image="second")
+    demo.run("apply img --site", site)
+    assert "--replace" in demo.refused("apply second --site", site)
+    assert "another series, img" in demo.refused("revert second --site", site)
+    demo.run("apply second --replace --site", site)
+    assert (site / "demo/core.py").read_text() == CORE.replace("x + 3", "x + 30")
+    assert (site / "demo/util.py").read_text() == DEMO["demo/util.py"]
+
+
+def test_edits_after_apply_are_not_overwritten(demo):
+    site = demo.install()
+    demo.run("apply --site", site)
+    write(site / "demo/core.py", CORE)
+    assert state(demo, site) == "partial"
+    write(site / "demo/core.py", "mine\n")
+    assert state(demo, site) == "drifted"
+    for command in ("apply", "revert"):
+        assert "--force" in demo.refused(f"{command} --site", site)
+    demo.run("apply --force --site", site)
+    assert (site / "demo/core.py").read_text() == PATCHED
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"), [('"format": 1', '"format": 2', "upgrade"), ("ZGVm", "AAAA", "damaged")]
+)
+def test_a_receipt_that_cannot_be_trusted_is_refused(demo, old, new, reason):
+    site = demo.install()
+    demo.run("apply --site", site)
+    receipt = site / "demo-1.0.dist-info/series-receipt.json"
+    write(receipt, receipt.read_text().replace(old, new))
+    assert reason in demo.refused("revert --site", site)
+
+
+def test_prebuilt_modules_are_refused_where_a_header_is_patched(project, index):
+    project.pin({"flashinfer/data/k.cuh": "int k = 1;\n"}, "flashinfer-python")
+    project.add("flashinfer-python/p.patch", replacing("1", "2", "flashinfer/data/k.cuh", "int k = 1;\n"))
+    index.publish("flashinfer-jit-cache", "1.0", {"flashinfer_jit_cache/k.so": ""})
+    site = project.install()
+    assert "pip uninstall flashinfer-jit-cache" in project.refused("apply --site", site)
+    project.run("apply --allow-prebuilt --site", site)
+
+
+@pytest.mark.parametrize(
+    ("hook", "content"),
+    [
+        ("__editable__.demo-1.0.pth", "{0}\n"),
+        ("__editable___demo_1_0_finder.py", "MAPPING: dict = {{'demo': '{0}/demo'}}\n"),
+    ],
+)
+def test_editable_installs_are_patched_in_their_checkout(demo, venv, tmp_path, hook, content):
+    python, site = venv
+    checkout = demo.install(name="checkout/python")
+    write(checkout / "demo/__init__.py", "raise SystemExit('needs a GPU')\n")
+    info = site / "demo-1.0.dist-info"
+    shutil.move(checkout / info.name, info)
+    write(site / hook, content.format(checkout))
+    write(info / "RECORD", f"{hook},,\n")
+    write(info / "direct_url.json", json.dumps({"url": checkout.parent.as_uri(), "dir_info": {"editable": True}}))
+    demo.run("apply --python", python)
+    assert (checkout / "demo/core.py").read_text() == PATCHED
+    assert "core.py" not in (info / "RECORD").read_text()
+    demo.run("revert --site", site)
+    assert (checkout / "demo/core.py").read_text() == CORE
+
+
+def test_targets_that_would_not_take_effect_are_refused(demo, venv, tmp_path):
+    python, site = venv
+    assert "demo is not installed" in demo.refused("apply --python", python)
+    assert "does not run" in demo.refused("apply --python", tmp_path / "none")
+    demo.refused("apply --installed --site", site, status=2)
+    demo.install(name=site)
+    write(tmp_path / "shadow/demo/__init__.py", "")
+    demo.env["PYTHONPATH"] = str(tmp_path / "shadow")
+    assert "Python imports demo from" in demo.refused("apply --python", python)
+    (site / "demo/core.py").rename(tmp_path / "core.py")
+    (site / "demo/core.py").symlink_to(tmp_path / "core.py")
+    assert "symlink" in demo.refused("apply --site", site)

@@ -1,0 +1,3 @@
+"""Ordered patches against pinned upstream packages."""
+
+__version__ = "0.1.0"

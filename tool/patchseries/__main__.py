@@ -1,0 +1,3 @@
+from patchseries.cli.main import main
+
+main()

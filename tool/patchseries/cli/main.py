@@ -1,0 +1,79 @@
+"""The `series` command."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from patchseries.cli.light import Call, read_call
+from patchseries.cli.plain import PlainReporter, exit_status_of, show_target
+
+if TYPE_CHECKING:
+    import typer
+
+# In the order of --help. A run loads only the module that has its command.
+_MODULES = {
+    "setup": ("init", "pin", "vendor", "list", "check"),
+    "applying": ("apply", "status", "revert"),
+}
+_VALUES_OF_GLOBAL_OPTION = {"-C": 1, "--index-url": 1, "--offline": 0}
+
+
+def load_commands(wanted: str | None = None) -> typer.Typer:
+    from patchseries.cli.app import app
+
+    for module in [module for module, names in _MODULES.items() if wanted in names] or _MODULES:
+        import_module(f"patchseries.cli.{module}")
+    return app
+
+
+def _take_global_options(arguments: list[str]) -> dict[str, list[str]]:
+    """They are accepted after the command too."""
+    options = {}
+    index = 0
+    while index < len(arguments) and arguments[index] != "--":
+        option, equals, value = arguments[index].partition("=")
+        end = index + 1 + (0 if equals else _VALUES_OF_GLOBAL_OPTION.get(option, 0))
+        if option in _VALUES_OF_GLOBAL_OPTION and end <= len(arguments):
+            options[option] = [value] if equals else arguments[index + 1 : end]
+            del arguments[index:end]
+        else:
+            index += 1
+    return options
+
+
+def _run_installed(call: Call, start: str) -> int:
+    from patchseries.commands import installed
+    from patchseries.commands.workspace import Workspace
+
+    command = getattr(installed, f"{call.command}_installed")
+    workspace = Workspace(start, reporter=PlainReporter())
+    result = command(workspace, *call.names, site=call.site, python=call.python, **call.switches)
+    return show_target(call.command, result, call.as_json)
+
+
+def _run() -> int:
+    arguments = sys.argv[1:]
+    options = _take_global_options(arguments)
+    if (call := read_call(arguments)) and call.installed and len(call.names) < 2:
+        return _run_installed(call, *options.get("-C", ["."]))
+    from patchseries.cli.app import reporter
+
+    app = load_commands(arguments[0] if arguments else None)
+    try:
+        app([word for option, values in options.items() for word in (option, *values)] + arguments, prog_name="series")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    finally:
+        reporter.close()
+    return 0
+
+
+def main() -> None:
+    # A run is short and builds many small, lasting objects; frequent collection only slows it.
+    gc.set_threshold(200_000)
+    status = exit_status_of(_run)
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,75 @@
+"""Plain text and JSON output. Standard library only: the exported pyz prints through this too."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from patchseries.errors import SeriesError, counted, describe, from_os_error, printable
+from patchseries.reporter import Reporter
+from patchseries.targets.status import Status, Written
+
+
+class PlainReporter(Reporter):
+    def warn(self, message: str) -> None:
+        self.show(f"warning: {message}")
+
+    def note(self, message: str) -> None:
+        self.show(f"note: {message}")
+
+    def show(self, text: str) -> None:
+        print(printable(text), file=sys.stderr)
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def say_json(value: Any) -> None:
+    def plain(item: Any) -> Any:
+        if isinstance(item, SeriesError):
+            return {"message": item.message, "details": item.details, "hints": item.hints}
+        if hasattr(item, "_asdict"):
+            item = item._asdict()
+        if isinstance(item, dict):
+            return {key: plain(inner) for key, inner in item.items()}
+        return [plain(inner) for inner in item] if isinstance(item, list | tuple) else item
+
+    print(json.dumps(plain(value), indent=2))
+
+
+def show_target(command: str, result: Status | Written, as_json: bool) -> int:
+    """Print the result of apply, status or revert; gives the exit status."""
+    if isinstance(result, Status):
+        what, notes = str(result.state), result.notes
+    else:
+        verb, notes = {"apply": "applied", "revert": "reverted"}[command], []
+        what = f"{verb}, {counted(len(result.files), 'file')}" if result.files else f"already {verb}, nothing to do"
+    if as_json:
+        say_json(result)
+    else:
+        say(f"{result.image}: {what} in {', '.join(result.locations)} (fingerprint {result.fingerprint})")
+        say(*(f"  {note}" for note in notes))
+    return int(isinstance(result, Status) and result.state != "applied")
+
+
+def exit_status_of(command: Callable[[], int]) -> int:
+    """Run a command, and turn whatever stops it into a message and a status."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = command()
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (SeriesError, OSError) as caught:
+        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        print(describe(error), file=sys.stderr)
+        return error.exit_status

@@ -1,0 +1,32 @@
+"""Start a repository."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from patchseries.core.pins import FORMAT, PINS_FILE
+from patchseries.errors import SeriesError
+from patchseries.outside.repository import Repository
+from patchseries.outside.transaction import Transaction, locked, recover
+from patchseries.reporter import Reporter
+
+# Without -text, git's autocrlf would change the bytes that a patch must match.
+_GIT_LINES = {".gitignore": b"/vendor/", ".gitattributes": b"patches/** -text -whitespace"}
+
+
+def init(folder: Path, reporter: Reporter) -> Path:
+    root = folder.resolve()
+    root.mkdir(parents=True, exist_ok=True)
+    repo = Repository(root)
+    with locked(str(root), reporter), Transaction(str(root)) as transaction:
+        if not recover(str(root), reporter, confined=True) and repo.read(PINS_FILE) is not None:
+            raise SeriesError(f"{root} is a repository already", hint="add a pin with `series pin add SOURCE`")
+        repo.write(PINS_FILE, repo.read(PINS_FILE) or b"format = %d\n" % FORMAT)
+        for name, line in _GIT_LINES.items():
+            text = repo.read(name) or b""
+            if line not in text.splitlines():
+                repo.write(name, text + (b"\n" if text and not text.endswith(b"\n") else b"") + line + b"\n")
+        for name in ("series", "patches"):
+            (root / name).mkdir(exist_ok=True)
+        repo.save(transaction)
+    return root

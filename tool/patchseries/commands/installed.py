@@ -1,0 +1,75 @@
+"""apply, status and revert, on installed packages. These need no network, cache or git."""
+
+from __future__ import annotations
+
+from patchseries.commands.workspace import Workspace
+from patchseries.core.pins import PINS_FILE
+from patchseries.errors import SeriesError
+from patchseries.targets.site import operations
+from patchseries.targets.site.bundle import Bundle, Package
+from patchseries.targets.site.locate import Site
+from patchseries.targets.status import Status, Written
+
+
+def apply_installed(
+    workspace: Workspace,
+    image: str | None = None,
+    *,
+    site: str | None = None,
+    python: str | None = None,
+    allow_drift: bool = False,
+    allow_prebuilt: bool = False,
+    replace: bool = False,
+    force: bool = False,
+) -> Written:
+    """Patch the packages in the folder `site`, else those of `python`, else this interpreter's."""
+    return operations.apply(
+        *_open(workspace, image, site, python),
+        workspace.reporter,
+        allow_drift=allow_drift,
+        allow_prebuilt=allow_prebuilt,
+        replace=replace,
+        force=force,
+    )
+
+
+def revert_installed(
+    workspace: Workspace,
+    image: str | None = None,
+    *,
+    site: str | None = None,
+    python: str | None = None,
+    force: bool = False,
+) -> Written:
+    return operations.revert(*_open(workspace, image, site, python), workspace.reporter, force=force)
+
+
+def status_installed(
+    workspace: Workspace, image: str | None = None, *, site: str | None = None, python: str | None = None
+) -> Status:
+    return operations.status(*_open(workspace, image, site, python), workspace.reporter)
+
+
+def bundle_of(workspace: Workspace, image: str) -> Bundle:
+    patches = workspace.repo.patches(image)
+    for patch in (patch for patch in patches if not patch.diffs):
+        workspace.reporter.warn(f"{patch.name} has no diff yet")
+    packages = []
+    for name, pin in workspace.repo.pins_of(image).items():
+        own = [patch._replace(header=b"") for patch in patches if patch.pin == name and patch.diffs]
+        files = {path: pin.files[path] for patch in own for path in patch.paths if path in pin.files}
+        package = Package(pin.package, pin.version, files, own)
+        if unlisted := package.unlisted_paths():
+            raise SeriesError(
+                f"{PINS_FILE} has no digest for files that {image} touches",
+                details=unlisted,
+                hint="run `series pin sync`, then `series check`",
+            )
+        packages += [package] if own else []
+    return Bundle(image, packages)
+
+
+def _open(workspace: Workspace, image: str | None, site: str | None, python: str | None) -> tuple[Bundle, Site]:
+    with workspace.reading():
+        bundle = bundle_of(workspace, workspace.image(image))
+    return bundle, Site.find(folder=site, python=python)

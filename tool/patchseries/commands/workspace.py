@@ -1,0 +1,143 @@
+"""A repository, and the means to reach its upstream: the first argument of every command."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from patchseries.core.model import Patch
+from patchseries.core.pins import PINS_FILE, Pin
+from patchseries.errors import ConflictWaits, Problems, SeriesError, UsageError
+from patchseries.outside.repository import Repository, find_root
+from patchseries.outside.threads import in_parallel
+from patchseries.outside.transaction import Transaction, is_interrupted, locked, recover
+from patchseries.reporter import Reporter
+
+if TYPE_CHECKING:
+    from patchseries.core.stack import Stack
+    from patchseries.sources.access import Access
+    from patchseries.sources.cached_tree import CachedTree
+
+WAITING_MOVE = "vendor/.series/waiting-move"
+
+
+class Workspace:
+    """Opens the repository that holds `start`. Paths that commands are given are relative to `start`."""
+
+    def __init__(
+        self,
+        start: str | os.PathLike[str] = ".",
+        *,
+        offline: bool = False,
+        index_url: str | None = None,
+        cache_dir: Path | None = None,
+        reporter: Reporter | None = None,
+    ) -> None:
+        self.start = Path(start).resolve()
+        self.root = find_root(self.start)
+        self.repo = Repository(self.root)
+        self.reporter = reporter or Reporter()
+        self._offline, self._index_url, self._cache_dir = offline, index_url, cache_dir
+        self._trees: dict[tuple[str, ...], CachedTree] = {}
+
+    @cached_property
+    def access(self) -> Access:
+        from patchseries.sources.access import Access
+
+        return Access(
+            self.root,
+            self.reporter,
+            offline=self._offline,
+            index_url=self._index_url,
+            cache_dir=self._cache_dir,
+        )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Whatever is changed in `repo` meanwhile is forgotten."""
+        with self._holding(shared=not is_interrupted(str(self.root))):
+            yield
+
+    @contextmanager
+    def writing(self, *, during_move: bool = False) -> Iterator[Transaction]:
+        """What is changed in `repo` and in the transaction is saved together, or not at all."""
+        with self._holding(shared=False), Transaction(str(self.root)) as transaction:
+            if not during_move and self.repo.read(WAITING_MOVE) is not None:
+                raise ConflictWaits(
+                    "a pin move waits at a conflict",
+                    hint="end it with `series refresh --continue`, --skip or --abort",
+                )
+            yield transaction
+            self.repo.save(transaction)
+
+    @contextmanager
+    def _holding(self, *, shared: bool) -> Iterator[None]:
+        with locked(str(self.root), self.reporter, shared=shared):
+            if not shared:
+                recover(str(self.root), self.reporter, confined=True)
+            try:
+                yield
+            finally:
+                self.repo.forget_changes()
+
+    def image(self, named: str | None) -> str:
+        """The image that was named, else the one whose vendor folder this is, else the only one."""
+        images = self.repo.images()
+        inside = self.start.relative_to(self.root).parts
+        if named is None and len(inside) > 1 and inside[0] == "vendor":
+            named = inside[1]
+        if named is None and len(images) != 1:
+            raise UsageError(
+                "which image?" if images else "this repository has no image yet",
+                hint=f"name one of {', '.join(images)}, or run this inside vendor/IMAGE"
+                if images
+                else "start one with `series new -s IMAGE NAME`",
+            )
+        image = images[0] if named is None else named.rstrip("/")
+        self.repo.series(image)
+        return image
+
+    def tree(self, pin: Pin) -> CachedTree:
+        from patchseries.sources.kinds import open_tree
+
+        key = tuple(pin.content)
+        if key not in self._trees:
+            self._trees[key] = open_tree(self.access, pin)
+        return self._trees[key]
+
+    def pristine(self, pins: dict[str, Pin], patches: Iterable[Patch] = ()) -> Stack:
+        """The pins' trees, with the files that `patches` touch fetched and checked."""
+        from patchseries.core.stack import Stack
+
+        paths = [(patch.pin, path) for patch in patches for path in patch.paths]
+        _ = self.access  # made here, not once in each thread
+
+        def open_one(pin: Pin) -> CachedTree:
+            tree = self.tree(pin)
+            touched = [path for name, path in paths if name == pin.name and path in tree.entries]
+            # What the files table lists was compared across wheels when it was listed.
+            tree.require_same_everywhere(path for path in touched if path not in pin.files)
+            tree.load(touched)
+            return tree
+
+        return Stack.pristine(pins, dict(zip(pins, in_parallel(open_one, pins.values()), strict=True)))
+
+    def stack(self, image: str, count: int | None = None) -> Stack:
+        """The image with its first `count` patches applied; all of them by default."""
+        patches = [self.repo.patch(name) for name in self.repo.series(image).patches[:count]]
+        stack = self.pristine(self.repo.pins_of(image), patches)
+        if errors := [
+            SeriesError(
+                f"{PINS_FILE}: the digest of {path} is not that of {pin.label}",
+                hint="if the pin was edited on purpose, run `series pin sync`",
+            )
+            for name, pin in stack.pins.items()
+            for path, digest in pin.files.items()
+            if (entry := stack.trees[name].pristine.entries.get(path)) and entry.digest != digest
+        ]:
+            raise Problems(errors)
+        return stack.push(patches)

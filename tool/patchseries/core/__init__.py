@@ -1,0 +1,1 @@
+"""Patch text, matching, diffing and rebasing. Nothing here does I/O."""

@@ -1,0 +1,118 @@
+"""The values that flow through the tool. Content is always bytes; only paths are text."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from typing import NamedTuple
+
+
+class File(NamedTuple):
+    data: bytes
+    executable: bool = False
+
+
+Changes = dict[str, File | None]
+"""What becomes of each path; None deletes it."""
+
+
+class Edit(NamedTuple):
+    """Replace a file's lines[start:end] with `lines`."""
+
+    start: int
+    end: int
+    lines: tuple[bytes, ...]
+
+
+class Hunk(NamedTuple):
+    start: int
+    """Where the old text is said to begin, counted from 0."""
+    lines: tuple[bytes, ...]
+    """Each begins with a space, `-` or `+`, and keeps its own line ending, if it has one."""
+    heading: bytes = b""
+
+    @property
+    def old(self) -> list[bytes]:
+        return [line[1:] for line in self.lines if line[:1] != b"+"]
+
+    @property
+    def new(self) -> list[bytes]:
+        return [line[1:] for line in self.lines if line[:1] != b"-"]
+
+    def edits(self, at: int) -> list[Edit]:
+        """Each run of changed lines, given that the old text begins at `at`."""
+        edits = []
+        start = end = at
+        added: list[bytes] = []
+        for line in (*self.lines, b" "):
+            if line[:1] == b"+":
+                added.append(line[1:])
+            elif line[:1] == b"-":
+                end += 1
+            else:
+                if added or end > start:
+                    edits.append(Edit(start, end, tuple(added)))
+                start = end = end + 1
+                added = []
+        return edits
+
+
+class FileDiff(NamedTuple):
+    old_path: str | None
+    """None for a new file."""
+    new_path: str | None
+    """None for a deleted file."""
+    hunks: tuple[Hunk, ...] = ()
+    executable: bool | None = None
+    """The mode to set (of a deleted file: the mode it had); None leaves it alone."""
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path in dict.fromkeys((self.old_path, self.new_path)) if path]
+
+
+class Patch(NamedTuple):
+    name: str
+    """Its path under patches/, as a series file spells it."""
+    header: bytes
+    diffs: tuple[FileDiff, ...]
+
+    @property
+    def pin(self) -> str:
+        return pin_of(self.name)
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(path for diff in self.diffs for path in diff.paths))
+
+
+def pin_of(patch_name: str) -> str:
+    return patch_name.partition("/")[0]
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """Split at line feeds alone, as patch tools do; `splitlines` also splits at a bare CR."""
+    return io.BytesIO(data).readlines()
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_of(file: File | None) -> str | None:
+    return sha256(file.data) if file else None
+
+
+def fingerprint(digests: dict[str, str | None]) -> str:
+    """A short name for the content of some files, the same on every host."""
+    listing = "".join(f"{path}\0{digest}\n" for path, digest in sorted(digests.items()))
+    return sha256(to_bytes(listing))[:16]
+
+
+def to_text(data: bytes) -> str:
+    """Decode so that `to_bytes` gives the same bytes back, whatever they are."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

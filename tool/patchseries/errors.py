@@ -1,0 +1,90 @@
+"""An error is a message, the evidence for it, and what to do next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+
+class SeriesError(Exception):
+    """A refusal or failure that the user can act on."""
+
+    exit_status = 1
+
+    def __init__(self, message: str, *, details: Iterable[str] = (), hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.details = list(details)
+        self.hints = [hint] if hint else []
+
+    def parts(self) -> list[SeriesError]:
+        return [self]
+
+
+class UsageError(SeriesError):
+    """The arguments contradict each other or make no sense."""
+
+    exit_status = 2
+
+
+class ConflictWaits(SeriesError):
+    """A pin move stopped at a conflict, and must end before anything else changes."""
+
+    exit_status = 3
+
+
+class Problems(SeriesError):
+    """Several errors, found in one pass and reported together."""
+
+    def __init__(self, errors: Sequence[SeriesError], *, hint: str | None = None) -> None:
+        self._errors = [part for error in errors for part in error.parts()]
+        super().__init__("; ".join(error.message for error in self._errors))
+        self._errors[-1].details.append("nothing was changed")
+        if hint:
+            self._errors[-1].hints.append(hint)
+
+    def parts(self) -> list[SeriesError]:
+        return self._errors
+
+
+def unknown(kind: str, name: str, known: Iterable[str], *, hint: str) -> SeriesError:
+    """The error for a name that does not exist, with the nearest that do."""
+    import difflib
+
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=3)
+    if close:
+        hint = f"did you mean {' or '.join(close)}?"
+    elif names:
+        hint = f"choose from {', '.join(abridged(names))}; or {hint}"
+    return SeriesError(f"there is no {kind} named {name}", hint=hint)
+
+
+def from_os_error(error: OSError) -> SeriesError:
+    where = error.filename2 or error.filename
+    return SeriesError(
+        f"{where}: {error.strerror}" if where else str(error),
+        hint="check the path, its permissions and the free space, then run the same command again",
+    )
+
+
+def abridged(items: Sequence[str], most: int = 12) -> list[str]:
+    return list(items) if len(items) <= most else [*items[:most], f"and {len(items) - most} more"]
+
+
+def counted(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("ch") else "s"
+    return f"{number} {noun}{'' if number == 1 else plural}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a file's text cannot drive the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def describe(error: SeriesError) -> str:
+    lines = []
+    for part in error.parts():
+        lines.append(f"error: {part.message}")
+        lines += [f"  {detail}" for detail in part.details]
+        lines += [f"hint: {hint}" for hint in part.hints]
+    return printable("\n".join(lines))

@@ -1,0 +1,20 @@
+"""Overlap waiting, inflating and hashing, all of which release the interpreter's lock."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T], workers: int = 8) -> list[R]:
+    """Like `map`. The first failure cancels what has not started."""
+    items = list(items)
+    if len(items) < 2:
+        return list(map(work, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,16 @@
+"""Keep credentials out of everything that is printed or stored."""
+
+from __future__ import annotations
+
+import re
+
+
+def without_credentials(text: str) -> str:
+    """Drop the user and password of each URL in `text`. An SSH user name is no secret, and is needed."""
+    text = re.sub(r"(ssh://[^/:@\s]+):[^/\s]*@", r"\1@", text)
+    return re.sub(r"(https?://)[^/\s]*@", r"\1", text)
+
+
+def redacted(text: str) -> str:
+    """For messages: a query may hold a signed token, so it goes too."""
+    return re.sub(r"(https?://[^?\s]*)\?\S*", r"\1", without_credentials(text))

@@ -1,0 +1,19 @@
+"""How the library tells its caller about things that are not results."""
+
+from __future__ import annotations
+
+
+class Reporter:
+    """Says nothing. Subclass it to show warnings and progress; `advance` is called from threads."""
+
+    def warn(self, message: str) -> None:
+        """Something that may need the user's attention."""
+
+    def note(self, message: str) -> None:
+        """Something that the tool decided or is waiting for."""
+
+    def expect(self, label: str, size: int) -> None:
+        """`size` more bytes of `label` are about to be read."""
+
+    def advance(self, label: str, size: int) -> None:
+        """`size` bytes of `label` were read."""

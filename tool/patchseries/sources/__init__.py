@@ -1,0 +1,1 @@
+"""Each source turns a pin into a verified tree."""

@@ -1,0 +1,77 @@
+"""What every source needs to reach upstream."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from patchseries.errors import SeriesError
+from patchseries.outside.cache import Cache, default_folder
+from patchseries.reporter import Reporter
+
+if TYPE_CHECKING:
+    from patchseries.outside.http import Http
+    from patchseries.sources.index import Index
+
+MAX_UNPACKED_BYTES = 8 << 30
+MAX_FILE_BYTES = 256 << 20
+MAX_FILES = 500_000
+
+
+def check_limits(what: str, files: int, total: int, largest: int) -> None:
+    for amount, limit, unit in (
+        (files, MAX_FILES, "files"),
+        (total, MAX_UNPACKED_BYTES, "bytes of source"),
+        (largest, MAX_FILE_BYTES, "bytes in one source file"),
+    ):
+        if amount > limit:
+            raise SeriesError(
+                f"{what} unpacks to more than the limit of {limit:,} {unit}",
+                hint="no real package comes near that; check that this is the source you mean",
+            )
+
+
+class Access:
+    def __init__(
+        self, root: Path, reporter: Reporter, *, offline: bool, index_url: str | None, cache_dir: Path | None
+    ) -> None:
+        self.root = root
+        """What a pin's relative path is relative to."""
+        self.reporter = reporter
+        self.is_online = not offline
+        self._index_url = index_url
+        self._cache_dir = cache_dir
+        self._http: Http | None = None
+        self._index: Index | None = None
+        self._lock = threading.RLock()
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(self._cache_dir or default_folder())
+
+    def require_network(self, what: str) -> None:
+        if not self.is_online:
+            raise SeriesError(
+                f"{what} is not in the cache, and --offline forbids the network",
+                hint="run `series vendor` while online, or `series vendor --restore FILE`",
+            )
+
+    def http(self, what: str) -> Http:
+        self.require_network(what)
+        with self._lock:
+            if self._http is None:
+                from patchseries.outside.http import Http
+
+                self._http = Http(self.reporter)
+            return self._http
+
+    def index(self, what: str) -> Index:
+        with self._lock:
+            if self._index is None:
+                http = self.http(what)
+                from patchseries.sources.index import Index
+
+                self._index = Index(http, self._index_url)
+            return self._index

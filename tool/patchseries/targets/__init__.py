@@ -1,0 +1,1 @@
+"""Each target takes a series and puts its changes somewhere."""

@@ -1,0 +1,139 @@
+"""Find installed packages from their metadata alone: importing one may need a GPU."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from functools import cached_property
+
+from patchseries.core.metadata import editable_roots, field_values, package_of, record_path
+from patchseries.core.model import File, split_lines, to_text
+from patchseries.errors import SeriesError
+from patchseries.outside.transaction import read_file
+
+_PRINT_PATH = "import sys; path = sys.path[:]; import json; print(); print(json.dumps(path))"
+
+
+def import_path(python: str | None) -> list[str]:
+    """The folders that `python` imports from; None is the running interpreter."""
+    if python is None:
+        folders = sys.path if getattr(sys.flags, "safe_path", False) or sys.flags.isolated else sys.path[1:]
+    else:
+        import subprocess
+
+        try:
+            answer = subprocess.run([python, "-c", _PRINT_PATH], capture_output=True, check=True, input=b"")
+            folders = json.loads(answer.stdout.splitlines()[-1])
+        except (OSError, subprocess.CalledProcessError, ValueError, IndexError):
+            raise SeriesError(
+                f"{python} does not run as a Python interpreter",
+                hint="give the path of the one that serves the model",
+            ) from None
+    return list(dict.fromkeys(os.path.realpath(folder) for folder in folders if folder and os.path.isdir(folder)))
+
+
+class Install:
+    """One installed distribution, known by its .dist-info or .egg-info folder."""
+
+    def __init__(self, info: str) -> None:
+        self.info = info
+        self.site = os.path.dirname(info)
+
+    @cached_property
+    def version(self) -> str:
+        metadata = read_file(f"{self.info}/METADATA") or read_file(f"{self.info}/PKG-INFO") or b""
+        return next(iter(field_values(metadata, "Version")), "unknown")
+
+    @cached_property
+    def record(self) -> bytes | None:
+        return read_file(f"{self.info}/RECORD")
+
+    def find_root(self, paths: list[str]) -> str:
+        """The folder that `paths` are relative to: the site, or an editable install's checkout."""
+        tops = {path.partition("/")[0] for path in paths}
+        for root in self._editable_roots():
+            if any(os.path.exists(os.path.join(root, top)) for top in tops):
+                return os.path.realpath(root)
+        return self.site
+
+    def _editable_roots(self) -> list[str]:
+        if b'"editable"' not in (read_file(f"{self.info}/direct_url.json") or b"") and b".pth," not in (
+            self.record or b""
+        ):
+            return []
+        names = [record_path(line) for line in split_lines(self.record or b"")]
+        return [
+            os.path.join(self.site, root)
+            for name in names
+            if "/" not in name and name.endswith((".pth", "_finder.py"))
+            for root in editable_roots(name, read_file(os.path.join(self.site, name)) or b"")
+        ] + self._checkout()
+
+    def _checkout(self) -> list[str]:
+        from urllib.parse import unquote
+
+        try:
+            origin = json.loads(to_text(read_file(f"{self.info}/direct_url.json") or b""))
+            return [unquote(origin["url"].removeprefix("file://"))] if origin["dir_info"]["editable"] else []
+        except (ValueError, KeyError, TypeError):
+            return []
+
+
+class Site:
+    """The folders that packages are imported from, in order."""
+
+    def __init__(self, folders: list[str], label: str) -> None:
+        self.folders = folders
+        self.label = label
+        self.installs: dict[str, list[Install]] = {}
+        for folder in folders:
+            for name in sorted(os.listdir(folder)):
+                if (package := package_of(name)) and os.path.isdir(info := os.path.join(folder, name)):
+                    self.installs.setdefault(package, []).append(Install(info))
+
+    @classmethod
+    def find(cls, *, folder: str | None, python: str | None) -> Site:
+        if folder is None:
+            return cls(import_path(python), f"for {python or sys.executable}")
+        if not os.path.isdir(folder):
+            raise SeriesError(f"{folder} is not a folder", hint="--site takes a site-packages folder")
+        return cls([os.path.realpath(folder)], f"in {folder}")
+
+    def install_of(self, package: str) -> Install:
+        if package not in self.installs:
+            raise SeriesError(
+                f"{package} is not installed {self.label}",
+                hint="install it first, or say where it is with --python EXE or --site DIR",
+            )
+        first, *others = self.installs[package]
+        if twins := [other.info for other in others if other.site == first.site]:
+            raise SeriesError(
+                f"{package} is installed twice in {first.site}",
+                details=[first.info, *twins],
+                hint="uninstall it until none is left, then install it again",
+            )
+        return first
+
+    def require_unshadowed(self, install: Install, root: str, paths: list[str]) -> None:
+        """Patching a copy that Python would never import must not look like success."""
+        for folder in self.folders[: self.folders.index(root if root in self.folders else install.site) + 1]:
+            for top in {path.partition("/")[0] for path in paths}:
+                copy = os.path.join(folder, top)
+                is_ours = os.path.realpath(copy) == os.path.realpath(os.path.join(root, top))
+                if not is_ours and os.path.isfile(os.path.join(copy, "__init__.py")):
+                    raise SeriesError(
+                        f"Python imports {top} from {folder}, not from the install in {root}",
+                        hint="take that folder off PYTHONPATH or remove its copy, or choose one with --site DIR",
+                    )
+
+
+def read_installed(root: str, path: str) -> File | None:
+    full = os.path.join(root, path)
+    if os.path.islink(full) or not os.path.realpath(full).startswith(os.path.join(root, "")):
+        raise SeriesError(
+            f"{full} is a symlink, or lies behind one that leaves the tree",
+            hint="patching it would change another copy; reinstall with real files (uv: --link-mode=copy)",
+        )
+    data = read_file(full)
+    return None if data is None else File(data, bool(os.stat(full).st_mode & 0o100))

@@ -1,0 +1,163 @@
+"""vendor/IMAGE/: upstream source with patches applied, for reading and editing."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from patchseries.core.model import Changes, File, Patch, sha256
+from patchseries.core.pins import Pin
+from patchseries.core.render import render_diffs
+from patchseries.core.stack import Stack
+from patchseries.core.tree import Entry
+from patchseries.errors import SeriesError, abridged
+from patchseries.outside.transaction import Transaction, read_file
+from patchseries.targets.folder import fill_folder, stream_files
+from patchseries.targets.vendor_scan import SPECIAL, Scanner
+
+STATE_FOLDER = "vendor/.series"
+_FORMAT = 1
+
+
+class Checkout(NamedTuple):
+    """What the tool last put in the folder."""
+
+    pins: dict[str, list[str]]
+    patches: dict[str, str]
+    """The applied patches in order, each with the digest of its diff."""
+    forced: bool
+    """The top patch did not apply. What is there of it counts as unsaved edits."""
+    files: dict[str, Entry]
+
+    def is_of(self, pins: dict[str, Pin], patches: Iterable[Patch]) -> bool:
+        return self.pins == _contents(pins) and list(self.patches.items()) == list(_digests(patches).items())
+
+
+def _contents(pins: dict[str, Pin]) -> dict[str, list[str]]:
+    return {name: pin.content for name, pin in pins.items()}
+
+
+def _digests(patches: Iterable[Patch]) -> dict[str, str]:
+    return {patch.name: sha256(render_diffs(patch.diffs)) for patch in patches}
+
+
+class VendorFolder:
+    def __init__(self, root: Path, image: str) -> None:
+        self.image = image
+        self.label = f"vendor/{image}"
+        self.path = str(root / self.label)
+        self._state_folder = str(root / STATE_FOLDER)
+        self._state_path = f"{self._state_folder}/{image}.files.json"
+        self._stats_path = f"{self._state_folder}/{image}.stats.json"
+
+    @cached_property
+    def checkout(self) -> Checkout | None:
+        try:
+            saved = json.loads(read_file(self._state_path) or b"")
+            if saved["format"] != _FORMAT or not os.listdir(self.path):
+                return None
+            files = {path: Entry(*entry) for path, entry in saved["files"].items()}
+            return Checkout(saved["pins"], saved["patches"], saved["forced"], files)
+        except (ValueError, KeyError, TypeError, FileNotFoundError):
+            return None
+
+    @property
+    def applied(self) -> list[str]:
+        return list(self.checkout.patches) if self.checkout else []
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner(read_file(self._stats_path) if self.checkout else None)
+
+    @cached_property
+    def on_disk(self) -> dict[str, Entry]:
+        if not os.path.lexists(self.path):
+            return {}
+        return self._scanner.scan(self.path, self.checkout.files if self.checkout else ())
+
+    @cached_property
+    def edited(self) -> list[str]:
+        expected = self.checkout.files if self.checkout else {}
+        return sorted({path for path, _ in self.on_disk.items() ^ expected.items()})
+
+    def read_edits(self) -> Changes:
+        if special := [path for path in self.edited if self.on_disk.get(path) == SPECIAL]:
+            raise SeriesError(
+                f"{self.label}/{special[0]} is a symlink or a special file, which a patch cannot hold",
+                hint="replace it with a regular file, or remove it",
+            )
+        return {
+            path: File(read_file(f"{self.path}/{path}") or b"", self.on_disk[path].executable)
+            if path in self.on_disk
+            else None
+            for path in self.edited
+        }
+
+    def require_saved(self, stack: Stack | None = None) -> None:
+        """Refuse if edits would be lost. One that `stack` has too is not lost."""
+        unsaved = self.edited
+        if unsaved and stack:
+            wanted = stack.entries()
+            unsaved = [path for path in unsaved if self.on_disk.get(path) != wanted.get(path)]
+            if not self.checkout:  # with no record of the folder, a pristine file is no edit either
+                pristine = [tree.pristine.entries for tree in stack.trees.values()]
+                unsaved = [path for path in unsaved if all(self.on_disk[path] != x.get(path) for x in pristine)]
+        if unsaved:
+            raise SeriesError(
+                f"{self.label} has unsaved edits",
+                details=[*abridged(unsaved), "nothing was changed"],
+                hint=f"save them with `series refresh {self.image}`, or discard them with --force",
+            )
+
+    def stage(
+        self,
+        transaction: Transaction,
+        stack: Stack,
+        *,
+        keep: Collection[str] = (),
+        forced: Changes | None = None,
+    ) -> list[str]:
+        """Make the folder hold `stack`, but for the paths to `keep`; gives the paths that change.
+
+        `forced` is what there is of a top patch that does not apply.
+        """
+        entries = stack.entries()
+        state = Checkout(_contents(stack.pins), _digests(stack.applied), forced is not None, entries)
+        if forced:
+            stack = stack.with_patch(stack.applied[-1], forced)
+        wanted = stack.entries() if forced else entries
+        changed = {path for path, _ in self.on_disk.items() ^ wanted.items()} - set(keep)
+        if not os.path.lexists(self.path):
+            remember = self._scanner.remember
+            folder = transaction.folder(self.path)
+            fill_folder(folder, stack, lambda path, status: remember(path, status, wanted[path].digest))
+        else:
+            self._stage_files(transaction, stack, changed, wanted.keys())
+        if changed or state != self.checkout or list(state.patches) != self.applied:
+            saved = json.dumps({"format": _FORMAT, **state._asdict()}, separators=(",", ":"))
+            transaction.write(self._state_path, saved.encode())
+            transaction.write(self._stats_path, self._scanner.dump())
+        return sorted(changed)
+
+    def stage_removal(self, transaction: Transaction) -> None:
+        for path in self.on_disk:
+            transaction.delete(f"{self.path}/{path}", keep=os.path.dirname(self.path))
+        for path in (self._state_path, self._stats_path):
+            transaction.delete(path, keep=os.path.dirname(os.path.dirname(self._state_folder)))
+
+    def _stage_files(self, transaction: Transaction, stack: Stack, paths: set[str], wanted: Collection[str]) -> None:
+        lock = threading.Lock()
+
+        def write(path: str, file: File) -> None:
+            with lock:
+                transaction.write(f"{self.path}/{path}", file.data, executable=file.executable)
+
+        for path in paths:
+            if path not in wanted:
+                transaction.delete(f"{self.path}/{path}", keep=self.path)
+        stream_files(stack, paths, write)

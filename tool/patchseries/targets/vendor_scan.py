@@ -1,0 +1,66 @@
+"""The digest of every file in a folder, reading only those whose stat changed since last time."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Container
+from typing import Any
+
+from patchseries.core.model import sha256
+from patchseries.core.paths import is_litter
+from patchseries.core.tree import Entry
+from patchseries.outside.transaction import read_file
+
+SPECIAL = Entry("", False)
+"""A symlink, socket or device."""
+_CLOCK_TICK_NS = 20_000_000
+_COARSE_CLOCK_TICK_NS = 2_000_000_000
+
+
+class Scanner:
+    def __init__(self, saved: bytes | None) -> None:
+        try:
+            self._known: dict[str, list[Any]] = dict(json.loads(saved or b"{}"))
+        except (ValueError, TypeError):
+            self._known = {}
+        self._seen: dict[str, list[Any]] = {}
+        self._started = 0
+
+    def scan(self, root: str, expected: Container[str]) -> dict[str, Entry]:
+        """Litter is left out, unless it is `expected`: upstream ships some."""
+        self._started = time.time_ns()
+        entries: dict[str, Entry] = {}
+        folders = [""]
+        while folders:
+            prefix = folders.pop()
+            with os.scandir(f"{root}/{prefix}") as listing:
+                for item in listing:
+                    path = prefix + item.name
+                    if item.is_dir(follow_symlinks=False):
+                        if item.name != ".git":
+                            folders.append(f"{path}/")
+                    elif path in expected or not is_litter(path):
+                        entries[path] = self._entry(path, item) if item.is_file(follow_symlinks=False) else SPECIAL
+        return entries
+
+    def remember(self, path: str, status: os.stat_result, digest: str) -> None:
+        self._seen[path] = [status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, digest]
+
+    def dump(self) -> bytes:
+        """A file changed within the clock's last tick could change again unseen, so it is not kept."""
+        now = self._started or time.time_ns()
+        settled = {
+            path: row
+            for path, row in self._seen.items()
+            if now - row[0] > (_CLOCK_TICK_NS if row[0] % 10**9 else _COARSE_CLOCK_TICK_NS)
+        }
+        return json.dumps(settled, separators=(",", ":")).encode()
+
+    def _entry(self, path: str, item: os.DirEntry[str]) -> Entry:
+        status = item.stat(follow_symlinks=False)
+        self.remember(path, status, "")
+        row, known = self._seen[path], self._known.get(path)
+        row[4] = known[4] if known and known[:4] == row[:4] else sha256(read_file(item.path) or b"")
+        return Entry(row[4], bool(status.st_mode & 0o100))
