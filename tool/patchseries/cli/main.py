@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "setup": ("init", "pin", "vendor", "list", "check"),
     "applying": ("apply", "status", "revert"),
+    "rebasing": ("refresh", "outlook", "review"),
 }
 _VALUES_OF_GLOBAL_OPTION = {"-C": 1, "--index-url": 1, "--offline": 0}
 

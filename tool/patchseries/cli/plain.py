@@ -21,6 +21,7 @@ class PlainReporter(Reporter):
         self.show(f"note: {message}")
 
     def show(self, text: str) -> None:
+        sys.stdout.flush()  # so that a log of both streams reads in order
         print(printable(text), file=sys.stderr)
 
 

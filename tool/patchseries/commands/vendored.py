@@ -72,4 +72,6 @@ def _state(workspace: Workspace, folder: VendorFolder, patches: list[Patch]) -> 
         return "outdated", ["the series or its pins changed since it was applied"]
     if count == len(patches) and not checkout.forced:
         return "applied", []
-    return "partial" if count else "pristine", [f"{count - checkout.forced} of {len(patches)} patches are applied"]
+    return "partial" if count else "pristine", [
+        f"{count - bool(checkout.forced)} of {len(patches)} patches are applied"
+    ]

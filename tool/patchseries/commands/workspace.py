@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from patchseries.sources.cached_tree import CachedTree
 
 WAITING_MOVE = "vendor/.series/waiting-move"
+END_THE_MOVE = "end it with `series refresh --continue`, --skip or --abort"
 
 
 class Workspace:
@@ -67,10 +68,7 @@ class Workspace:
         """What is changed in `repo` and in the transaction is saved together, or not at all."""
         with self._holding(shared=False), Transaction(str(self.root)) as transaction:
             if not during_move and self.repo.read(WAITING_MOVE) is not None:
-                raise ConflictWaits(
-                    "a pin move waits at a conflict",
-                    hint="end it with `series refresh --continue`, --skip or --abort",
-                )
+                raise ConflictWaits("a pin move waits at a conflict", hint=END_THE_MOVE)
             yield transaction
             self.repo.save(transaction)
 
@@ -108,6 +106,10 @@ class Workspace:
         if key not in self._trees:
             self._trees[key] = open_tree(self.access, pin)
         return self._trees[key]
+
+    def forget_tree(self, pin: Pin) -> None:
+        """Free the memory of what was read from it."""
+        self._trees.pop(tuple(pin.content), None)
 
     def pristine(self, pins: dict[str, Pin], patches: Iterable[Patch] = ()) -> Stack:
         """The pins' trees, with the files that `patches` touch fetched and checked."""

@@ -49,10 +49,10 @@ def diff_file(
         edits = edits_between(lines, split_lines(new_data))
     modes = [file.executable for file in (before, after) if file]
     executable = None if modes in ([True, True], [False, False]) else modes[-1]
-    return FileDiff(old_path if before else None, new_path if after else None, _hunks(lines, edits), executable)
+    return FileDiff(old_path if before else None, new_path if after else None, hunks_for(lines, edits), executable)
 
 
-def _hunks(lines: list[bytes], edits: Sequence[Edit]) -> tuple[Hunk, ...]:
+def hunks_for(lines: list[bytes], edits: Sequence[Edit]) -> tuple[Hunk, ...]:
     file = Lines(lines)
     headings = [number for number, line in enumerate(lines) if line[:1].isalpha() or line[:1] == b"_"]
     groups: list[list[Edit]] = []

@@ -45,16 +45,23 @@ def gained_faults(path: str, before: File | None, after: File | None) -> list[Fa
     return [fault for fault in faults if gained[fault.what]]
 
 
+@lru_cache(maxsize=4)
+def parsed(data: bytes) -> ast.Module | Fault:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(data)
+    except (SyntaxError, ValueError) as error:
+        return Fault(_NO_PARSE, getattr(error, "lineno", 0) or 1, f" ({error.args[0]})")
+
+
 @lru_cache(maxsize=64)
 def _faults(data: bytes, path: str) -> list[Fault]:
     from pyflakes.checker import Checker
 
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(data)
-    except (SyntaxError, ValueError) as error:
-        return [Fault(_NO_PARSE, getattr(error, "lineno", 0) or 1, f" ({error.args[0]})")]
+    module = parsed(data)
+    if isinstance(module, Fault):
+        return [module]
     faults = []
     for message in Checker(module, path).messages:
         if (kind := type(message).__name__) == "UndefinedLocal":

@@ -45,11 +45,12 @@ def _update(table: Any, old: dict[str, Any], new: dict[str, Any]) -> None:
             continue
         if key == "wheels":
             array = table.setdefault(key, tomlkit.array().multiline(True))
-            for _ in range(len(array)):  # row by row, so that a comment beside the bracket stays
-                array.pop()
-            for row in value:
+            stale = len(array)
+            for row in value:  # row by row, so that comments and the layout stay
                 array.append(tomlkit.inline_table())
                 array[-1].update(row)
+            for _ in range(stale):
+                array.pop(0)
         else:
             table[key] = value
 

@@ -47,7 +47,7 @@ class Repository:
         self._parsed: dict[tuple[str, bytes], Patch] = {}
 
     def read(self, path: str) -> bytes | None:
-        return self._pending[path] if path in self._pending else read_file(os.path.join(self.root, path))
+        return self._pending[path] if path in self._pending else self._read_stored(path)
 
     def write(self, path: str, data: bytes | None) -> None:
         self._pending[path] = data
@@ -138,6 +138,24 @@ class Repository:
     def write_patch(self, name: str, data: bytes | None) -> None:
         self.write(f"patches/{name}", data)
 
+    def has_patch(self, name: str) -> bool:
+        return self.read(f"patches/{name}") is not None
+
+    def drop_patch(self, name: str) -> None:
+        """Delete it, and take it out of every series."""
+        for image in self.images_using(name):
+            series = self.series(image)
+            series.remove(name)
+            self.write_series(image, series)
+        self.write_patch(name, None)
+
+    def _read_stored(self, path: str) -> bytes | None:
+        return read_file(os.path.join(self.root, path))
+
+    def _list_stored(self, folder: str) -> set[str]:
+        base = self.root / folder
+        return {str(path.relative_to(base)) for path in base.rglob("*") if path.is_file()}
+
     def _pins_text(self) -> str:
         return decode(self.read(PINS_FILE) or b"", PINS_FILE)
 
@@ -146,9 +164,22 @@ class Repository:
         self.write(path, mark + text.encode())
 
     def _files_under(self, folder: str) -> list[str]:
-        base = self.root / folder
-        names = {str(path.relative_to(base)) for path in base.rglob("*") if path.is_file()}
+        names = self._list_stored(folder)
         pending = {path.partition("/")[2]: data for path, data in self._pending.items() if pin_of(path) == folder}
         return sorted(
             name for name in names | pending.keys() if pending.get(name, b"") is not None and not is_litter(name)
         )
+
+
+class Snapshot(Repository):
+    """The repository as it once was, for reading."""
+
+    def __init__(self, root: Path, files: dict[str, bytes]) -> None:
+        super().__init__(root)
+        self._files = files
+
+    def _read_stored(self, path: str) -> bytes | None:
+        return self._files.get(path)
+
+    def _list_stored(self, folder: str) -> set[str]:
+        return {path.partition("/")[2] for path in self._files if path.startswith(f"{folder}/")}

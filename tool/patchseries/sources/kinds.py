@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from patchseries.core.metadata import normalized
-from patchseries.core.pins import PINS_FILE, Pin
+from patchseries.core.pins import PINS_FILE, Pin, Wheel
 from patchseries.errors import SeriesError
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.access import Access
 from patchseries.sources.cached_tree import CachedTree
 from patchseries.sources.spelling import Source, parse_source
-from patchseries.sources.wheel import open_release, reader_for_link
+from patchseries.sources.wheel import open_release, preference, reader_for_link
+
+if TYPE_CHECKING:
+    from patchseries.sources.index import Link
 
 
 def resolve(access: Access, source: Source, *, base: Path, platform: str | None = None) -> Pin:
@@ -36,11 +40,24 @@ def open_tree(access: Access, pin: Pin) -> CachedTree:
     return single_wheel.open_tree(access, source, pin)
 
 
-def _resolve_release(access: Access, source: Source) -> Pin:
+def preview_release(access: Access, package: str, version: str) -> Pin:
+    """One wheel of a release, from the cache if it is there: enough to judge it, not to pin it."""
+    link = min(_links(access, package, f"=={version}"), key=lambda link: preference(link.filename))
+    reader = reader_for_link(access, link)
+    return Pin(
+        package, package, version, (Wheel(link.filename, reader.artifact.sha256, reader.listing[0]),), None, {}, {}
+    )
+
+
+def _links(access: Access, package: str, specifier: str) -> list[Link]:
     from packaging.specifiers import SpecifierSet
 
+    return access.index(f"the list of {package}'s releases").release(package, SpecifierSet(specifier))
+
+
+def _resolve_release(access: Access, source: Source) -> Pin:
     package = normalized(source.name)
-    links = access.index(f"the list of {package}'s releases").release(package, SpecifierSet(source.specifier))
+    links = _links(access, package, source.specifier)
     if links[0].yanked:
         access.reporter.warn(f"{package} {links[0].version} was yanked from the index")
     wheels = in_parallel(lambda link: reader_for_link(access, link).pinned(), links)

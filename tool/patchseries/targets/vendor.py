@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from patchseries.core.model import Changes, File, Patch, sha256
+from patchseries.core.model import Changes, File, Patch, fingerprint, sha256
 from patchseries.core.pins import Pin
 from patchseries.core.render import render_diffs
 from patchseries.core.stack import Stack
@@ -30,8 +30,8 @@ class Checkout(NamedTuple):
     pins: dict[str, list[str]]
     patches: dict[str, str]
     """The applied patches in order, each with the digest of its diff."""
-    forced: bool
-    """The top patch did not apply. What is there of it counts as unsaved edits."""
+    forced: str
+    """If the top patch did not apply: the fingerprint of what there is of it, which counts as unsaved edits."""
     files: dict[str, Entry]
 
     def is_of(self, pins: dict[str, Pin], patches: Iterable[Patch]) -> bool:
@@ -44,6 +44,10 @@ def _contents(pins: dict[str, Pin]) -> dict[str, list[str]]:
 
 def _digests(patches: Iterable[Patch]) -> dict[str, str]:
     return {patch.name: sha256(render_diffs(patch.diffs)) for patch in patches}
+
+
+def _fingerprint_of_difference(found: dict[str, Entry], expected: dict[str, Entry]) -> str:
+    return fingerprint({path: str(found.get(path)) for path, _ in found.items() ^ expected.items()})
 
 
 class VendorFolder:
@@ -85,6 +89,11 @@ class VendorFolder:
         expected = self.checkout.files if self.checkout else {}
         return sorted({path for path, _ in self.on_disk.items() ^ expected.items()})
 
+    def is_as_left(self) -> bool:
+        """Whether it shows a patch that does not apply, and the user has not worked on that since."""
+        checkout = self.checkout
+        return bool(checkout and checkout.forced == _fingerprint_of_difference(self.on_disk, checkout.files))
+
     def read_edits(self) -> Changes:
         if special := [path for path in self.edited if self.on_disk.get(path) == SPECIAL]:
             raise SeriesError(
@@ -107,7 +116,7 @@ class VendorFolder:
             if not self.checkout:  # with no record of the folder, a pristine file is no edit either
                 pristine = [tree.pristine.entries for tree in stack.trees.values()]
                 unsaved = [path for path in unsaved if all(self.on_disk[path] != x.get(path) for x in pristine)]
-        if unsaved:
+        if unsaved and not self.is_as_left():
             raise SeriesError(
                 f"{self.label} has unsaved edits",
                 details=[*abridged(unsaved), "nothing was changed"],
@@ -127,10 +136,12 @@ class VendorFolder:
         `forced` is what there is of a top patch that does not apply.
         """
         entries = stack.entries()
-        state = Checkout(_contents(stack.pins), _digests(stack.applied), forced is not None, entries)
-        if forced:
+        state = Checkout(_contents(stack.pins), _digests(stack.applied), "", entries)
+        wanted = entries
+        if forced is not None:
             stack = stack.with_patch(stack.applied[-1], forced)
-        wanted = stack.entries() if forced else entries
+            wanted = stack.entries()
+            state = state._replace(forced=_fingerprint_of_difference(wanted, entries))
         changed = {path for path, _ in self.on_disk.items() ^ wanted.items()} - set(keep)
         if not os.path.lexists(self.path):
             remember = self._scanner.remember

@@ -1,0 +1,126 @@
+"""refresh, outlook and review."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from patchseries.cli import reports
+from patchseries.cli.app import Json, Platform, app, complete_images, complete_pins, reporter, workspace
+from patchseries.cli.plain import say, say_json
+from patchseries.errors import ConflictWaits, UsageError
+
+if TYPE_CHECKING:
+    from patchseries.commands.move_plan import MoveReport
+
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
+
+
+def _at_most_one(flags: dict[str, object]) -> None:
+    if len(given := [flag for flag, value in flags.items() if value]) > 1:
+        raise UsageError(f"{' and '.join(given)} do not go together", hint="give one of them")
+
+
+@app.command()
+def refresh(
+    image: Annotated[
+        str | None, typer.Argument(autocompletion=complete_images, help="With --to: move this image alone.")
+    ] = None,
+    series: Annotated[
+        str | None,
+        typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="The same as IMAGE."),
+    ] = None,
+    to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SOURCE", autocompletion=complete_pins, help="Move a pin there. Repeats."),
+    ] = None,
+    moves: Annotated[
+        list[str] | None,
+        typer.Option("--move", metavar="OLD=NEW", help="Code in the file OLD is now in NEW. Repeats."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report the move, and write nothing.")] = False,
+    go_on: Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")] = False,
+    skip: Annotated[bool, typer.Option("--skip", help="Drop the conflicting patch, and go on.")] = False,
+    abort: Annotated[bool, typer.Option("--abort", help="Give up the waiting move.")] = False,
+    platform: Platform = None,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "-f", "--force", help="Save although a later patch then conflicts. In a move: discard unsaved edits."
+        ),
+    ] = False,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Fold the edits in vendor/IMAGE/ into the top patch; or, with --to, move pins and rebase their patches."""
+    _at_most_one({"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort})
+    _at_most_one({"--json": as_json, "--markdown": as_markdown})
+    _at_most_one({"IMAGE": image, "-s": series})
+    if (not to and (dry_run or platform)) or (moves and not (to or go_on)):
+        raise UsageError("--dry-run, --move and --platform belong to a pin move", hint="add --to SOURCE")
+    if not (to or go_on or skip or abort):
+        from patchseries.cli.authoring import refresh_top
+
+        refresh_top(image or series, force, as_json)
+        return
+    from patchseries.commands import move
+
+    if abort:
+        move.abort_move(workspace())
+        say_json({"aborted": True}) if as_json else say("gave up the move; everything is as it was")
+        return
+    if to:
+        report = move.move(
+            workspace(), to, image or series, moves=moves or (), platform=platform, dry_run=dry_run, force=force
+        )
+    elif skip:
+        report = move.skip_patch(workspace(), force=force)
+    else:
+        report = move.continue_move(workspace(), moves=moves or (), force=force)
+    _show_move(report, as_json, as_markdown)
+
+
+def _show_move(report: "MoveReport", as_json: bool, as_markdown: bool) -> None:
+    if as_json:
+        say_json(report)
+    else:
+        say(*(reports.move_markdown if as_markdown else reports.move_text)(report))
+    for warning in report.warnings:
+        reporter.warn(warning)
+    for line in reports.next_steps(report):
+        reporter.show(line)
+    raise typer.Exit(ConflictWaits.exit_status if report.has_conflicts else 0)
+
+
+@app.command()
+def outlook(
+    pin: Annotated[str | None, typer.Argument(autocompletion=complete_pins, help="Default: all in use.")] = None,
+    newest: Annotated[int | None, typer.Option(min=1, metavar="N", help="Try only the newest N releases.")] = None,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Try each patch against each newer release."""
+    from patchseries.commands.outlook import outlook
+
+    _at_most_one({"--json": as_json, "--markdown": as_markdown})
+    pins = outlook(workspace(), pin, newest=newest)
+    if as_json:
+        say_json({"pins": pins})
+    else:
+        say(*reports.outlook_lines(pins, as_markdown) if pins else ["no series uses a pin"])
+
+
+@app.command()
+def review(
+    revision: Annotated[str, typer.Argument(metavar="[REV]", help="A git revision.")] = "HEAD",
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Show what changed in the patches since a git revision, without the line-number noise."""
+    from patchseries.commands.review import review
+
+    _at_most_one({"--json": as_json, "--markdown": as_markdown})
+    result = review(workspace(), revision)
+    if as_json:
+        say_json(result)
+    else:
+        say(*reports.review_lines(result, as_markdown))

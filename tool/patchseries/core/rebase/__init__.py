@@ -1,0 +1,1 @@
+"""Carry a patch from one tree to another, or say why a person must."""

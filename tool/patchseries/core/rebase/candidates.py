@@ -1,0 +1,119 @@
+"""The places in a file that could be what became of a site, and the evidence for each."""
+
+from __future__ import annotations
+
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from patchseries.core.rebase.code import Code, Place, weight
+
+NEAR = 3
+_WINDOW = 12
+_LONGEST_RUN = 200
+_TELLING = 0.3
+_ALIKE = 0.6
+
+
+def places_like(site: Place, code: Code) -> list[Place]:
+    """Where the site's text stands, and, not intact, where its neighbours stand around something similar."""
+    size = site.end - site.start
+    starts = set()
+    for key, offset in ((site.code.key(site.start - 1), 1), (site.code.key(site.end), -size)):
+        if weight(key) >= _TELLING or len(code.index.positions.get(key, ())) == 1:
+            starts |= {at + offset for at in code.index.positions.get(key, ())}
+    if site.is_gap:
+        above, below = site.text
+        pair = {at + 1 for at in code.find([above, below])} if above and below else {len(code.keys) if above else 0}
+        gaps = (Place(code, at, at) for at in sorted(starts | pair))
+        return [gap._replace(intact=_is_same_gap(site, gap)) for gap in gaps]
+    whole = code.find(site.text)
+    others = (Place(code, at, at + size, False) for at in sorted(starts.difference(whole)) if at >= 0)
+    return [Place(code, at, at + size) for at in whole] + [
+        place for place in others if _are_alike(b"".join(site.text), b"".join(place.text))
+    ]
+
+
+def needles(site: Place) -> list[bytes]:
+    """A file that holds none of these has no place worth weighing."""
+    own = max(site.text, key=weight)
+    if weight(own) >= _TELLING:
+        around = [key for key in (*site.above(1), *site.below(1)) if weight(key) >= _TELLING]
+        return [key.strip() for key in (own, *around)]
+    return [key.strip() for key in sorted([*site.above(6), *site.below(6)], key=weight)[-6:] or [own]]
+
+
+def shared_context(site: Place, place: Place, window: int = _WINDOW) -> float:
+    """The weight of the neighbours that both have on the same side, the nearer the more."""
+    total = 0.0
+    for ours, theirs in ((site.above(window), place.above(2 * window)), (site.below(window), place.below(2 * window))):
+        distances = {key: distance for distance, key in reversed(list(enumerate(theirs)))}
+        for distance, key in enumerate(ours):
+            if key in distances:
+                total += weight(key) / (1 + max(distance, distances.pop(key)) / 4)
+    return total
+
+
+def equal_runs(site: Place, place: Place, most: int = _LONGEST_RUN) -> tuple[int, int]:
+    """How many neighbours in a row are equal, above and below. Two ends of a file are equal."""
+
+    def run(ours: int, theirs: int, step: int) -> int:
+        pairs = ((site.code.key(ours + n * step), place.code.key(theirs + n * step)) for n in range(most))
+        return next((n for n, (a, b) in enumerate(pairs) if a != b), most)
+
+    return run(site.start - 1, place.start - 1, -1), run(site.end, place.end, 1)
+
+
+def support(site: Place, place: Place) -> float:
+    """Context, and the names of the definitions around both."""
+    ours, theirs = site.scope, place.scope
+    names = 0.0 if not ours else 2.0 if ours == theirs else 1.0 if ours[-1:] == theirs[-1:] else 0.0
+    return shared_context(site, place) + names
+
+
+def likeness(site: Place, place: Place) -> float:
+    """All that is known, for deciding which of two similar old sites became `place`."""
+    return (
+        support(site, place)
+        + 2 * (site.text == place.text)
+        + 0.5 * (site.opener == place.opener)
+        + sum(run**0.5 for run in equal_runs(site, place)) / 5
+        + (5 if site.code.path == place.code.path else 3 * kinship(site.code, place.code))
+    )
+
+
+@lru_cache(maxsize=1024)
+def kinship(old: Code, new: Code) -> float:
+    """The share of their lines that two files have in common."""
+    return 2 * len(old.telling_keys & new.telling_keys) / (len(old.telling_keys) + len(new.telling_keys) or 1)
+
+
+def _are_alike(a: bytes, b: bytes) -> bool:
+    return SequenceMatcher(None, a[:600], b[:600], autojunk=False).ratio() >= _ALIKE
+
+
+def _is_same_gap(site: Place, gap: Place) -> bool:
+    """One neighbour stands, and the other does too, or was reworded or removed with nothing put between."""
+    (old_above, old_below), (above, below) = site.text, gap.text
+    if old_above == above and old_below == below:
+        return True
+    if old_above == above and above:
+        return _gave_way(site.below(NEAR + 1), gap.below(_WINDOW), site.code, gap.code) or _both_end_a_definition(
+            site, gap
+        )
+    return old_below == below != b"" and _gave_way(site.above(NEAR + 1), gap.above(_WINDOW), site.code, gap.code)
+
+
+def _gave_way(ours: list[bytes], theirs: list[bytes], old: Code, new: Code) -> bool:
+    if not ours or not theirs or ours[0] in theirs[:NEAR]:
+        return False
+    if len(new.index.positions.get(ours[0], ())) >= len(old.index.positions[ours[0]]) and weight(ours[0]) >= _TELLING:
+        return False  # the neighbour lives on elsewhere, and the insertion may belong with it
+    replaced_in_kind = ours[1:3] == theirs[1:3] != []
+    removed = any(ours[skipped : skipped + 2] == theirs[:2] for skipped in range(1, NEAR))
+    return replaced_in_kind or removed or _are_alike(ours[0], theirs[0])
+
+
+def _both_end_a_definition(site: Place, gap: Place) -> bool:
+    return all(
+        place.scope and Place(place.code, place.start, place.start + 1).scope != place.scope for place in (site, gap)
+    )

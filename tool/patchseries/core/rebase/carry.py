@@ -1,0 +1,247 @@
+"""Carry one patch from the tree that it applies to, to another."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations, pairwise
+from typing import Literal, NamedTuple
+
+from patchseries.core.align import edits_between
+from patchseries.core.diff import diff_changes, diff_file, renames_in
+from patchseries.core.match import Lines, place_hunks, splice
+from patchseries.core.model import Changes, Edit, File, FileDiff, Patch, split_lines, to_text
+from patchseries.core.rebase import whole_files
+from patchseries.core.rebase.code import code_of
+from patchseries.core.rebase.follow import Fate, follow
+from patchseries.core.rebase.redirects import Redirect
+from patchseries.core.rebase.trees import Trees, code_at
+from patchseries.core.rebase.whole_files import FileFate
+from patchseries.core.tree import Patched
+
+Outcome = Literal["unchanged", "shifted", "merged", "moved", "upstream", "conflict", "skipped"]
+
+_ASSIGNED = re.compile(rb"^\s*((?:\w+, *)*\w+) *(?::[^=\n]+)?[-+*/|&]?= ", re.MULTILINE)
+
+
+class Conflict(NamedTuple):
+    path: str
+    line: int | None
+    """In the old file."""
+    reason: str
+    places: tuple[str, ...] = ()
+    moves: tuple[str, ...] = ()
+    """Each is a value for --move that would settle it."""
+
+
+class Carried(NamedTuple):
+    outcome: Outcome
+    patch: Patch | None
+    """None if upstream has it or it conflicts."""
+    changes: Changes
+    """What it makes of the new tree; of a conflicting patch, the part that could be carried."""
+    notes: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    fates: tuple[Fate, ...] = ()
+    file_fates: tuple[FileFate, ...] = ()
+
+    @property
+    def redirects(self) -> set[Redirect]:
+        fates: tuple[Fate | FileFate, ...] = (*self.fates, *self.file_fates)
+        return {redirect for fate in fates for redirect in fate.redirects}
+
+
+def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
+    """`patch` must apply to `old`."""
+    new.load(patch.paths)
+    is_redirected = any(redirect.old in patch.paths for redirect in redirects)
+    if not is_redirected and all(old.get(path) and old.get(path) == new.get(path) for path in patch.paths):
+        return Carried("unchanged", patch, new.attempt(patch).changes)
+    plan = _Plan(Trees(old, new), redirects)
+    patched = old.apply(patch)
+    diffs = patch.diffs
+    if len(patch.paths) < sum(len(diff.paths) for diff in diffs):  # one file twice: take the net change
+        diffs = diff_changes(old.get, {path: patched.get(path) for path in patch.paths}, renames_in(diffs))
+    for diff in diffs:
+        plan.add(diff, old.get(diff.paths[0]), patched.get(diff.paths[-1]))
+    return plan.result(patch)
+
+
+class _Plan:
+    def __init__(self, trees: Trees, redirects: Sequence[Redirect]) -> None:
+        self._trees, self._redirects = trees, redirects
+        self._fates: list[Fate] = []
+        self._file_fates: list[FileFate] = []
+        self._renames: dict[str, str] = {}
+
+    def add(self, diff: FileDiff, before: File | None, after: File | None) -> None:
+        path, trees, redirects = diff.paths[0], self._trees, self._redirects
+        if before is None or after is None:
+            operation, file = (whole_files.create, after) if after else (whole_files.delete, before)
+            self._file_fates += [operation(path, file, trees, redirects)] if file else []
+            return
+        home = self._rename(path, diff.paths[1], before) if diff.paths[1:] else path
+        if before.executable != after.executable:
+            self._file_fates.append(whole_files.set_mode(home, before, after.executable, trees, redirects))
+        code = code_of(path, before.data)
+        places, _ = place_hunks(code.exact, diff.hunks)
+        edits = _minimal(code.lines, [edit for index, at in places.items() for edit in diff.hunks[index].edits(at)])
+        self._fates += follow(code, edits, code_at(trees.new, home), trees, redirects) if edits else []
+
+    def _rename(self, path: str, target: str, before: File) -> str:
+        """Gives the path where the file's content is in the new tree."""
+        new = self._trees.new
+        if new.get(target):
+            trouble = f"it renames a file to {target}, which upstream now has" if new.get(path) else ""
+            self._file_fates.append(FileFate(path, {}, trouble))
+            return path if trouble else target
+        fate = whole_files.successors(path, before, self._trees, self._redirects)
+        if len(fate.changes) != 1:
+            self._file_fates.append(fate._replace(changes={}, trouble=fate.trouble or "it renames a file that is gone"))
+            return path
+        (home,) = fate.changes
+        self._file_fates.append(fate)
+        self._renames[home] = target
+        return home
+
+    def result(self, patch: Patch) -> Carried:
+        new = self._trees.new
+        fates, file_fates = tuple(_coherent(self._fates)), tuple(self._file_fates)
+        edits: dict[str, list[Edit]] = {}
+        for landing in (landing for fate in fates for landing in fate.landings):
+            edits.setdefault(landing.place.code.path, []).append(landing.edit)
+        changes = {path: file for fate in file_fates for path, file in fate.changes.items()}
+        for path, own in edits.items():
+            if file := changes.get(path, new.get(path)):
+                changes[path] = File(splice(split_lines(file.data), own), file.executable)
+        conflicts = (*_conflicts(fates, file_fates), *_clashes(edits, changes))
+        if conflicts:
+            return Carried("conflict", None, changes, (), conflicts, fates, file_fates)
+        diffs = [
+            diff_file(path, new.get(path), self._renames.get(path, path), file, edits.get(path))
+            for path, file in changes.items()
+            if file != new.get(path) or path in self._renames
+        ]
+        order = {path: index for index, path in enumerate(patch.paths)}
+        diffs.sort(key=lambda diff: (order.get(diff.paths[0], len(order)), diff.paths))
+        moves, dropped = list(_moves(fates, file_fates)), list(_dropped(fates, file_fates))
+        if patch.diffs and not diffs:
+            return Carried("upstream", None, {}, tuple(dropped), (), fates, file_fates)
+        rebased = patch._replace(diffs=tuple(diffs))
+        attempt = new.attempt(rebased)
+        if attempt.errors:
+            blocked = tuple(Conflict(patch.paths[0], None, error.message) for error in attempt.errors)
+            return Carried("conflict", None, {}, (), blocked, fates, file_fates)
+        as_written = new.attempt(patch, only_once=True)
+        outcome: Outcome = "moved" if moves else "merged"
+        if not moves and not as_written.errors and as_written.changes == attempt.changes:
+            outcome = "shifted"
+            if all(_is_on_its_lines(diff, new) for diff in patch.diffs):
+                outcome, rebased = "unchanged", patch
+        notes = (*moves, *(f"dropped a change: {note}" for note in dropped))
+        return Carried(outcome, rebased, attempt.changes, notes, (), fates, file_fates)
+
+
+def _minimal(lines: list[bytes], edits: list[Edit]) -> list[Edit]:
+    """Join edits that touch, and split one that removes lines only to add them back."""
+    joined: list[Edit] = []
+    for edit in sorted(edits):
+        if joined and joined[-1].end == edit.start:
+            above = joined.pop()
+            edit = Edit(above.start, edit.end, above.lines + edit.lines)
+        joined.append(edit)
+    return [
+        Edit(edit.start + part.start, edit.start + part.end, part.lines)
+        for edit in joined
+        for part in edits_between(lines[edit.start : edit.end], edit.lines)
+    ]
+
+
+def _is_on_its_lines(diff: FileDiff, tree: Patched) -> bool:
+    """GNU patch ties a hunk with uneven context to an end of the file, so such a one is written anew."""
+    file = tree.get(diff.paths[0])
+    lines = Lines(split_lines(file.data) if file else [])
+
+    def is_whole(start: int, tagged: tuple[bytes, ...], size: int) -> bool:
+        above, below = (next(i for i, x in enumerate(side) if x[:1] != b" ") for side in (tagged, tagged[::-1]))
+        return above <= below or start + size == len(lines.lines)
+
+    return all(lines.has(x.old, x.start) and is_whole(x.start, x.lines, len(x.old)) for x in diff.hunks)
+
+
+def _coherent(fates: list[Fate]) -> list[Fate]:
+    """Edits that were each placed with certainty may still not go together."""
+    troubles: dict[int, str] = {}
+    spans = sorted(
+        (landing.place.code.path, landing.edit.start, landing.edit.end, index)
+        for index, fate in enumerate(fates)
+        for landing in fate.landings
+    )
+    for (path, start, end, first), (next_path, next_start, next_end, second) in pairwise(spans):
+        if path == next_path and (next_start < end or (start, end) == (next_start, next_end)):
+            troubles |= dict.fromkeys((first, second), "two of its changes now fall on the same lines")
+    in_scope: dict[tuple[str, tuple[bytes, ...]], list[int]] = {}
+    for index, fate in enumerate(fates):
+        if fate.landings and fate.site.scope:
+            in_scope.setdefault((fate.site.code.path, fate.site.scope), []).append(index)
+    for group in in_scope.values():
+        for first, second in combinations(group, 2) if _were_parted(*(fates[index] for index in group)) else ():
+            if _were_parted(fates[first], fates[second]) and (name := _shared_local(fates[first], fates[second])):
+                trouble = f"one change sets `{name}` and another uses it, but upstream has parted or reordered them"
+                troubles |= dict.fromkeys((first, second), trouble)
+    return [stopped(fate, troubles[index]) if index in troubles else fate for index, fate in enumerate(fates)]
+
+
+def stopped(fate: Fate, trouble: str) -> Fate:
+    """The fate of an edit that has its place, and still needs a person."""
+    doubts = tuple(landing.place._replace(intact=False) for landing in fate.landings)
+    return fate._replace(landings=(), trouble=trouble, doubts=doubts, is_located=True)
+
+
+def _were_parted(*fates: Fate) -> bool:
+    homes = {frozenset((x.place.code.path, x.place.scope) for x in fate.landings) for fate in fates}
+    starts = [fate.landings[0].edit.start for fate in fates]
+    return len(homes) > 1 or starts != sorted(starts)
+
+
+def _shared_local(first: Fate, second: Fate) -> str | None:
+    assigned = {name for names in _ASSIGNED.findall(b"".join(first.edit.lines)) for name in re.findall(rb"\w+", names)}
+    used = assigned.intersection(re.findall(rb"(?<![\w.])\w+\b(?!=[^=])", b"".join(second.edit.lines)))
+    return to_text(min(used)) if used else None
+
+
+def _conflicts(fates: Sequence[Fate], file_fates: Sequence[FileFate]) -> Iterator[Conflict]:
+    for fate in (fate for fate in fates if fate.trouble):
+        path, whole = fate.site.code.path, [place for place in fate.doubts if place.intact]
+        paths = [place.code.path for place in fate.doubts]
+        moves = (
+            Redirect(path, place.code.path, fate.site.line, place.line)
+            if paths.count(place.code.path) > 1 or len(paths) == 1 or fate.redirects
+            else Redirect(path, place.code.path)
+            for place in whole
+        )
+        places = (f"{x}{'' if x.intact or fate.is_located else ', changed'}" for x in fate.doubts)
+        yield Conflict(path, fate.site.line, fate.trouble, tuple(places), tuple(map(str, moves)))
+    for path, _, trouble, choices, _ in file_fates:
+        if trouble:
+            yield Conflict(path, None, trouble, (), tuple(str(Redirect(path, choice)) for choice in choices))
+
+
+def _clashes(edits: dict[str, list[Edit]], changes: Changes) -> Iterator[Conflict]:
+    for path in edits:
+        if not changes.get(path):
+            yield Conflict(path, None, "code that it changes has moved into a file that it deletes")
+
+
+def _moves(fates: Sequence[Fate], file_fates: Sequence[FileFate]) -> Iterator[str]:
+    for fate in fates:
+        for place, _, reindented in fate.landings:
+            if reindented or (place.code.path, place.scope) != (fate.site.code.path, fate.site.scope):
+                yield f"{fate.site} -> {place}{', re-indented' if reindented else ''}"
+    for file_fate in file_fates:
+        yield from (f"{file_fate.path} -> {path}" for path in file_fate.changes if path != file_fate.path)
+
+
+def _dropped(fates: Sequence[Fate], file_fates: Sequence[FileFate]) -> Iterator[str]:
+    yield from (f"upstream has it at {fate.upstream_at}" for fate in fates if fate.upstream_at)
+    yield from (f"upstream did the same to {fate.path}" for fate in file_fates if not fate.changes)

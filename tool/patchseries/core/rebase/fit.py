@@ -1,0 +1,100 @@
+"""Rewrite an edit for the place where it now belongs: its indentation, blank lines and line endings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from patchseries.core.model import Edit
+from patchseries.core.rebase.code import Code, Place, indent_of
+
+_TRIPLE_QUOTE = re.compile(rb"\"\"\"|'''")
+
+
+class Misfit(Exception):
+    """The place is right, but the edit cannot be made there without judgement."""
+
+
+def fit(edit: Edit, site: Place, place: Place) -> tuple[Edit, bool]:
+    """The edit in `place`'s file, and whether it was re-indented."""
+    start, end = _span_in_gap(edit, site, place) if site.is_gap else _span_of_block(edit, site, place)
+    shifts = {_shift(old, new) for old, new in _indent_pairs(edit, site, place)} or {(b"", b"")}
+    if len(shifts) > 1:
+        raise Misfit("upstream changed how these lines are nested")
+    removed, added = shifts.pop()
+    lines = list(_reindented(edit.lines, removed, added)) if removed or added else list(edit.lines)
+    return _with_endings(Edit(start, end, tuple(lines)), site.code, place.code), bool(removed or added)
+
+
+def blank_run(code: Code, at: int) -> tuple[int, int]:
+    """The blank lines above the key `at`."""
+    return code.rows[at - 1] + 1 if at else 0, code.rows[at] if at < len(code.rows) else len(code.lines)
+
+
+def _span_of_block(edit: Edit, site: Place, place: Place) -> tuple[int, int]:
+    leading, trailing = blank_run(site.code, site.start)[1] - edit.start, edit.end - blank_run(site.code, site.end)[0]
+    (top, first), (last, bottom) = blank_run(place.code, place.start), blank_run(place.code, place.end)
+    return max(first - leading, top), min(last + trailing, bottom)
+
+
+def _span_in_gap(edit: Edit, site: Place, place: Place) -> tuple[int, int]:
+    (old_top, old_bottom), (top, bottom) = blank_run(site.code, site.start), blank_run(place.code, place.start)
+    hugs_below = edit.end == old_bottom and edit.start > old_top
+    start = max(bottom - (old_bottom - edit.start), top) if hugs_below else min(top + edit.start - old_top, bottom)
+    return start, min(start + edit.end - edit.start, bottom)
+
+
+def _indent_pairs(edit: Edit, site: Place, place: Place) -> list[tuple[bytes, bytes]]:
+    """Old and new indentation of the lines that the edit takes its own from."""
+    if not site.is_gap:
+        offsets = list(range(site.end - site.start))
+    elif not (depths := [len(indent_of(line)) for line in edit.lines if not line.isspace()]):
+        return []
+    else:
+        offsets = [offset for offset in (-1, 0) if site.code.key(site.start + offset)]
+        if len(offsets) == 2 and depths[0] > len(site.code.indent(site.start)):
+            # It ends the block above. What follows may be anything that still closes that block.
+            grown = len(place.code.indent(place.start - 1)) - len(site.code.indent(site.start - 1))
+            offsets = [-1] if len(place.code.indent(place.start)) < depths[0] + grown else offsets
+        elif site.text[1] != place.text[1] and len(site.code.indent(site.start - 1)) > depths[0]:
+            raise Misfit("upstream changed the line that it was inserted above")
+    return [(site.code.indent(site.start + offset), place.code.indent(place.start + offset)) for offset in offsets]
+
+
+def _shift(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+    """What to take off the front of each line, and what to put there."""
+    if new.endswith(old):
+        return b"", new[: len(new) - len(old)]
+    return (old[: len(old) - len(new)], b"") if old.endswith(new) else (old, new)
+
+
+def _reindented(lines: tuple[bytes, ...], removed: bytes, added: bytes) -> Iterator[bytes]:
+    quote, is_docstring = b"", False
+    for line in lines:
+        # Inside a string other than a docstring, indentation is content; a directive has none.
+        is_directive = re.match(rb"#(if|else|elif|endif|define|undef|pragma|include)", line)
+        if line.isspace() or (quote and not is_docstring) or is_directive:
+            yield line
+        elif not line.startswith(removed) or len(set(indent_of(added + line[len(removed) :]))) > 1:
+            raise Misfit("its added lines cannot be re-indented to suit")
+        else:
+            yield added + line[len(removed) :]
+        for found in _TRIPLE_QUOTE.finditer(line):
+            if not quote:
+                quote, is_docstring = found[0], not line[: found.start()].strip(b" \tr")
+            elif found[0] == quote:
+                quote = b""
+
+
+def _with_endings(edit: Edit, old: Code, new: Code) -> Edit:
+    def ending(code: Code) -> bytes:
+        return b"\r\n" if code.lines and code.lines[0].endswith(b"\r\n") else b"\n"
+
+    start, lines, newline = edit.start, list(edit.lines), ending(new)
+    if ending(old) != newline:
+        lines = [line.rstrip(b"\r\n") + newline if line.endswith(b"\n") else line for line in lines]
+    if lines and not lines[-1].endswith(b"\n") and edit.end < len(new.lines):
+        lines[-1] += newline
+    if lines and start and not new.lines[start - 1].endswith(b"\n"):
+        start, lines = start - 1, [new.lines[start - 1] + newline, *lines]
+    return Edit(start, edit.end, tuple(lines))

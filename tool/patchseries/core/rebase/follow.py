@@ -1,0 +1,215 @@
+"""The fate of each edit to one file: carried to some place, upstream already, or in doubt."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from patchseries.core.diff import hunks_for
+from patchseries.core.match import Mismatch, place_hunk, splice
+from patchseries.core.model import Edit
+from patchseries.core.rebase.candidates import equal_runs, places_like, support
+from patchseries.core.rebase.code import IMPORT, Code, Place, code_of, weight
+from patchseries.core.rebase.fit import Misfit, blank_run, fit
+from patchseries.core.rebase.locate import Verdict, locate_anywhere, locate_at_home, locate_in
+from patchseries.core.rebase.redirects import Redirect
+from patchseries.core.rebase.trees import Trees, code_at
+
+
+class Landing(NamedTuple):
+    place: Place
+    edit: Edit
+    reindented: bool = False
+
+
+class Fate(NamedTuple):
+    edit: Edit
+    site: Place
+    landings: tuple[Landing, ...] = ()
+    upstream_at: Place | None = None
+    trouble: str = ""
+    doubts: tuple[Place, ...] = ()
+    redirects: tuple[Redirect, ...] = ()
+    """Those that decided it."""
+    is_located: bool = False
+    """The place is known, and the trouble is with making the edit there."""
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.landings or self.upstream_at)
+
+
+def follow(old: Code, edits: list[Edit], home: Code | None, trees: Trees, redirects: Sequence[Redirect]) -> list[Fate]:
+    """`home` is the file where the edits are expected."""
+    patched = code_of(old.path, splice(old.lines, edits))
+    exact = _exact_shifts(old, edits, home) if home else {}
+    pending, growth = [], 0
+    for edit in edits:
+        result = patched.place(edit.start + growth, edit.start + growth + len(edit.lines))
+        pending.append(_Edit(edit, old.place(edit.start, edit.end), result))
+        growth += len(edit.lines) - (edit.end - edit.start)
+    fates = [each.at_home(home, exact.get(each.edit)) if home else each.doubted(Verdict()) for each in pending]
+    redirects = [redirect for redirect in redirects if redirect.old == old.path]
+    # Where only some of a file's code left it, a redirect is about that code, not about what stayed.
+    all_stayed = all(fate.is_settled for fate in fates)
+    keeps_home = any(redirect.new == old.path and not redirect.old_line for redirect in redirects)
+    for index, each in enumerate(pending):
+        by_line = [redirect for redirect in redirects if redirect.old_line == each.site.line]
+        by_file = [redirect for redirect in redirects if not redirect.old_line]
+        is_open = all_stayed or keeps_home or not fates[index].is_settled
+        if told := each.redirected(by_line or (by_file if is_open else []), trees):
+            fates[index] = told
+        elif not fates[index].is_settled and not fates[index].is_located:
+            fates[index] = each.anywhere(trees, fates[index])
+    return fates
+
+
+def _exact_shifts(old: Code, edits: list[Edit], home: Code) -> dict[Edit, int]:
+    """How far each edit moved whose hunk, which matches once in the old file, matches once in the new."""
+    if old.lines == home.lines:
+        return dict.fromkeys(edits, 0)
+    shifts: dict[Edit, int] = {}
+    for hunk in hunks_for(old.lines, edits):
+        try:
+            shift = place_hunk(home.exact, hunk, only_once=True) - hunk.start
+        except Mismatch:
+            continue
+        shifts |= dict.fromkeys(hunk.edits(hunk.start), shift)
+    return shifts
+
+
+class _Edit:
+    def __init__(self, edit: Edit, site: Place, result: Place) -> None:
+        self.edit = edit
+        self.site = site
+        self.result = result
+        """The added lines, in the old file once patched."""
+
+    def at_home(self, home: Code, shift: int | None) -> Fate:
+        if shift is not None:
+            moved = Edit(self.edit.start + shift, self.edit.end + shift, self.edit.lines)
+            place = home.place(moved.start, moved.end)
+            if place.scope == self.site.scope:
+                return self._unless_repeated(Landing(place, moved))
+        return self._weighed(locate_at_home(self.site, home), locate_at_home(self.result, home))
+
+    def anywhere(self, trees: Trees, at_home: Fate) -> Fate:
+        before = locate_anywhere(self.site, trees)
+        fate = self._weighed(before, locate_anywhere(self.result, trees), is_everywhere=True)
+        return fate if fate.is_settled or fate.doubts or not at_home.doubts else at_home
+
+    def redirected(self, redirects: Sequence[Redirect], trees: Trees) -> Fate | None:
+        found: dict[Redirect, Fate] = {}
+        for redirect in redirects:
+            if not (code := code_at(trees.new, redirect.new)):
+                continue
+            if redirect.new_line:
+                named = [x for x in places_like(self.site, code) if x.line == redirect.new_line and x.intact]
+                fate = self._landed(named[0]) if named else self.doubted(Verdict())
+            else:
+                fate = self._weighed(locate_in(self.site, code), locate_in(self.result, code), is_everywhere=True)
+            if fate.is_settled or any(support(self.site, place) >= 1 for place in fate.doubts):
+                found[redirect] = fate
+        if not found:
+            return None
+        landings = tuple(landing for fate in found.values() for landing in fate.landings)
+        unsettled = next((fate for fate in found.values() if not fate.is_settled), None)
+        settled = Fate(self.edit, self.site, landings) if landings else next(iter(found.values()))
+        return (unsettled or settled)._replace(redirects=tuple(found))
+
+    def doubted(self, verdict: Verdict) -> Fate:
+        whole = [place for place in verdict.doubts if place.intact]
+        subject = "the lines around its insertion" if self.site.is_gap else "the lines that it changes"
+        if not verdict.doubts:
+            trouble = f"{subject} are gone or were rewritten"
+        elif not whole:
+            trouble = f"upstream changed {subject}"
+        elif len(verdict.doubts) > 1:
+            trouble = "the code now stands in several places"
+        else:
+            trouble = "one place matches, but too little says that it is the same code"
+        return Fate(self.edit, self.site, trouble=trouble, doubts=verdict.doubts)
+
+    def _stopped_at(self, place: Place, trouble: str) -> Fate:
+        return Fate(self.edit, self.site, trouble=trouble, doubts=(place._replace(intact=False),), is_located=True)
+
+    def _weighed(self, before: Verdict, after: Verdict, *, is_everywhere: bool = False) -> Fate:
+        """`before` is the search for the lines as they were, `after` for the lines as we made them."""
+        done = after.place if after.place and self._is_done_at(after.place) else None
+        if done and not before.place:
+            # Removed lines may only have moved, and an unpatched copy may stand beside a fixed one.
+            copies = [place for place in before.doubts if place.intact and not _touch(place, done)]
+            if not copies and (is_everywhere or not self.result.is_gap):
+                return Fate(self.edit, self.site, upstream_at=done)
+            return self.doubted(Verdict(None, (*copies, done._replace(intact=False))))
+        if not before.place:
+            return self.doubted(before)
+        if done and _touch(before.place, done):
+            if self._is_longer_when_done(before.place, done):
+                return Fate(self.edit, self.site, upstream_at=done)
+        elif done and support(self.result, done) >= support(self.site, before.place) / 2:
+            return self.doubted(Verdict(None, (before.place, done._replace(intact=False))))
+        return self._landed(before.place)
+
+    def _is_done_at(self, place: Place) -> bool:
+        result = self.result
+        above, below = equal_runs(result, place, 1)
+        if result.is_gap:
+            return bool(above and below) and self.site.text != result.text
+        # Its depth is judged against a neighbour that stands, as upstream may have shifted the block.
+        anchors = [-1] * above + [result.end - result.start] * below
+        shifts = {
+            len(place.code.indent(place.start + offset)) - len(result.code.indent(result.start + offset))
+            for offset in (*range(result.end - result.start), *anchors[:1])
+        }
+        is_novel = any(weight(key) >= 0.3 and key not in self.site.code.index.positions for key in result.text)
+        removed = set() if self.site.is_gap else set(self.site.text) - set(result.text)
+        reach = len(self.site.text) + 1
+        lingering = removed.intersection(place.above(reach) + place.below(reach))
+        lingering -= {*result.above(reach + 1), *result.below(reach + 1)}
+        return len(shifts) == 1 and not lingering and (len(anchors) == 2 or is_novel)
+
+    def _is_longer_when_done(self, before: Place, done: Place) -> bool:
+        """Both readings fit one spot where the one's lines are among the other's."""
+        if self.site.text != self.result.text:
+            return done.end - done.start > before.end - before.start
+        rows = done.code.rows
+        theirs = done.code.lines[rows[done.start] : rows[done.end - 1] + 1]
+        return theirs == list(self.edit.lines)  # the edit changes white space alone
+
+    def _landed(self, place: Place) -> Fate:
+        try:
+            edit, reindented = fit(self.edit, self.site, place)
+        except Misfit as misfit:
+            return self._stopped_at(place, str(misfit))
+        if self.site.is_gap and self.result.is_gap:
+            sizes = [b - a for a, b in (blank_run(x.code, x.start) for x in (self.site, self.result, place))]
+            if sizes[0] != sizes[1] == sizes[2]:
+                return Fate(self.edit, self.site, upstream_at=place)
+        if list(edit.lines) == place.code.lines[edit.start : edit.end]:
+            return Fate(self.edit, self.site, upstream_at=place)
+        return self._unless_repeated(Landing(place, edit, reindented))
+
+    def _unless_repeated(self, landing: Landing) -> Fate:
+        """Upstream may have made the same insertion a little further off."""
+        added = self.result.text
+        if self.site.is_gap and not self.result.is_gap and sum(map(weight, added)) >= 0.1 + 0.3 * (not _imports(added)):
+
+            def copies(near: Place) -> list[Place]:
+                places = (Place(near.code, at, at + len(added), False) for at in near.code.find(added))
+                return [place for place in places if place.scope in (near.scope, self.result.scope)]
+
+            if len(now := copies(landing.place)) > len(copies(self.site)):
+                if _imports(added) and not now[0].opener and not self.result.opener:
+                    return Fate(self.edit, self.site, upstream_at=now[0])
+                if any(place.opener == self.result.opener for place in now):
+                    return self._stopped_at(landing.place, f"upstream has the lines that it inserts, at {now[0]}")
+        return Fate(self.edit, self.site, (landing,))
+
+
+def _imports(keys: list[bytes]) -> bool:
+    return all(map(IMPORT.match, keys))
+
+
+def _touch(a: Place, b: Place) -> bool:
+    return a.code.path == b.code.path and a.start <= b.end and b.start <= a.end

@@ -1,0 +1,166 @@
+"""Decide which place a site became, if one clearly did.
+
+A place must be the best for the site, and the site the best for the place: old code that resembles
+the site (a twin) claims its own successor, and spoils one that it fits equally well.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from patchseries.core.rebase.candidates import (
+    NEAR,
+    equal_runs,
+    kinship,
+    likeness,
+    needles,
+    places_like,
+    shared_context,
+    support,
+)
+from patchseries.core.rebase.code import Code, Place, weight
+from patchseries.core.rebase.trees import Trees
+
+# In units of one telling neighbour. benchmarks/rebase.py measures what they carry and misplace.
+_ENOUGH_AT_HOME = 0.7
+_ENOUGH_ABROAD = 2.0
+_ENOUGH_ALONE = 0.4
+_CLEAR_LEAD = 1.0
+_LEAD_OVER_SETTLED_TWIN = 0.2
+_MOST_WEIGHED = 40
+
+
+class Verdict(NamedTuple):
+    place: Place | None = None
+    doubts: tuple[Place, ...] = ()
+    """With no one place: those that a person might choose, or that upstream rewrote."""
+
+
+class _Claim(NamedTuple):
+    place: Place
+    support: float
+    contested: bool
+
+
+def locate_at_home(site: Place, home: Code) -> Verdict:
+    """Succeeds only within the same definition, so that no other file need be read."""
+    claims = _claims(site, [home], [site.code])
+    best = next((claim for claim in claims if claim.place.scope == site.scope), None)
+    if best is None:
+        return Verdict()
+    context = shared_context(site, best.place)
+    others = [claim for claim in claims if claim is not best]
+    rivals = [
+        claim
+        for claim in others
+        if (
+            _is_rival(site, best, claim)
+            if claim.place.scope == site.scope
+            else shared_context(site, claim.place) > context + _CLEAR_LEAD
+        )
+    ]
+    is_alone = bool(site.scope) and not others and _own_weight(site) >= _ENOUGH_ALONE
+    is_unmoved = min(equal_runs(site, best.place, 1)) == 1
+    return _verdict(best, rivals, context >= _ENOUGH_AT_HOME or is_alone or is_unmoved)
+
+
+def locate_in(site: Place, chosen: Code) -> Verdict:
+    """Within a file that the user named."""
+    claims = _claims(site, [chosen], [site.code])
+    if not claims:
+        return Verdict()
+    best = claims[0]
+    is_alone = len(claims) == 1 and _own_weight(site) >= _ENOUGH_ALONE
+    rivals = [claim for claim in claims[1:] if _is_rival(site, best, claim)]
+    return _verdict(best, rivals, best.support >= _ENOUGH_AT_HOME or is_alone)
+
+
+def locate_anywhere(site: Place, trees: Trees) -> Verdict:
+    path, wanted = site.code.path, needles(site)
+    codes = trees.holding(trees.new, path, wanted)
+    if not any(places_like(site, code) for code in codes):
+        return Verdict()
+    claims = _claims(site, codes, [site.code, *(x for x in trees.holding(trees.old, path, wanted) if x.path != path)])
+    if not claims:
+        return Verdict()
+    best = claims[0]
+    rivals = [claim for claim in claims[1:] if _is_rival(site, best, claim)]
+    if best.support + (0 if site.is_gap else min(_own_weight(site), 1)) >= _ENOUGH_ABROAD:
+        return _verdict(best, rivals, True)
+    # With little context to go by, only text that both trees hold exactly once is followed.
+    whole = [claim for claim in claims if claim.place.text == site.text]
+    if len(whole) == 1 and _own_weight(site) >= _ENOUGH_ALONE and _is_unique(site, trees):
+        return _verdict(whole[0], [x for x in claims if x is not whole[0] and x.support >= _ENOUGH_ABROAD], True)
+    return _verdict(best, rivals, False)
+
+
+def _verdict(best: _Claim, rivals: list[_Claim], is_supported: bool) -> Verdict:
+    if is_supported and best.place.intact and not best.contested and not rivals:
+        return Verdict(best.place)
+    return Verdict(None, tuple(claim.place for claim in (best, *rivals)))
+
+
+def _own_weight(site: Place) -> float:
+    return sum(map(weight, site.text))
+
+
+def _is_unique(site: Place, trees: Trees) -> bool:
+    needle = [max(site.text, key=len).strip()]
+
+    def count(codes: Sequence[Code]) -> int:
+        return sum(len(code.find(site.text)) for code in codes)
+
+    # What did not change is in the new tree too, so the old one's differing files are enough.
+    old = [code for code in trees.holding(trees.old, site.code.path, needle) if code.path != site.code.path]
+    return count([site.code, *old]) == 1 == count(trees.holding(trees.new, site.code.path, needle, anywhere=True))
+
+
+def _claims(site: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> list[_Claim]:
+    """The places that no twin has a better right to, best first."""
+    places = [place for code in codes for place in places_like(site, code)]
+    old_places = [place for code in old_codes for place in places_like(site, code)]
+    twins = [twin for twin in old_places if not (twin.code is site.code and twin.start == site.start)]
+    now, before = (Counter(place.code.path for place in group if place.intact) for group in (places, old_places))
+    ranked = sorted(((support(site, place), place) for place in places), key=lambda pair: -pair[0])
+    cutoff = ranked[_MOST_WEIGHED][0] if len(ranked) > _MOST_WEIGHED else -1.0
+
+    @cache
+    def best_likeness(twin: Place, code: Code) -> float:
+        return max(likeness(twin, place) for place in places if place.code is code)
+
+    claims = []
+    for backing, place in ranked[:_MOST_WEIGHED]:
+        ours = likeness(site, place)
+        contested, taken = backing <= cutoff, False
+        for twin in twins:
+            path = twin.code.path
+            is_settled = now[path] >= before[path] and now[path] > 0
+            lead = _LEAD_OVER_SETTLED_TWIN if is_settled else _CLEAR_LEAD
+            theirs = likeness(twin, place)
+            contested |= theirs > ours - lead
+            may_take = theirs > ours + _LEAD_OVER_SETTLED_TWIN and (path == place.code.path or not is_settled)
+            if taken := may_take and theirs >= best_likeness(twin, place.code):
+                break
+        if not taken:
+            claims.append(_Claim(place, backing, contested))
+    return claims
+
+
+def _is_rival(site: Place, best: _Claim, other: _Claim) -> bool:
+    """Whether `other` is good enough that choosing `best` would be a guess."""
+    ours, theirs = best.place, other.place
+    share = other.support / best.support if best.support else 1.0
+    near, their_near = shared_context(site, ours, NEAR), shared_context(site, theirs, NEAR)
+    if ours.code is theirs.code and ours.scope == theirs.scope:
+        is_untouched = min(equal_runs(site, ours, NEAR)) == NEAR > min(equal_runs(site, theirs, NEAR))
+        return not is_untouched and share >= (0.6 if theirs.intact else 0.9)
+    if not theirs.intact:
+        return share >= 0.5
+    if (ours.above(NEAR), ours.below(NEAR)) == (theirs.above(NEAR), theirs.below(NEAR)):
+        return True
+    if their_near < near and kinship(site.code, ours.code) >= 0.6 and kinship(site.code, theirs.code) < 0.05:
+        return False  # the file was renamed, and a stranger shares a few common lines with it
+    return share >= 0.35 or their_near >= max(0.6 * near, _ENOUGH_AT_HOME)
