@@ -12,8 +12,6 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from rebase_cases import KINDS, MARK, SUFFIXES, Case, Files, Release, sample
-
 from patchseries.commands.init import init
 from patchseries.commands.pins import add_pin
 from patchseries.commands.workspace import Workspace
@@ -23,6 +21,7 @@ from patchseries.core.rebase.carry import carry
 from patchseries.core.render import render_patch
 from patchseries.core.tree import MemoryTree, Patched
 from patchseries.reporter import Reporter
+from rebase_cases import KINDS, MARK, SUFFIXES, Case, Files, Release, sample
 
 PAIRS = [
     ("vllm", "0.29.0", "0.30.0"),

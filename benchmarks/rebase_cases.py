@@ -5,12 +5,14 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 MARK = b"series-benchmark"
 KINDS = {"line": 1, "block": 3, "insertion": 2}
 """How many neighbouring non-blank lines identify each kind of edit."""
 SUFFIXES = (".py", ".cu", ".cuh", ".h")
+_MOST_DRAWN = 300_000
 Files = dict[str, bytes]
 
 
@@ -44,10 +46,10 @@ class Release:
             for at, key in enumerate(keys):
                 self._places[key].append((path, at))
 
-    def find(self, block: list[bytes]) -> list[tuple[str, int]]:
+    def find(self, block: list[bytes], most: int | None = None) -> list[tuple[str, int]]:
         rarest = min(range(len(block)), key=lambda offset: len(self._places[block[offset]]))
         starts = ((path, at - rarest) for path, at in self._places[block[rarest]])
-        return [(path, at) for path, at in starts if self.keys[path][at : at + len(block)] == block]
+        return list(islice(((path, at) for path, at in starts if self.keys[path][at : at + len(block)] == block), most))
 
     def context(self, path: str, at: int, size: int) -> tuple[bytes, ...]:
         return tuple(self.keys[path][max(at - 3, 0) : at + size + 3])
@@ -59,11 +61,11 @@ def sample(old: Release, new: Release, kind: str, quota: dict[str, int], seed: i
     spots = [(path, at) for path in changed for at in range(len(old.keys[path]) - KINDS[kind] + 1)]
     random.Random(f"{seed} {kind}").shuffle(spots)
     left = dict(quota)
-    for path, at in spots:
+    for path, at in spots[:_MOST_DRAWN]:
         keys = old.keys[path][at : at + KINDS[kind]]
         if not any(left.values()):
             return
-        if len(old.find(keys)) == 1 and left.get(truth := _truth(new, kind, path, keys)):
+        if len(old.find(keys, 2)) == 1 and left.get(truth := _truth(new, kind, path, keys)):
             edited = _edit(old.files[path], new.files.get(path, b""), kind, path, at)
             if edited:
                 left[truth] -= 1
@@ -75,7 +77,7 @@ def _truth(new: Release, kind: str, path: str, keys: list[bytes]) -> str:
     if len(places) == 1:
         return "carry"
     if not places:  # an insertion that keeps one neighbour has no fate that counting can tell
-        return "" if kind == "insertion" and any(new.find([key]) for key in keys) else "gone"
+        return "" if kind == "insertion" and any(new.find([key], 1) for key in keys) else "gone"
     contexts = {new.context(*place, len(keys)) for place in places}
     return "twin" if len(contexts) == 1 and all(other != path for other, _ in places) else ""
 
@@ -84,6 +86,8 @@ def _edit(data: bytes, successor: bytes, kind: str, path: str, at: int) -> bytes
     """None where upstream left the hunk's context alone, since then every tool succeeds."""
     lines = data.split(b"\n")
     rows = [row for row, line in enumerate(lines) if line.strip()][at : at + KINDS[kind]]
+    if kind == "block" and rows[-1] - rows[0] >= len(rows):
+        return None  # a blank line would make two edits of it
     first, last = (rows[1], rows[1] - 1) if kind == "insertion" else (rows[0], rows[-1])
     if b"\n%s\n" % b"\n".join(lines[max(first - 3, 0) : last + 4]) in b"\n" + successor + b"\n" or b"\r" in data:
         return None

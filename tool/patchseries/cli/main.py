@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 _MODULES = {
     "setup": ("init", "pin", "vendor", "list", "check"),
     "applying": ("apply", "status", "revert"),
+    "authoring": (
+        *("new", "push", "pop", "top", "applied", "unapplied", "diff"),
+        *("files", "header", "rename", "delete", "add", "edit"),
+    ),
+    "adopting": ("import", "capture"),
     "rebasing": ("refresh", "outlook", "review"),
 }
 _VALUES_OF_GLOBAL_OPTION = {"-C": 1, "--index-url": 1, "--offline": 0}

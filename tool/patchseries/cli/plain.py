@@ -30,6 +30,14 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
+def say_bytes(data: bytes) -> None:
+    """Exactly, unless a terminal would take some of it for commands."""
+    if sys.stdout.isatty():
+        print(printable(data.decode(errors="backslashreplace")), end="")
+    else:
+        sys.stdout.buffer.write(data)
+
+
 def say_json(value: Any) -> None:
     def plain(item: Any) -> Any:
         if isinstance(item, SeriesError):

@@ -7,17 +7,13 @@ import typer
 from patchseries.cli import reports
 from patchseries.cli.app import Json, Platform, app, complete_images, complete_pins, reporter, workspace
 from patchseries.cli.plain import say, say_json
+from patchseries.cli.usage import at_most_one
 from patchseries.errors import ConflictWaits, UsageError
 
 if TYPE_CHECKING:
     from patchseries.commands.move_plan import MoveReport
 
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
-
-
-def _at_most_one(flags: dict[str, object]) -> None:
-    if len(given := [flag for flag, value in flags.items() if value]) > 1:
-        raise UsageError(f"{' and '.join(given)} do not go together", hint="give one of them")
 
 
 @app.command()
@@ -52,9 +48,9 @@ def refresh(
     as_markdown: Markdown = False,
 ) -> None:
     """Fold the edits in vendor/IMAGE/ into the top patch; or, with --to, move pins and rebase their patches."""
-    _at_most_one({"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort})
-    _at_most_one({"--json": as_json, "--markdown": as_markdown})
-    _at_most_one({"IMAGE": image, "-s": series})
+    at_most_one({"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort})
+    at_most_one({"--json": as_json, "--markdown": as_markdown})
+    at_most_one({"IMAGE": image, "-s": series})
     if (not to and (dry_run or platform)) or (moves and not (to or go_on)):
         raise UsageError("--dry-run, --move and --platform belong to a pin move", hint="add --to SOURCE")
     if not (to or go_on or skip or abort):
@@ -101,7 +97,7 @@ def outlook(
     """Try each patch against each newer release."""
     from patchseries.commands.outlook import outlook
 
-    _at_most_one({"--json": as_json, "--markdown": as_markdown})
+    at_most_one({"--json": as_json, "--markdown": as_markdown})
     pins = outlook(workspace(), pin, newest=newest)
     if as_json:
         say_json({"pins": pins})
@@ -118,7 +114,7 @@ def review(
     """Show what changed in the patches since a git revision, without the line-number noise."""
     from patchseries.commands.review import review
 
-    _at_most_one({"--json": as_json, "--markdown": as_markdown})
+    at_most_one({"--json": as_json, "--markdown": as_markdown})
     result = review(workspace(), revision)
     if as_json:
         say_json(result)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -80,10 +80,12 @@ def _check_image(workspace: Workspace, image: str, report: CheckReport) -> None:
         report.warnings.append(f"{image}: {pin.label} requires {requirement}, but {other.name} pins {other.version}")
 
 
-def broken_python(stack: Stack) -> Iterator[SeriesError]:
+def broken_python(stack: Stack, only: Container[str] | None = None) -> Iterator[SeriesError]:
     renames = {diff.paths[-1]: diff.paths[0] for patch in stack.applied for diff in patch.diffs if diff.paths[1:]}
     for tree in stack.trees.values():
         for path, file in tree.changes.items():
+            if only is not None and path not in only:
+                continue
             if faults := gained_faults(path, tree.pristine.get(renames.get(path, path)), file):
                 culprits = ", ".join(patch.name for patch in stack.applied if path in patch.paths)
                 yield SeriesError(

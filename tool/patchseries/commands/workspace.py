@@ -99,6 +99,13 @@ class Workspace:
         self.repo.series(image)
         return image
 
+    def note_new_image(self, image: str) -> None:
+        """A mistyped name must not start an image unnoticed."""
+        from difflib import get_close_matches
+
+        close = get_close_matches(image, self.repo.images(), n=1)
+        self.reporter.note(f"starting the new image {image}" + (f" (or did you mean {close[0]}?)" if close else ""))
+
     def tree(self, pin: Pin) -> CachedTree:
         from patchseries.sources.kinds import open_tree
 

@@ -34,6 +34,13 @@ def renames_in(diffs: Iterable[FileDiff]) -> dict[str, str]:
     return {diff.paths[0]: diff.paths[1] for diff in diffs if len(diff.paths) == 2}
 
 
+def exact_renames(read: Read, changes: Changes) -> dict[str, str]:
+    """Deleted files whose content is that of a created one."""
+    created = {file.data: path for path, file in changes.items() if file and file.data and not read(path)}
+    deleted = {old.data: path for path, file in changes.items() if file is None and (old := read(path))}
+    return {path: created[data] for data, path in deleted.items() if data in created}
+
+
 def diff_file(
     old_path: str, before: File | None, new_path: str, after: File | None, edits: Sequence[Edit] | None = None
 ) -> FileDiff:

@@ -18,6 +18,10 @@ _SHORT_AT_LINE = re.compile(rb"@@ -\d{1,9}(,\d{1,9})? \+\d{1,9}(,\d{1,9})? @@")
 _USE_IMPORT = "`series import` converts diffs of other forms"
 
 
+class Miscounted(SeriesError):
+    """A hunk's `@@` line does not fit its body."""
+
+
 def parse_patch(name: str, data: bytes) -> Patch:
     header, sections, text_after = read_sections(data, name)
     check_header(header, name)
@@ -52,7 +56,7 @@ def refuse_stray_changes(text: list[bytes], name: str) -> None:
 
 def read_hunk(raw: RawHunk, name: str) -> Hunk:
     where = f"{name}, line {raw.line_number}"
-    miscounted = SeriesError(
+    miscounted = Miscounted(
         f"{where}: the counts in `{to_text(raw.at_line).strip()}` do not fit the hunk's lines",
         hint="correct them, or let `series import` recount the patch",
     )

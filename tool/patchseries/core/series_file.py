@@ -23,6 +23,12 @@ def checked_patch_name(name: str, where: str) -> str:
     return name
 
 
+def patch_file_name(pin: str, name: str) -> str:
+    if not name.strip("/."):
+        raise SeriesError(f"`{name}` cannot name a patch", hint="spell it PIN/NAME")
+    return checked_patch_name(f"{pin}/{name}" + ("" if name.endswith((".patch", ".diff")) else ".patch"), "the name")
+
+
 def words_of(line: str) -> list[str]:
     """The patch and its options; nothing for a comment or a blank line."""
     return list(takewhile(lambda word: not word.startswith("#"), line.split()))

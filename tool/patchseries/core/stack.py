@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from patchseries.core.model import Changes, Patch
+from patchseries.core.model import Changes, File, Patch
 from patchseries.core.pins import Pin
 from patchseries.core.tree import Entry, Patched, Tree
 from patchseries.errors import Problems, SeriesError
@@ -40,6 +40,9 @@ class Stack(NamedTuple):
         """All the trees in one folder. Where two have a path, such as README.md, the earlier pin keeps it."""
         return {path: entry for tree in reversed(self.trees.values()) for path, entry in tree.entries.items()}
 
+    def get(self, path: str) -> File | None:
+        return next(filter(None, (tree.get(path) for tree in self.trees.values())), None)
+
     def changes(self) -> Changes:
         return {path: file for tree in self.trees.values() for path, file in tree.net_changes().items()}
 
@@ -56,5 +59,8 @@ class Stack(NamedTuple):
                 hint=f"put that change in a patch under patches/{owner}/",
             )
             for path in patch.paths
-            if len(self.trees) > 1 and (owner := self.owner_of(path)) not in (None, patch.pin)
+            if len(self.trees) > 1
+            and (owner := self.owner_of(path)) not in (None, patch.pin)
+            # Two pins of one package stand side by side only while `import` chooses between them.
+            and self.pins[owner].package != self.pins[patch.pin].package
         ]

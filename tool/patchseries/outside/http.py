@@ -123,6 +123,9 @@ class Http:
 
         return self._exchange(url, headers or {}, read)
 
+    def get_at_most(self, url: str, size: int) -> bytes:
+        return self._exchange(url, {}, lambda response: bytes(response.raw.read(size, decode_content=True)))
+
     def get_range(self, url: str, start: int, end: int) -> tuple[bytes, int] | None:
         """Bytes `start` up to `end` and the whole file's size; None if the server has no ranges."""
 

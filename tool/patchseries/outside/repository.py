@@ -141,6 +141,18 @@ class Repository:
     def has_patch(self, name: str) -> bool:
         return self.read(f"patches/{name}") is not None
 
+    def require_unused(self, name: str) -> None:
+        if self.has_patch(name) or self.images_using(name):
+            raise SeriesError(f"patches/{name} exists already", hint="choose another name")
+
+    def add_patch(self, image: str, name: str, data: bytes, *, position: int | None = None) -> None:
+        """At the end by default; the series is created if it is new."""
+        self.require_unused(name)
+        series = self.series(image, create=True)
+        series.insert(name, position=len(series.patches) if position is None else position)
+        self.write_series(image, series)
+        self.write_patch(name, data)
+
     def drop_patch(self, name: str) -> None:
         """Delete it, and take it out of every series."""
         for image in self.images_using(name):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from patchseries.core.model import Changes, File, Patch, fingerprint, sha256
+from patchseries.core.paths import checked_path
 from patchseries.core.pins import Pin
 from patchseries.core.render import render_diffs
 from patchseries.core.stack import Stack
@@ -18,7 +19,7 @@ from patchseries.core.tree import Entry
 from patchseries.errors import SeriesError, abridged
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.folder import fill_folder, stream_files
-from patchseries.targets.vendor_scan import SPECIAL, Scanner
+from patchseries.targets.vendor_scan import Scanner, read_changes
 
 STATE_FOLDER = "vendor/.series"
 _FORMAT = 1
@@ -95,17 +96,7 @@ class VendorFolder:
         return bool(checkout and checkout.forced == _fingerprint_of_difference(self.on_disk, checkout.files))
 
     def read_edits(self) -> Changes:
-        if special := [path for path in self.edited if self.on_disk.get(path) == SPECIAL]:
-            raise SeriesError(
-                f"{self.label}/{special[0]} is a symlink or a special file, which a patch cannot hold",
-                hint="replace it with a regular file, or remove it",
-            )
-        return {
-            path: File(read_file(f"{self.path}/{path}") or b"", self.on_disk[path].executable)
-            if path in self.on_disk
-            else None
-            for path in self.edited
-        }
+        return read_changes(self.path, self.on_disk, self.edited, self.label)
 
     def require_saved(self, stack: Stack | None = None) -> None:
         """Refuse if edits would be lost. One that `stack` has too is not lost."""
@@ -130,10 +121,11 @@ class VendorFolder:
         *,
         keep: Collection[str] = (),
         forced: Changes | None = None,
+        litter: Mapping[str, bytes] | None = None,
     ) -> list[str]:
         """Make the folder hold `stack`, but for the paths to `keep`; gives the paths that change.
 
-        `forced` is what there is of a top patch that does not apply.
+        `forced` is what there is of a top patch that does not apply, and `litter` its rejected hunks.
         """
         entries = stack.entries()
         state = Checkout(_contents(stack.pins), _digests(stack.applied), "", entries)
@@ -149,17 +141,32 @@ class VendorFolder:
             fill_folder(folder, stack, lambda path, status: remember(path, status, wanted[path].digest))
         else:
             self._stage_files(transaction, stack, changed, wanted.keys())
+        for path, data in (litter or {}).items():
+            transaction.write(f"{self.path}/{path}", data)
         if changed or state != self.checkout or list(state.patches) != self.applied:
-            saved = json.dumps({"format": _FORMAT, **state._asdict()}, separators=(",", ":"))
-            transaction.write(self._state_path, saved.encode())
+            self._stage_state(transaction, state)
             transaction.write(self._stats_path, self._scanner.dump())
         return sorted(changed)
+
+    def stage_rename(self, transaction: Transaction, patch: str, new_name: str) -> None:
+        if self.checkout and patch in self.checkout.patches:
+            patches = {new_name if name == patch else name: digest for name, digest in self.checkout.patches.items()}
+            self._stage_state(transaction, self.checkout._replace(patches=patches))
+
+    def path_of(self, typed: str, start: Path) -> str:
+        """A path in the tree, from one that is relative to `start` or to the tree's top."""
+        path = os.path.relpath(start / typed, self.path)
+        return checked_path(os.path.normpath(typed) if path.startswith("..") else path, self.label)
 
     def stage_removal(self, transaction: Transaction) -> None:
         for path in self.on_disk:
             transaction.delete(f"{self.path}/{path}", keep=os.path.dirname(self.path))
         for path in (self._state_path, self._stats_path):
             transaction.delete(path, keep=os.path.dirname(os.path.dirname(self._state_folder)))
+
+    def _stage_state(self, transaction: Transaction, state: Checkout) -> None:
+        saved = json.dumps({"format": _FORMAT, **state._asdict()}, separators=(",", ":"))
+        transaction.write(self._state_path, saved.encode())
 
     def _stage_files(self, transaction: Transaction, stack: Stack, paths: set[str], wanted: Collection[str]) -> None:
         lock = threading.Lock()

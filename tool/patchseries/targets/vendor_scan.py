@@ -8,15 +8,29 @@ import time
 from collections.abc import Container
 from typing import Any
 
-from patchseries.core.model import sha256
+from patchseries.core.model import Changes, File, sha256
 from patchseries.core.paths import is_litter
 from patchseries.core.tree import Entry
+from patchseries.errors import SeriesError
 from patchseries.outside.transaction import read_file
 
-SPECIAL = Entry("", False)
+_SPECIAL = Entry("", False)
 """A symlink, socket or device."""
 _CLOCK_TICK_NS = 20_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000
+
+
+def read_changes(root: str, found: dict[str, Entry], paths: list[str], label: str) -> Changes:
+    """What a scan `found` at these paths."""
+    if special := [path for path in paths if found.get(path) == _SPECIAL]:
+        raise SeriesError(
+            f"{label}/{special[0]} is a symlink or a special file, which a patch cannot hold",
+            hint="replace it with a regular file, or remove it",
+        )
+    return {
+        path: File(read_file(f"{root}/{path}") or b"", found[path].executable) if path in found else None
+        for path in paths
+    }
 
 
 class Scanner:
@@ -42,7 +56,7 @@ class Scanner:
                         if item.name != ".git":
                             folders.append(f"{path}/")
                     elif path in expected or not is_litter(path):
-                        entries[path] = self._entry(path, item) if item.is_file(follow_symlinks=False) else SPECIAL
+                        entries[path] = self._entry(path, item) if item.is_file(follow_symlinks=False) else _SPECIAL
         return entries
 
     def remember(self, path: str, status: os.stat_result, digest: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from functools import lru_cache
 
@@ -33,13 +34,18 @@ def places_like(site: Place, code: Code) -> list[Place]:
     ]
 
 
-def needles(site: Place) -> list[bytes]:
-    """A file that holds none of these has no place worth weighing."""
+def may_hold(site: Place, *, intact: bool) -> Callable[[bytes], bool]:
+    """A quick test of a file's bytes: one that fails has no place worth weighing."""
     own = max(site.text, key=weight)
-    if weight(own) >= _TELLING:
-        around = [key for key in (*site.above(1), *site.below(1)) if weight(key) >= _TELLING]
-        return [key.strip() for key in (own, *around)]
-    return [key.strip() for key in sorted([*site.above(6), *site.below(6)], key=weight)[-6:] or [own]]
+    around = [key.strip() for key in sorted({*site.above(6), *site.below(6)}, key=lambda key: (weight(key), key))[-5:]]
+    is_telling, needle = weight(own) >= _TELLING or len(around) < 2, own.strip()
+
+    def test(data: bytes) -> bool:
+        if needle in data:
+            return is_telling or any(key in data for key in around)
+        return not intact and sum(key in data for key in around) >= 2
+
+    return test
 
 
 def shared_context(site: Place, place: Place, window: int = _WINDOW) -> float:
@@ -84,6 +90,8 @@ def likeness(site: Place, place: Place) -> float:
 @lru_cache(maxsize=1024)
 def kinship(old: Code, new: Code) -> float:
     """The share of their lines that two files have in common."""
+    if old.keys == new.keys:
+        return 1.0
     return 2 * len(old.telling_keys & new.telling_keys) / (len(old.telling_keys) + len(new.telling_keys) or 1)
 
 

@@ -57,6 +57,11 @@ def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect
     is_redirected = any(redirect.old in patch.paths for redirect in redirects)
     if not is_redirected and all(old.get(path) and old.get(path) == new.get(path) for path in patch.paths):
         return Carried("unchanged", patch, new.attempt(patch).changes)
+    return carry_each_edit(patch, old, new, redirects)
+
+
+def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
+    """With no short cut for untouched files, so that the result always has its fates."""
     plan = _Plan(Trees(old, new), redirects)
     patched = old.apply(patch)
     diffs = patch.diffs

@@ -81,7 +81,7 @@ class Code:
         return found
 
 
-code_of = lru_cache(maxsize=256)(Code)
+code_of = lru_cache(maxsize=1024)(Code)
 
 
 class Place(NamedTuple):

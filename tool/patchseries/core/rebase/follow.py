@@ -11,7 +11,7 @@ from patchseries.core.model import Edit
 from patchseries.core.rebase.candidates import equal_runs, places_like, support
 from patchseries.core.rebase.code import IMPORT, Code, Place, code_of, weight
 from patchseries.core.rebase.fit import Misfit, blank_run, fit
-from patchseries.core.rebase.locate import Verdict, locate_anywhere, locate_at_home, locate_in
+from patchseries.core.rebase.locate import Verdict, locate_anywhere, locate_at_home, locate_in, new_copies
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.trees import Trees, code_at
 
@@ -61,6 +61,8 @@ def follow(old: Code, edits: list[Edit], home: Code | None, trees: Trees, redire
             fates[index] = told
         elif not fates[index].is_settled and not fates[index].is_located:
             fates[index] = each.anywhere(trees, fates[index])
+        else:
+            fates[index] = each.unless_copied(trees, fates[index])
     return fates
 
 
@@ -97,6 +99,12 @@ class _Edit:
         before = locate_anywhere(self.site, trees)
         fate = self._weighed(before, locate_anywhere(self.result, trees), is_everywhere=True)
         return fate if fate.is_settled or fate.doubts or not at_home.doubts else at_home
+
+    def unless_copied(self, trees: Trees, at_home: Fate) -> Fate:
+        """Where one of an insertion's neighbours was reworded, both may have gone elsewhere as they were."""
+        near = [landing.place for landing in at_home.landings if landing.place.text != self.site.text]
+        copies = [place for place in new_copies(self.site, trees) if support(self.site, place) >= 1] if near else []
+        return self.doubted(Verdict(None, (*near, *copies))) if copies else at_home
 
     def redirected(self, redirects: Sequence[Redirect], trees: Trees) -> Fate | None:
         found: dict[Redirect, Fate] = {}

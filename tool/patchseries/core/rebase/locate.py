@@ -16,13 +16,13 @@ from patchseries.core.rebase.candidates import (
     equal_runs,
     kinship,
     likeness,
-    needles,
+    may_hold,
     places_like,
     shared_context,
     support,
 )
 from patchseries.core.rebase.code import Code, Place, weight
-from patchseries.core.rebase.trees import Trees
+from patchseries.core.rebase.trees import Trees, code_at
 
 # In units of one telling neighbour. benchmarks/rebase.py measures what they carry and misplace.
 _ENOUGH_AT_HOME = 0.7
@@ -31,6 +31,7 @@ _ENOUGH_ALONE = 0.4
 _CLEAR_LEAD = 1.0
 _LEAD_OVER_SETTLED_TWIN = 0.2
 _MOST_WEIGHED = 40
+_COPIED = 0.5
 
 
 class Verdict(NamedTuple):
@@ -79,22 +80,35 @@ def locate_in(site: Place, chosen: Code) -> Verdict:
 
 
 def locate_anywhere(site: Place, trees: Trees) -> Verdict:
-    path, wanted = site.code.path, needles(site)
-    codes = trees.holding(trees.new, path, wanted)
-    if not any(places_like(site, code) for code in codes):
+    path, wanted = site.code.path, may_hold(site, intact=False)
+    codes = trees.holding(trees.new, path, may_hold(site, intact=not site.is_gap))
+    if not any(place.intact for code in codes for place in places_like(site, code)):
         return Verdict()
+    codes = trees.holding(trees.new, path, wanted)
     claims = _claims(site, codes, [site.code, *(x for x in trees.holding(trees.old, path, wanted) if x.path != path)])
     if not claims:
         return Verdict()
     best = claims[0]
     rivals = [claim for claim in claims[1:] if _is_rival(site, best, claim)]
-    if best.support + (0 if site.is_gap else min(_own_weight(site), 1)) >= _ENOUGH_ABROAD:
+    home = code_at(trees.new, path)
+    if home and home is not best.place.code and kinship(home, best.place.code) >= _COPIED:
+        # The file was copied, for another model say, and only the copy kept these lines.
+        return _verdict(best, rivals, False)
+    own = 0 if site.is_gap else min(_own_weight(site), 1)
+    if best.support + own + 2 * kinship(site.code, best.place.code) ** 2 >= _ENOUGH_ABROAD:
         return _verdict(best, rivals, True)
     # With little context to go by, only text that both trees hold exactly once is followed.
     whole = [claim for claim in claims if claim.place.text == site.text]
     if len(whole) == 1 and _own_weight(site) >= _ENOUGH_ALONE and _is_unique(site, trees):
         return _verdict(whole[0], [x for x in claims if x is not whole[0] and x.support >= _ENOUGH_ABROAD], True)
     return _verdict(best, rivals, False)
+
+
+def new_copies(site: Place, trees: Trees) -> list[Place]:
+    """Where the site's very text stands in files that did not have it."""
+    codes = trees.holding(trees.new, site.code.path, may_hold(site, intact=True))
+    fresh = (code for code in codes if not ((old := code_at(trees.old, code.path)) and old.find(site.text)))
+    return [place for code in fresh for place in places_like(site, code) if place.text == site.text]
 
 
 def _verdict(best: _Claim, rivals: list[_Claim], is_supported: bool) -> Verdict:
@@ -108,7 +122,10 @@ def _own_weight(site: Place) -> float:
 
 
 def _is_unique(site: Place, trees: Trees) -> bool:
-    needle = [max(site.text, key=len).strip()]
+    longest = max(site.text, key=len).strip()
+
+    def needle(data: bytes) -> bool:
+        return longest in data
 
     def count(codes: Sequence[Code]) -> int:
         return sum(len(code.find(site.text)) for code in codes)
@@ -141,12 +158,19 @@ def _claims(site: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> li
             lead = _LEAD_OVER_SETTLED_TWIN if is_settled else _CLEAR_LEAD
             theirs = likeness(twin, place)
             contested |= theirs > ours - lead
-            may_take = theirs > ours + _LEAD_OVER_SETTLED_TWIN and (path == place.code.path or not is_settled)
+            is_heir = path == place.code.path or (not is_settled and twin.text == place.text)
+            may_take = is_heir and theirs > ours + _LEAD_OVER_SETTLED_TWIN
             if taken := may_take and theirs >= best_likeness(twin, place.code):
                 break
         if not taken:
             claims.append(_Claim(place, backing, contested))
-    return claims
+    whole = [claim.place for claim in claims if claim.place.text == site.text]
+    # A similar line beside the site's own is a new neighbour, not the site rewritten.
+    return [claim for claim in claims if claim.place.intact or not any(_are_close(claim.place, x) for x in whole)]
+
+
+def _are_close(a: Place, b: Place) -> bool:
+    return a.code is b.code and a.scope == b.scope and abs(a.start - b.start) <= 2 * NEAR + a.end - a.start
 
 
 def _is_rival(site: Place, best: _Claim, other: _Claim) -> bool:
@@ -158,7 +182,7 @@ def _is_rival(site: Place, best: _Claim, other: _Claim) -> bool:
         is_untouched = min(equal_runs(site, ours, NEAR)) == NEAR > min(equal_runs(site, theirs, NEAR))
         return not is_untouched and share >= (0.6 if theirs.intact else 0.9)
     if not theirs.intact:
-        return share >= 0.5
+        return share >= 0.5 and kinship(site.code, ours.code) - kinship(site.code, theirs.code) < _COPIED
     if (ours.above(NEAR), ours.below(NEAR)) == (theirs.above(NEAR), theirs.below(NEAR)):
         return True
     if their_near < near and kinship(site.code, ours.code) >= 0.6 and kinship(site.code, theirs.code) < 0.05:

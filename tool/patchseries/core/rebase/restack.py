@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from patchseries.core.diff import renames_in
 from patchseries.core.model import Patch
-from patchseries.core.rebase.carry import Carried, Conflict, carry, stopped
+from patchseries.core.rebase.carry import Carried, Conflict, carry, carry_each_edit, stopped
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.soundness import faults_in
 from patchseries.core.stack import Stack
@@ -88,7 +88,7 @@ class Restack:
             if earlier
             else "its resolution no longer applies"
         )
-        return _as_conflict(own if not decided else carry(patch, old, new), Conflict(patch.paths[0], None, reason))
+        return _as_conflict(carry_each_edit(patch, old, new, self._redirects), Conflict(patch.paths[0], None, reason))
 
 
 def _as_conflict(carried: Carried, conflict: Conflict, path: str | None = None) -> Carried:
@@ -123,4 +123,7 @@ def _broken_steps(steps: list[Step], before: Stack, after: Stack) -> Iterator[St
                 if shown := sorted(found.keys() & gained):
                     places = tuple(f"{path}:{found[what]}: {what}" for what in shown)
                     conflict = Conflict(path, None, "it merges cleanly, but leaves the code broken", places)
-                    yield step._replace(carried=_as_conflict(step.carried, conflict, path))
+                    carried = step.carried
+                    if carried.outcome == "unchanged":
+                        carried = carry_each_edit(step.patch, step.old, step.base.trees[pin])
+                    yield step._replace(carried=_as_conflict(carried, conflict, path))

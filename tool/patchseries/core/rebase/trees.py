@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 from patchseries.core.paths import is_metadata
@@ -27,12 +28,12 @@ class Trees:
     def added(self, like: str) -> list[str]:
         return [path for path in _of_language(like, self._differing) if path not in self.old.entries]
 
-    def holding(self, tree: Patched, like: str, needles: list[bytes], *, anywhere: bool = False) -> list[Code]:
-        """The files in the language of `like` that hold a needle: those that differ, unless `anywhere`."""
+    def holding(self, tree: Patched, like: str, test: Callable[[bytes], bool], *, anywhere: bool = False) -> list[Code]:
+        """The files in the language of `like` that pass `test`: those that differ, unless `anywhere`."""
         paths = _of_language(like, sorted(tree.entries) if anywhere else self._differing)
         tree.load(paths)
         files = ((path, tree.get(path)) for path in paths)
-        return [code_of(path, file.data) for path, file in files if file and any(x in file.data for x in needles)]
+        return [code_of(path, file.data) for path, file in files if file and test(file.data)]
 
 
 def _of_language(like: str, paths: list[str]) -> list[str]:

@@ -1,0 +1,131 @@
+"""Patch scripts as people write them, run against a scratch copy."""
+
+import pytest
+
+from support.project import CORE, DEMO, snapshot, unified, write
+
+FILES = DEMO | {"demo/__init__.py": "import torch_that_is_not_here\n"}
+SITE = "/usr/local/lib/python3.12/dist-packages"
+EDIT = '\npath = pathlib.Path(path)\npath.write_text(path.read_text().replace("x + 2", "x + 20"))\n'
+PATCHED = CORE.replace("x + 2", "x + 20")
+
+
+def python(finding):
+    return f'"""Add twenty.\n\nTwo is too few.\n"""\nimport glob, os, pathlib, sys\n{finding}{EDIT}'
+
+
+@pytest.fixture
+def capture(project):
+    project.pin(FILES)
+
+    def command(text, name="fix.py", arguments=""):
+        write(project.root.parent / "scripts" / name, text)
+        runner = "python3" if name.endswith(".py") else "bash"
+        return f"capture --into img --name fix -- {runner} ../scripts/{name} {arguments}"
+
+    return command
+
+
+FINDINGS = {
+    "dist-packages": (f'path = "{SITE}/demo/core.py"', ""),
+    "lib64 under a vendor prefix": ('path = "/usr/local/corex/lib64/python3/site-packages/demo" + "/core.py"', ""),
+    "an f-string": ('path = f"/opt/venv/lib/python3.{sys.version_info[1]}/site-packages/demo/core.py"', ""),
+    "a glob": ('(path,) = glob.glob("/usr/lib/python3*/site-packages/demo/core.py")', ""),
+    "candidates in turn": (
+        f'path = next(p for p in ["/nowhere/x", "/opt/x/lib/python3/site-packages", "{SITE}"] if os.path.isdir(p))\n'
+        'path += "/demo/core.py"',
+        "",
+    ),
+    "a checkout": ('path = pathlib.Path("/sgl-workspace/demo/python") / "demo/core.py"', ""),
+    "a file in a checkout": ('path = "/sgl-workspace/demo/python/demo/core.py"', ""),
+    "a checkout's root": ('path = os.path.join("/sgl-workspace/demo", "python/demo/core.py")', ""),
+    "a package's folder": ('path = os.path.join("/opt/demo", "core.py")', ""),
+    "a variable's default": (f'path = os.environ.get("UNSET_ROOT", "{SITE}") + "/demo/core.py"', ""),
+    "a variable": ('path = os.environ["DEMO_ROOT"] + "/core.py"', ""),
+    "an argument and a mode": ('assert sys.argv[1] == "--apply"\npath = sys.argv[2]', f"--apply {SITE}/demo/core.py"),
+    "the placeholder": ('path = sys.argv[1] + "/demo/core.py"', "{site}"),
+    "__file__": ('import demo\npath = os.path.dirname(demo.__file__) + "/core.py"', ""),
+    "__path__": ('import demo\npath = demo.__path__[0] + "/core.py"', ""),
+    "a submodule": ("from demo import core\npath = core.__file__", ""),
+    "find_spec": ('import importlib.util\npath = importlib.util.find_spec("demo.core").origin', ""),
+    "sysconfig": ('import sysconfig\npath = sysconfig.get_path("purelib") + "/demo/core.py"', ""),
+    "a backup and py_compile": (
+        f'import py_compile, shutil\npath = "{SITE}/demo/core.py"\n'
+        'shutil.copy(path, path + ".pre")\npy_compile.compile(path)',
+        "",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", FINDINGS)
+def test_each_way_to_find_the_package(project, capture, way):
+    project.env["DEMO_ROOT"] = f"{SITE}/demo"
+    finding, arguments = FINDINGS[way]
+    project.run(capture(python(finding), arguments=arguments))
+    assert project.read("patches/demo/fix.patch").startswith("Subject: Add twenty.\n\nTwo is too few.\n\ndiff")
+    assert project.json("list img")["patches"][0]["files"] == ["demo/core.py"]
+    assert (project.root.parent / "scripts/fix.py").read_text() == python(finding)
+    project.run("apply")
+    assert project.vendored() == PATCHED
+
+
+def test_shell_with_a_helper_on_top_of_the_series_for_two_pins(project, capture):
+    project.pin({"kern/__init__.py": "", "kern/a.py": "A = 1\n"}, "kern")
+    project.add("kern/a.patch", unified("kern/a.py", "A = 1\n", "A = 2\n"))
+    capture(python(f'path = "{SITE}/demo/core.py"'), "helper.py")
+    script = '#!/bin/sh\n# Both at once\nset -e\ncd "$(dirname "$0")"\n'
+    script += f"sed -i s/2/3/ {SITE}/kern/a.py\npython helper.py\necho skipped one\n"
+    result = project.run(capture(script, "fix.sh").replace(" -- ", " --pin demo -- "))
+    assert "skipped one" in result.err
+    assert project.read("series/img") == "kern/a.patch\nkern/fix.patch\ndemo/fix.patch\n"
+    assert project.read("patches/kern/fix.patch").startswith("Subject: Both at once\n")
+    project.run("apply")
+    assert (project.vendored("kern/a.py"), project.vendored()) == ("A = 3\n", PATCHED)
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        (python(f'path = "{SITE}/demo/core.py"') + 'sys.exit("anchor not found")', "anchor not found"),
+        ('print("already patched")', "already patched"),
+    ],
+)
+def test_a_script_that_fails_or_does_nothing_saves_nothing(project, capture, script, said):
+    assert said in project.refused(capture(script))
+
+
+def test_a_path_that_the_script_writes_out_is_its_own_again(project, capture):
+    project.run(capture(f'open("{SITE}/demo/util.py", "a").write("HOME = \'{SITE}/demo\'\\n")'))
+    assert f"+HOME = '{SITE}/demo'" in project.read("patches/demo/fix.patch")
+
+
+def test_a_real_install_is_never_changed(project, capture):
+    site = project.install(name="venv/lib/python3.12/site-packages")
+    before = snapshot(site)
+    project.run(capture(python(f'path = "{site}/demo/core.py"')))
+    venv = str(site.parents[2])
+    in_pieces = capture(python(f'path = os.path.join("{venv}", "lib/python3.12", "site-packages/demo/core.py")'))
+    assert "was not run" in project.refused(in_pieces)
+    hidden = capture(python(f'path = bytes.fromhex("{bytes(site).hex()}").decode() + "/demo/core.py"'))
+    assert "real install" in project.refused(hidden)
+    project.env["VIRTUAL_ENV"] = venv
+    searching = capture('cd "$VIRTUAL_ENV"/lib/*/site-packages && sed -i s/2/20/ demo/core.py', "fix.sh")
+    assert "was not run" in project.refused(searching)
+    assert snapshot(site) == before
+
+
+def test_two_pins_of_a_package_need_a_choice(project, capture):
+    project.run("pin add demo==1.0 --as again")
+    command = capture(python(f'path = "{SITE}/demo/core.py"'))
+    assert "--pin" in project.refused(command, status=2)
+    project.run(command.replace(" -- ", " --pin again -- "))
+    assert project.read("series/img") == "again/fix.patch\n"
+
+
+@pytest.mark.parametrize("layout", ["demo/", "", f"{SITE[1:]}/demo/"])
+def test_an_overlay(project, capture, layout):
+    for name, text in {"core.py": PATCHED, "util.py": DEMO["demo/util.py"], "new.py": "NEW = 1\n"}.items():
+        write(project.root.parent / f"overlay/{layout}{name}", text)
+    project.run("capture --overlay ../overlay --into img --name whole")
+    assert project.json("list img")["patches"][0]["files"] == ["demo/core.py", "demo/new.py"]
+    assert "changes nothing" in project.refused("capture --overlay ../overlay --into img --name again")

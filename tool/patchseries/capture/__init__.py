@@ -1,0 +1,1 @@
+"""Run someone's patch script against a scratch copy of the packages."""

@@ -1,0 +1,85 @@
+"""Point the paths in a script, its arguments and its environment at the scratch site."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+_PART = r"""(?:[^\s'"`:;,()=|<>&/\\]|\$\([^()]*\))+"""
+ABSOLUTE_PATH = re.compile(rf"(?<![\w/.)}}$*\]])(?:\$\w+|\$?\{{[\w.]+\}}|~)?(?:/{_PART})+")
+_JOINED = re.compile(r"""(\+\s*=?\s*f?["']|(\$\w+|[})])")\Z""")
+_SITE_NAMES = ("site-packages", "dist-packages")
+PLACEHOLDER = "{site}"
+
+
+def is_package(folder: Path, tops: set[str]) -> bool:
+    try:
+        return folder.name in tops and (folder / "__init__.py").is_file()
+    except OSError:
+        return False
+
+
+class Redirector:
+    def __init__(self, site: Path, tops: set[str]) -> None:
+        """`site` must be named `python`, so that its parent can pass for a checkout of that layout."""
+        self.site, self.tops = site, tops
+        self._originals: set[str] = set()
+
+    def rewrite(self, text: str) -> str:
+        def redirected(found: re.Match[str]) -> str:
+            is_tail = _JOINED.search(text, max(found.start() - 40, 0), found.start())
+            return found[0] if is_tail else self._path(found[0], text)
+
+        return ABSOLUTE_PATH.sub(redirected, text)
+
+    def rewrite_value(self, value: str, script: str) -> str:
+        """An argument or a variable, which may be one whole path with spaces in it."""
+        value = value.replace(PLACEHOLDER, str(self.site))
+        is_one_path = value.startswith("/") and ":" not in value and Path(value[:255]).exists()
+        return (
+            self._path(value, script) if is_one_path else ABSOLUTE_PATH.sub(lambda x: self._path(x[0], script), value)
+        )
+
+    def restore(self, text: str) -> str | None:
+        """Undo the rewriting in text that the script wrote into a file; None if that is not certain."""
+        if len(self._originals) == 1:
+            text = text.replace(str(self.site), next(iter(self._originals)))
+        return None if str(self.site.parent) in text else text
+
+    def _path(self, path: str, script: str) -> str:
+        parts = path.split("/")
+        if path.startswith(str(self.site.parent)):
+            return path
+        for end, part in reversed(list(enumerate(parts))):
+            if part.rstrip("}") in _SITE_NAMES:
+                closing = part[len(part.rstrip("}")) :]
+                return self._moved([*parts[:end], part.rstrip("}")], parts[end + 1 :], closing)
+        for start, part in reversed(list(enumerate(parts))):
+            following = parts[start + 1].rstrip("}") if parts[start + 1 :] else ""
+            if part not in self.tops or parts[0] or start < 2:
+                continue
+            if is_package(Path("/".join(parts[: start + 1])), self.tops) or (
+                following and (self.site / part / following).exists()
+            ):
+                return self._moved(parts[:start], parts[start:])
+            if following == "python":
+                return self._moved(parts[: start + 2], parts[start + 2 :])
+            if not following and not Path(path).exists():
+                return self._checkout_or_package(parts[:start], part, script)
+        if not parts[0] and any(is_package(Path(path, top), self.tops) for top in self.tops):
+            return self._moved(parts, [])
+        return path
+
+    def _checkout_or_package(self, above: list[str], top: str, script: str) -> str:
+        """`/opt/vllm` may be either; the relative paths in the script tell which."""
+        if above[-1] in (top, "python"):
+            return self._moved(above, [top])
+        if re.search(rf"""\bpython(/|["'] *[,/] *["']){top}\b""", script):
+            return str(self.site.parent)
+        if re.search(rf"""(["' ]|[}}A-Z]/|["']/){top}(/\w|["'] *[,/])""", script):
+            return self._moved([*above, top], [])
+        return self._moved(above, [top])
+
+    def _moved(self, root: list[str], rest: list[str], closing: str = "") -> str:
+        self._originals.add("/".join(root))
+        return "/".join([f"{self.site}{closing}", *rest])

@@ -1,0 +1,139 @@
+"""Turn what a script does, or a folder of whole files, into patches."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from patchseries.capture.redirect import Redirector
+from patchseries.capture.script import run_script
+from patchseries.commands.check import broken_python
+from patchseries.commands.importing import Added, append_patches, stack_so_far
+from patchseries.commands.workspace import Workspace
+from patchseries.core.adopt.mapping import Mapper, Target, Unshipped
+from patchseries.core.diff import diff_changes, exact_renames
+from patchseries.core.header import header_from
+from patchseries.core.model import Changes, File, Patch, to_bytes, to_text
+from patchseries.core.parse import DIFF_IN_TEXT
+from patchseries.core.paths import checked_path, is_metadata
+from patchseries.core.series_file import patch_file_name
+from patchseries.core.stack import Stack
+from patchseries.errors import SeriesError, UsageError
+from patchseries.targets.folder import fill_folder
+from patchseries.targets.vendor_scan import Scanner, read_changes
+
+
+def capture(workspace: Workspace, command: Sequence[str], image: str, name: str, *, pins: Sequence[str] = ()) -> Added:
+    """The command runs with the user's rights."""
+    with workspace.writing(), tempfile.TemporaryDirectory(prefix="series-capture-") as scratch:
+        stack = _stack(workspace, image, name, pins)
+        site = Path(scratch).resolve() / "checkout" / "python"
+        entries, scanner = stack.entries(), Scanner(None)
+        fill_folder(str(site), stack, lambda path, status: scanner.remember(path, status, entries[path].digest))
+        versions = {
+            path.partition("/")[0]: stack.pins[pin].version
+            for pin, tree in stack.trees.items()
+            for path in tree.entries
+            if re.fullmatch(r"\w+/__init__\.py", path)
+        }
+        redirector, scanner = Redirector(site, set(versions)), Scanner(scanner.dump())
+        run = run_script(command, workspace.start, redirector, versions)
+        output = run.output.splitlines()
+        if run.status:
+            message = f"the script failed with status {run.status}; nothing was saved"
+            raise SeriesError(message, details=output, hint="see that it suits the pinned release")
+        found = scanner.scan(str(site), entries)
+        changed = read_changes(str(site), found, sorted({path for path, _ in found.items() ^ entries.items()}), "site")
+        changes = _cleaned(workspace, stack, changed, redirector)
+        if not changes:
+            raise SeriesError(
+                "the script changed nothing; nothing was saved",
+                details=output,
+                hint="the pin or the series may have its change; if it takes a folder, pass {site} or {site}/PACKAGE",
+            )
+        for line in output:
+            workspace.reporter.note(f"script: {line}")
+        return _save(workspace, image, name, run.description, stack, changes)
+
+
+def capture_overlay(
+    workspace: Workspace, folder: str, image: str, name: str, *, pins: Sequence[str] = (), directory: str | None = None
+) -> Added:
+    """Each file in `folder` replaces the one that its path ends like, or is new."""
+    root = workspace.start / folder
+    if not root.is_dir():
+        raise SeriesError(f"{root} is not a folder", hint="--overlay takes a folder of whole files")
+    found = Scanner(None).scan(str(root), ())
+    files = read_changes(str(root), found, sorted(found), folder)
+    with workspace.writing():
+        stack = _stack(workspace, image, name, pins)
+        mapper = Mapper(stack.trees, folder, directory and directory.strip("/"))
+        # The folder's own name counts where it is the package's.
+        prefix = f"{root.resolve().name}/" if stack.owner_of(f"{root.resolve().name}/") and not directory else ""
+        targets: dict[str, Target] = {}
+        for is_second_round in (False, True):
+            for path in files.keys() - targets.keys():
+                try:
+                    targets[path] = mapper.new(prefix + path) if is_second_round else mapper.existing([prefix + path])
+                except Unshipped as missing:
+                    if is_second_round and not missing.is_test_or_doc:
+                        hint = "move it out of the overlay, or say where it belongs with --directory"
+                        raise SeriesError(f"{folder}/{path} lies in no pinned package", hint=hint) from None
+                    if is_second_round:
+                        workspace.reporter.note(f"left out {path}, which the pinned packages do not ship")
+        changes: Changes = {}
+        for path, target in sorted(targets.items()):
+            old, file = stack.get(target.path), files[path]
+            if file and (not old or old.data != file.data):
+                changes[target.path] = File(file.data, (old or file).executable)
+        if not changes:
+            raise SeriesError(f"{folder} changes nothing", hint="its files equal those of the pins and the series")
+        return _save(workspace, image, name, "", stack, changes)
+
+
+def _stack(workspace: Workspace, image: str, name: str, named: Sequence[str]) -> Stack:
+    repo = workspace.repo
+    has_pins = named or (image in repo.images() and repo.pins_of(image))
+    packages = [pin.package for pin in repo.pins.values()]
+    if not has_pins and len(set(packages)) < len(packages):
+        raise UsageError("a package has two pins here", hint=f"name those to use with --pin: {', '.join(repo.pins)}")
+    stack = stack_so_far(workspace, image, named, every_package=not has_pins)
+    if len({pin.package for pin in stack.pins.values()}) < len(stack.pins):
+        raise UsageError("two of these pins are of one package", hint="an image holds one version of a package")
+    for pin in stack.pins:
+        patch_file_name(pin, name)
+    return stack
+
+
+def _cleaned(workspace: Workspace, stack: Stack, changes: Changes, redirector: Redirector) -> Changes:
+    """Without the script's backups and markers, and without the scratch site's path."""
+    kept: Changes = {}
+    originals = {old.data: path for path in changes if changes[path] and (old := stack.get(path))}
+    for path, file in changes.items():
+        is_backup = file and not stack.get(path) and path.startswith(originals.get(file.data, "\0").removesuffix(".py"))
+        if is_backup or is_metadata(path) or stack.owner_of(path) is None:
+            workspace.reporter.warn(f"left out {path}, which is {'a backup' if is_backup else 'in no package'}")
+        elif file is None:
+            kept[path] = None
+        elif (text := redirector.restore(to_text(file.data))) is None:
+            raise SeriesError(
+                f"the script wrote the packages' location into {path}",
+                hint="a patch must not depend on where it is installed; write that change with `series new`",
+            )
+        else:
+            kept[checked_path(path, "the script")] = File(to_bytes(text), file.executable)
+    return kept
+
+
+def _save(workspace: Workspace, image: str, name: str, description: str, stack: Stack, changes: Changes) -> Added:
+    header = DIFF_IN_TEXT.sub(lambda quoted: b"> " + quoted[0], header_from(description))
+    patches = []
+    for pin, tree in stack.trees.items():
+        own = {path: file for path, file in changes.items() if stack.owner_of(path) == pin}
+        if diffs := diff_changes(tree.get, own, exact_renames(tree.get, own)):
+            patches.append(Patch(patch_file_name(pin, name.removeprefix(f"{pin}/")), header, diffs))
+    for error in broken_python(stack.push(patches), only=changes):
+        workspace.reporter.warn(f"{error.message}: {'; '.join(error.details)}")
+    return append_patches(workspace, image, patches)

@@ -1,0 +1,1 @@
+"""Make sense of diffs as people really keep them."""
