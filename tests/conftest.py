@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.images import Registry
 from support.index import Index
 from support.project import Project, replacing, tool
 
@@ -73,3 +74,10 @@ def real_wheel(real_downloads):
         return next(folder.iterdir())
 
     return download
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    server = Registry(tmp_path_factory.mktemp("registry"))
+    yield server
+    server.stop()

@@ -5,7 +5,7 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from patchseries.core.align import edits_between
+from patchseries.core.align import edits_between, slid
 from patchseries.core.diff import diff_changes, exact_renames
 from patchseries.core.match import splice
 from patchseries.core.model import File, Patch
@@ -103,7 +103,13 @@ def test_refresh_then_apply_returns_the_same_bytes(project, case, run):
 @settings(max_examples=300)
 @given(st.lists(LINES, max_size=40), st.lists(LINES, max_size=40))
 def test_edits_lead_from_one_text_to_the_other(old, new):
-    assert splice(old, edits_between(old, new)) == b"".join(new)
+    assert splice(old, slid(old, edits_between(old, new))) == b"".join(new)
+
+
+def test_an_inserted_block_is_written_whole():
+    old, new = b"if a:\n    stop()\nrest()\n", b"if a:\n    stop()\nif b:\n    stop()\nrest()\n"
+    (diff,) = diff_changes({"p": File(old + b"x\n")}.get, {"p": File(new + b"y\n")})
+    assert b"+if b:\n+    stop()\n rest()" in b"".join(diff.hunks[0].lines)
 
 
 @settings(max_examples=400)

@@ -8,6 +8,7 @@ import typer
 
 from patchseries import __version__
 from patchseries.cli.progress import TerminalReporter
+from patchseries.cli.usage import at_most_one
 from patchseries.commands.workspace import Workspace
 from patchseries.errors import SeriesError
 from patchseries.outside.repository import Repository
@@ -82,9 +83,18 @@ ImageOption = Annotated[
         help="The image. Default: the current folder's, or the only one.",
     ),
 ]
+SameImage = Annotated[
+    str | None,
+    typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="The same as IMAGE."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Force = Annotated[bool, typer.Option("-f", "--force", help="Discard unsaved edits.")]
 Platform = Annotated[str | None, typer.Option(metavar="OS/ARCH", help="Which platform to take, such as linux/arm64.")]
+
+
+def one_image(argument: str | None, option: str | None) -> str | None:
+    at_most_one({"IMAGE": argument, "-s": option})
+    return argument or option
 
 
 def table(rows: list[list[str]]) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from patchseries.cli.app import Force, Image, Json, app, workspace
+from patchseries.cli.app import Force, Image, Json, SameImage, app, one_image, workspace
 from patchseries.cli.light import HELP
 from patchseries.cli.plain import show_target
 from patchseries.errors import UsageError
@@ -23,6 +23,7 @@ def _is_installed(installed: bool, python: str | None, site: str | None) -> bool
 @app.command()
 def apply(
     image: Image = None,
+    series: SameImage = None,
     installed: Installed = False,
     python: Python = None,
     site: Site = None,
@@ -33,6 +34,7 @@ def apply(
     as_json: Json = False,
 ) -> None:
     """Make vendor/IMAGE/, or patch installed packages in place."""
+    image = one_image(image, series)
     if _is_installed(installed, python, site):
         from patchseries.commands.installed import apply_installed
 
@@ -61,12 +63,14 @@ def apply(
 @app.command()
 def status(
     image: Image = None,
+    series: SameImage = None,
     installed: Installed = False,
     python: Python = None,
     site: Site = None,
     as_json: Json = False,
 ) -> None:
     """Say whether a target is pristine, applied, outdated, partial or drifted. Exits 0 only for applied."""
+    image = one_image(image, series)
     if _is_installed(installed, python, site):
         from patchseries.commands.installed import status_installed
 
@@ -81,6 +85,7 @@ def status(
 @app.command()
 def revert(
     image: Image = None,
+    series: SameImage = None,
     installed: Installed = False,
     python: Python = None,
     site: Site = None,
@@ -88,6 +93,7 @@ def revert(
     as_json: Json = False,
 ) -> None:
     """Undo apply."""
+    image = one_image(image, series)
     if _is_installed(installed, python, site):
         from patchseries.commands.installed import revert_installed
 

@@ -37,7 +37,7 @@ def new(
     if as_json:
         say_json(made)
     else:
-        say(f"{made.patch} is now on top; edit files in vendor/{made.image}/, then run `series refresh`")
+        say(f"{made.patch} is now on top; edit files in vendor/{made.image}/, then run `series refresh {made.image}`")
 
 
 def refresh_top(image: str | None, force: bool, as_json: bool) -> None:

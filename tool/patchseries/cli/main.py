@@ -23,6 +23,7 @@ _MODULES = {
     ),
     "adopting": ("import", "capture"),
     "rebasing": ("refresh", "outlook", "review"),
+    "exporting": ("export",),
 }
 _VALUES_OF_GLOBAL_OPTION = {"-C": 1, "--index-url": 1, "--offline": 0}
 

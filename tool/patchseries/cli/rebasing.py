@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from patchseries.cli import reports
-from patchseries.cli.app import Json, Platform, app, complete_images, complete_pins, reporter, workspace
+from patchseries.cli.app import (
+    Json,
+    Platform,
+    SameImage,
+    app,
+    complete_images,
+    complete_pins,
+    one_image,
+    reporter,
+    workspace,
+)
 from patchseries.cli.plain import say, say_json
 from patchseries.cli.usage import at_most_one
 from patchseries.errors import ConflictWaits, UsageError
@@ -21,10 +31,7 @@ def refresh(
     image: Annotated[
         str | None, typer.Argument(autocompletion=complete_images, help="With --to: move this image alone.")
     ] = None,
-    series: Annotated[
-        str | None,
-        typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="The same as IMAGE."),
-    ] = None,
+    series: SameImage = None,
     to: Annotated[
         list[str] | None,
         typer.Option(metavar="SOURCE", autocompletion=complete_pins, help="Move a pin there. Repeats."),
@@ -50,13 +57,13 @@ def refresh(
     """Fold the edits in vendor/IMAGE/ into the top patch; or, with --to, move pins and rebase their patches."""
     at_most_one({"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort})
     at_most_one({"--json": as_json, "--markdown": as_markdown})
-    at_most_one({"IMAGE": image, "-s": series})
+    image = one_image(image, series)
     if (not to and (dry_run or platform)) or (moves and not (to or go_on)):
         raise UsageError("--dry-run, --move and --platform belong to a pin move", hint="add --to SOURCE")
     if not (to or go_on or skip or abort):
         from patchseries.cli.authoring import refresh_top
 
-        refresh_top(image or series, force, as_json)
+        refresh_top(image, force, as_json)
         return
     from patchseries.commands import move
 
@@ -65,9 +72,7 @@ def refresh(
         say_json({"aborted": True}) if as_json else say("gave up the move; everything is as it was")
         return
     if to:
-        report = move.move(
-            workspace(), to, image or series, moves=moves or (), platform=platform, dry_run=dry_run, force=force
-        )
+        report = move.move(workspace(), to, image, moves=moves or (), platform=platform, dry_run=dry_run, force=force)
     elif skip:
         report = move.skip_patch(workspace(), force=force)
     else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from patchseries.cli import markdown as md
 from patchseries.cli.app import table
-from patchseries.errors import counted
+from patchseries.errors import abridged, counted
 
 if TYPE_CHECKING:
     from patchseries.commands.move_plan import MoveReport, PatchResult, PinMove
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from patchseries.commands.review import PatchChange, Review
 
 _RELEASES_A_TABLE = 6
+_MOST_LINES_OF_A_NEW_PATCH = 40
 
 
 def move_text(report: MoveReport) -> Iterator[str]:
@@ -89,6 +90,9 @@ def outlook_lines(pins: list[PinOutlook], as_markdown: bool) -> Iterator[str]:
                 yield from [""] * as_markdown + [quoted(f"warning: {warning}")]
         else:
             yield "every newer release has a conflict" if pin.releases else "there is no newer release"
+        if stuck := [x.version for x in pin.releases if "conflict" in x.outcomes.values()]:
+            command = f"series refresh --to {pin.pin}=={stuck[0]} --dry-run"
+            yield from [""] * as_markdown + [f"`{command}` shows why, and any --move that settles it"]
 
 
 def review_lines(review: Review, as_markdown: bool) -> Iterator[str]:
@@ -120,5 +124,6 @@ def _patch_details(patch: PatchChange) -> list[str]:
         *([f"was {patch.renamed_from}"] if patch.renamed_from else []),
         *(f"no longer touches {path}" for path in patch.files_left),
         *(f"now touches {path}" for path in patch.files_entered),
-        *(patch.lines if "dropped" not in patch.changes else []),
+        *(patch.lines if "changed" in patch.changes else []),
+        *(abridged([line[2:] for line in patch.lines], _MOST_LINES_OF_A_NEW_PATCH) if "added" in patch.changes else []),
     ]

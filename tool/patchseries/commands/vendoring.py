@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from patchseries.commands.workspace import Workspace
+from patchseries.errors import SeriesError
+from patchseries.sources.saved import restore_trees, save_trees
 
 
 class Vendored(NamedTuple):
@@ -14,15 +16,28 @@ class Vendored(NamedTuple):
     files: int
 
 
-def vendor(workspace: Workspace, names: Sequence[str] = (), *, full: bool = False) -> list[Vendored]:
-    """`full` reads whole artifacts and checks their digests."""
+def vendor(
+    workspace: Workspace,
+    names: Sequence[str] = (),
+    *,
+    full: bool = False,
+    save: str | None = None,
+    restore: str | None = None,
+) -> list[Vendored]:
+    """`full` reads whole artifacts and checks their digests. `save` and `restore` name a file of the trees."""
     with workspace.reading():
-        done = []
-        for pin in [workspace.repo.pin(name) for name in names or workspace.repo.pins]:
-            tree = workspace.tree(pin)
+        pins = [workspace.repo.pin(name) for name in names or workspace.repo.pins]
+        if restore:
+            held = restore_trees(workspace.access, workspace.start / restore)
+            pins = [pin for pin in pins if names or held.intersection(pin.content)]
+            if not pins:
+                raise SeriesError(f"{restore} holds none of these pins", hint="save it from the same vendor-pins.toml")
+        trees = list(map(workspace.tree, pins))
+        for tree in trees:
             if full:
                 tree.verify_whole()
             tree.stream(tree.entries, lambda path, file: None)
             tree.cache_keys()
-            done.append(Vendored(pin.name, pin.version, len(tree.entries)))
-        return done
+        if save:
+            save_trees(workspace.access, trees, workspace.start / save)
+        return [Vendored(pin.name, pin.version, len(tree.entries)) for pin, tree in zip(pins, trees, strict=True)]

@@ -55,6 +55,7 @@ class Workspace:
             offline=self._offline,
             index_url=self._index_url,
             cache_dir=self._cache_dir,
+            pinned_sources=lambda: [pin.source for pin in self.repo.pins.values() if pin.source],
         )
 
     @contextmanager
@@ -103,7 +104,7 @@ class Workspace:
         """A mistyped name must not start an image unnoticed."""
         from difflib import get_close_matches
 
-        close = get_close_matches(image, self.repo.images(), n=1)
+        close = get_close_matches(image, self.repo.images(), n=1, cutoff=0.88)
         self.reporter.note(f"starting the new image {image}" + (f" (or did you mean {close[0]}?)" if close else ""))
 
     def tree(self, pin: Pin) -> CachedTree:

@@ -10,6 +10,7 @@ from patchseries.core.model import Edit
 
 _MOST_SEARCHED_EDITS = 1000
 _WINDOW = 8
+_FARTHEST_SLIDE = 20
 
 Pairs = list[tuple[int, int]]
 
@@ -48,6 +49,38 @@ def edits_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
             edits.append(Edit(top, i, tuple(new[left:j])))
         top, left = i + 1, j + 1
     return edits
+
+
+def slid(old: Sequence[bytes], edits: list[Edit]) -> list[Edit]:
+    """An insertion or deletion that could stand at several lines goes where it reads as whole blocks."""
+    done: list[Edit] = []
+    for index, edit in enumerate(edits):
+        top = done[-1].end + 1 if done else 0
+        bottom = edits[index + 1].start - 1 if index + 1 < len(edits) else len(old)
+        is_pure = edit.start == edit.end or not edit.lines
+        done.append(min(_slides(old, edit, top, bottom), key=lambda x: _awkwardness(old, x)) if is_pure else edit)
+    return done
+
+
+def _slides(old: Sequence[bytes], edit: Edit, top: int, bottom: int) -> list[Edit]:
+    places = [edit]
+    start, end, lines = edit
+    while start > max(top, edit.start - _FARTHEST_SLIDE) and old[start - 1] == (lines[-1] if lines else old[end - 1]):
+        start, end, lines = start - 1, end - 1, lines[-1:] + lines[:-1]
+        places.append(Edit(start, end, lines))
+    start, end, lines = edit
+    while end < min(bottom, edit.end + _FARTHEST_SLIDE) and old[end] == (lines[0] if lines else old[start]):
+        start, end, lines = start + 1, end + 1, lines[1:] + lines[:1]
+        places.append(Edit(start, end, lines))
+    return places
+
+
+def _awkwardness(old: Sequence[bytes], edit: Edit) -> tuple[int, bool, int]:
+    """Best: it opens with its least indented line, and closes with a blank one."""
+    lines = edit.lines or old[edit.start : edit.end]
+    first = next((line for line in lines if line.strip()), b"")
+    is_closer = first.lstrip()[:1] in (b")", b"]", b"}")
+    return len(first) - len(first.lstrip()) + is_closer, bool(lines[-1].strip()), -edit.start
 
 
 def _windows(lines: Sequence[bytes]) -> list[tuple[bytes, ...]]:

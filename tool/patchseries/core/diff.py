@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 
-from patchseries.core.align import edits_between
+from patchseries.core.align import edits_between, slid
 from patchseries.core.apply import Read
 from patchseries.core.match import Lines, Mismatch, place_hunk
 from patchseries.core.model import Changes, Edit, File, FileDiff, Hunk, split_lines
@@ -53,7 +53,7 @@ def diff_file(
         )
     lines = split_lines(old_data)
     if edits is None:
-        edits = edits_between(lines, split_lines(new_data))
+        edits = slid(lines, edits_between(lines, split_lines(new_data)))
     modes = [file.executable for file in (before, after) if file]
     executable = None if modes in ([True, True], [False, False]) else modes[-1]
     return FileDiff(old_path if before else None, new_path if after else None, hunks_for(lines, edits), executable)

@@ -32,6 +32,15 @@ def public_version(version: str) -> str:
     return version.partition("+")[0]
 
 
+def installed_path(member_name: str) -> str | None:
+    """Where a member lands in site-packages; None for scripts, headers and other data."""
+    top, _, rest = member_name.partition("/")
+    if not top.endswith(".data"):
+        return member_name
+    scheme, _, path = rest.partition("/")
+    return path if scheme in ("purelib", "platlib") else None
+
+
 def record_digests(record: bytes) -> dict[str, str]:
     """Each path that RECORD gives a SHA-256 for, and that digest in hex."""
     return {

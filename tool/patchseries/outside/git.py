@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -51,3 +51,15 @@ def read_revision(folder: Path, revision: str, paths: Sequence[str]) -> dict[str
     with _git(folder, f"cannot read the revision {revision}", hint) as client:
         commit = client.rev_parse("--verify", "--end-of-options", f"{revision}^{{commit}}")
         return {blob.path: client.get_object_data(blob.name)[3] for blob in _blobs(client, commit, paths)}
+
+
+@contextmanager
+def shallow_commit(scratch: Path, url: str, revision: str) -> Iterator[tuple[str, list[Blob], Callable[[str], bytes]]]:
+    """Fetch one commit; gives its name, its files, and a way to read one by its blob's name."""
+    hint = "check the URL and your access; name a branch, a tag, or a commit by all of its 40 digits"
+    with _git(scratch, f"cannot fetch {revision} from {url}", hint) as client:
+        client.init("--quiet", "--bare", "--template=")
+        client.update_environment(GIT_DIR=str(scratch))
+        client.fetch("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision)
+        commit = client.rev_parse("FETCH_HEAD^{commit}")
+        yield commit, _blobs(client, commit), lambda name: client.get_object_data(name)[3]

@@ -33,6 +33,10 @@ class NotFound(SeriesError):
     """The server answered 404."""
 
 
+class Untrusted(SeriesError):
+    """No TLS connection could be made."""
+
+
 class PassingFault(Exception):
     """Worth another try, after `wait` seconds at least."""
 
@@ -54,7 +58,7 @@ def with_retries(url: str, attempt: Callable[[], T]) -> T:
         try:
             return attempt()
         except requests.exceptions.SSLError as error:
-            raise SeriesError(
+            raise Untrusted(
                 f"no trusted connection to {redacted(url)}: {_cause(error)}",
                 hint="point PIP_CERT or SSL_CERT_FILE at your CA bundle",
             ) from None
@@ -101,12 +105,12 @@ class Http:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._credentials: dict[tuple[str, str], tuple[str, str]] = {}
-        self._client = requests.Session()
-        self._client.headers["User-Agent"] = f"series/{__version__}"
-        self._client.cert = os.environ.get("PIP_CLIENT_CERT")
+        self.client = requests.Session()
+        self.client.headers["User-Agent"] = f"series/{__version__}"
+        self.client.cert = os.environ.get("PIP_CLIENT_CERT")
         adapter = requests.adapters.HTTPAdapter(pool_maxsize=CONNECTIONS)
         for scheme in ("http://", "https://"):
-            self._client.mount(scheme, adapter)
+            self.client.mount(scheme, adapter)
         self._slots = threading.Semaphore(CONNECTIONS)
 
     def remember_credentials(self, url: str) -> None:
@@ -121,10 +125,10 @@ class Http:
             _ = response.content
             return response
 
-        return self._exchange(url, headers or {}, read)
+        return self.exchange(url, headers or {}, read)
 
     def get_at_most(self, url: str, size: int) -> bytes:
-        return self._exchange(url, {}, lambda response: bytes(response.raw.read(size, decode_content=True)))
+        return self.exchange(url, {}, lambda response: bytes(response.raw.read(size, decode_content=True)))
 
     def get_range(self, url: str, start: int, end: int) -> tuple[bytes, int] | None:
         """Bytes `start` up to `end` and the whole file's size; None if the server has no ranges."""
@@ -138,7 +142,7 @@ class Http:
                 raise PassingFault("the answer was cut short")
             return data, int(answer[3])
 
-        return self._exchange(url, {**_RAW, "Range": f"bytes={start}-{end - 1}"}, read, tolerated=(416, 501))
+        return self.exchange(url, {**_RAW, "Range": f"bytes={start}-{end - 1}"}, read, tolerated=(416, 501))
 
     def download(self, url: str, path: Path, label: str) -> None:
         def read(response: requests.Response) -> None:
@@ -148,15 +152,17 @@ class Http:
                     stream.write(chunk)
                     self._reporter.advance(label, len(chunk))
 
-        self._exchange(url, _RAW, read)
+        self.exchange(url, _RAW, read)
 
-    def _exchange(
+    def exchange(
         self,
         url: str,
         headers: Mapping[str, str],
         read: Callable[[requests.Response], T],
         tolerated: tuple[int, ...] = (),
     ) -> T:
+        """`read` gets the open response, and runs again after a passing fault. It also gets `tolerated` errors."""
+
         def attempt() -> T:
             self.remember_credentials(url)
             bare = without_credentials(url)
@@ -165,7 +171,7 @@ class Http:
             proxy = os.environ.get("PIP_PROXY")
             with (
                 self._slots,
-                self._client.get(
+                self.client.get(
                     bare,
                     headers=headers,
                     auth=self._credentials.get((parts.scheme, parts.netloc)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,11 +36,21 @@ def check_limits(what: str, files: int, total: int, largest: int) -> None:
 
 class Access:
     def __init__(
-        self, root: Path, reporter: Reporter, *, offline: bool, index_url: str | None, cache_dir: Path | None
+        self,
+        root: Path,
+        reporter: Reporter,
+        *,
+        offline: bool,
+        index_url: str | None,
+        cache_dir: Path | None,
+        pinned_sources: Callable[[], list[str]],
     ) -> None:
         self.root = root
         """What a pin's relative path is relative to."""
         self.reporter = reporter
+        self.pinned_sources = pinned_sources
+        """So that an image which several pins share is read once for all of them."""
+        self._turns: dict[str, threading.Lock] = {}
         self.is_online = not offline
         self._index_url = index_url
         self._cache_dir = cache_dir
@@ -50,6 +61,9 @@ class Access:
     @cached_property
     def cache(self) -> Cache:
         return Cache(self._cache_dir or default_folder())
+
+    def one_at_a_time(self, work: str) -> threading.Lock:
+        return self._turns.setdefault(work, threading.Lock())
 
     def require_network(self, what: str) -> None:
         if not self.is_online:

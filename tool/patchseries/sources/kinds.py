@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,14 @@ from patchseries.errors import SeriesError
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.access import Access
 from patchseries.sources.cached_tree import CachedTree
+from patchseries.sources.snapshot import Read, Snapshot, SnapshotTree, pin_snapshot
 from patchseries.sources.spelling import Source, parse_source
 from patchseries.sources.wheel import open_release, preference, reader_for_link
 
 if TYPE_CHECKING:
     from patchseries.sources.index import Link
+
+_SNAPSHOT_MODULES = {"folder": "folder", "git": "commit", "image": "image.read"}
 
 
 def resolve(access: Access, source: Source, *, base: Path, platform: str | None = None) -> Pin:
@@ -24,9 +28,13 @@ def resolve(access: Access, source: Source, *, base: Path, platform: str | None 
         source = source.relative_to(access.root, base)
     if source.kind == "release":
         return _resolve_release(access, source)
-    from patchseries.sources import single_wheel
+    if source.kind == "wheel":
+        from patchseries.sources import single_wheel
 
-    return single_wheel.resolve(access, source, platform)
+        return single_wheel.resolve(access, source)
+    if platform and source.kind == "image":
+        source = source._replace(options=source.options | {"platform": platform})
+    return pin_snapshot(access, source, _read_snapshot)
 
 
 def open_tree(access: Access, pin: Pin) -> CachedTree:
@@ -35,9 +43,16 @@ def open_tree(access: Access, pin: Pin) -> CachedTree:
     source = parse_source(pin.source)
     if source.kind == "release" or (source.kind == "wheel") == ("tree" in pin.digests):
         raise SeriesError(f"{PINS_FILE}, pin {pin.name}: its digests do not fit its source", hint="pin it again")
-    from patchseries.sources import single_wheel
+    if source.kind == "wheel":
+        from patchseries.sources import single_wheel
 
-    return single_wheel.open_tree(access, source, pin)
+        return single_wheel.open_tree(access, source, pin)
+    return SnapshotTree(access, source, pin, _read_snapshot)
+
+
+def _read_snapshot(access: Access, source: Source, afresh: bool) -> Snapshot:
+    read: Read = import_module(f"patchseries.sources.{_SNAPSHOT_MODULES[source.kind]}").read
+    return read(access, source, afresh)
 
 
 def preview_release(access: Access, package: str, version: str) -> Pin:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from patchseries.core.paths import checked_path
+from patchseries.core.zip_format import data_offset
 from patchseries.errors import SeriesError
 from patchseries.outside.cache import deflate
 from patchseries.outside.threads import in_parallel
@@ -100,11 +101,6 @@ def read_directory(artifact: Artifact) -> list[Member]:
                 bool(mode & 0o100),
             )
     return list(members.values())
-
-
-def data_offset(local_header: bytes | memoryview) -> int:
-    name_length, extra_length = struct.unpack_from("<HH", local_header, 26)
-    return int(30 + name_length + extra_length)
 
 
 def read_members(

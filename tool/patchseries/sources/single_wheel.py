@@ -17,7 +17,7 @@ from patchseries.sources.spelling import Source
 from patchseries.sources.wheel import WheelReader, WheelTree
 
 
-def resolve(access: Access, source: Source, platform: str | None) -> Pin:
+def resolve(access: Access, source: Source) -> Pin:
     artifact = _artifact(access, source, source.options.get("sha256"))
     try:
         package, version, _, _ = parse_wheel_filename(artifact.filename)

@@ -17,6 +17,13 @@ _SPELLINGS = (
 )
 _KINDS = {"http": "wheel", "https": "wheel", "docker": "image", "docker-archive": "image", "file": "folder"}
 
+_OPTIONS = {
+    "wheel": ("sha256",),
+    "git": ("subdirectory",),
+    "folder": ("path", "top"),
+    "image": ("path", "top", "image", "digest"),
+}
+
 
 class Source(NamedTuple):
     name: str
@@ -68,6 +75,11 @@ def parse_source(text: str) -> Source:
     if url and not re.match(r"[\w+-]+:", url):
         url = f"file:{url}"
     source = Source(requirement.name, str(requirement.specifier), url, dict(parse_qsl(fragment)))
+    if unknown := source.options.keys() - _OPTIONS.get(source.kind, ()) - {"egg"}:
+        known = ", ".join(f"#{key}=" for key in _OPTIONS.get(source.kind, ()))
+        raise SeriesError(f"#{min(unknown)}= means nothing for this source", hint=f"it takes {known or 'no options'}")
+    if source.kind == "image" and re.match(r"docker://[^/]*@(?!sha256:)", url):
+        raise SeriesError("an image's reference cannot hold credentials", hint="run `docker login` instead")
     if not source.kind or requirement.marker or (not url and name.endswith(".whl")):
         raise invalid
     return source

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from patchseries.core.metadata import record_digests
+from patchseries.core.metadata import installed_path, record_digests
 from patchseries.core.model import sha256
 from patchseries.core.paths import is_source
 from patchseries.core.pins import Pin, Wheel
@@ -29,15 +29,6 @@ _RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 
 class NotOnIndex(SeriesError):
     """The index lacks one of a pin's wheels."""
-
-
-def installed_path(member_name: str) -> str | None:
-    """Where a member lands in site-packages; None for scripts, headers and other data."""
-    top, _, rest = member_name.partition("/")
-    if not top.endswith(".data"):
-        return member_name
-    scheme, _, path = rest.partition("/")
-    return path if scheme in ("purelib", "platlib") else None
 
 
 def preference(filename: str) -> tuple[bool, ...]:

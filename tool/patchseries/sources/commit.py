@@ -1,0 +1,51 @@
+"""One git commit. Its tree is the whole checkout, with `#subdirectory=` lifted to the top."""
+
+from __future__ import annotations
+
+import re
+
+from patchseries.core.model import to_text
+from patchseries.core.paths import checked_path, is_source
+from patchseries.core.tree import Entry
+from patchseries.errors import SeriesError
+from patchseries.outside.git import shallow_commit
+from patchseries.outside.urls import redacted, without_credentials
+from patchseries.sources.access import Access, check_limits
+from patchseries.sources.layout import UNKNOWN_VERSION, Wanted, version_in
+from patchseries.sources.snapshot import Snapshot, check_links
+from patchseries.sources.spelling import Source
+
+_SPELLING = re.compile(r"git\+((?:https?|ssh|git|file)://[^/]*/[^@]*)(?:@([^-].*))?")
+_SYMLINK = "120000"
+
+
+def read(access: Access, source: Source, afresh: bool) -> Snapshot:
+    spelled = _SPELLING.fullmatch(source.url)
+    if not spelled:
+        raise SeriesError(
+            f"{redacted(source.url)} is not a git source",
+            hint="spell it git+https://HOST/PATH@REV; ssh, git and file URLs work too",
+        )
+    url, revision = spelled[1], spelled[2] or "HEAD"
+    if not url.startswith("file:"):
+        access.require_network(redacted(source.url))
+    subdirectory = source.options.get("subdirectory", "").strip("/")
+    prefix = f"{checked_path(subdirectory, '#subdirectory')}/" if subdirectory else ""
+    with access.cache.scratch() as scratch, shallow_commit(scratch, url, revision) as (commit, blobs, content):
+        if not any(blob.path.startswith(prefix) for blob in blobs):
+            raise SeriesError(f"the commit {commit} has no folder {subdirectory}", hint="correct #subdirectory=")
+        check_links(access, {x.path: to_text(content(x.name)) for x in blobs if x.mode == _SYMLINK}, source)
+        files = [blob for blob in blobs if blob.mode != _SYMLINK and is_source(blob.path, blob.size)]
+        sizes = [blob.size for blob in files]
+        check_limits(redacted(url), len(files), sum(sizes), max(sizes, default=0))
+        lifted = {blob.path.removeprefix(prefix): blob for blob in files if blob.path.startswith(prefix)}
+        taken = {path.partition("/")[0] for path in lifted}
+        tree = {x.path: x for x in files if not x.path.startswith(prefix) and x.path.partition("/")[0] not in taken}
+        tree |= lifted
+        entries = {path: Entry(access.cache.put(content(x.name)), x.mode == "100755") for path, x in tree.items()}
+        own = ("", *Wanted.of(source).tops)
+        version = version_in({path: x.name for path, x in lifted.items() if path.rpartition("/")[0] in own}, content)
+    if version == UNKNOWN_VERSION:
+        tagged = re.fullmatch(r"v?(\d+(\.\d+)+[\w.]*)", revision)
+        version = tagged[1] if tagged else f"0+g{commit[:9]}"
+    return Snapshot(source._replace(url=f"git+{without_credentials(url)}@{commit}"), version, entries)

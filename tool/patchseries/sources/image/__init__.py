@@ -1,0 +1,1 @@
+"""A package as installed in a container image, read with no daemon."""

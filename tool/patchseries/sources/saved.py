@@ -1,0 +1,57 @@
+"""Pinned trees in one zip file, for a teammate's cache. Nothing in it is trusted: the pins still check it all."""
+
+from __future__ import annotations
+
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from patchseries.core.model import sha256
+from patchseries.errors import SeriesError
+from patchseries.outside.output import replacing
+from patchseries.sources.access import Access, check_limits
+from patchseries.sources.cached_tree import CachedTree
+
+_MEMBER = re.compile(r"blobs/([0-9a-f]{64})|notes/(wheel-[0-9a-f]{64})")
+
+
+def save_trees(access: Access, trees: Iterable[CachedTree], path: Path) -> None:
+    """The trees must be in the cache, whole."""
+    blobs: set[str] = set()
+    notes: set[str] = set()
+    for tree in trees:
+        own_blobs, own_notes = tree.cache_keys()
+        blobs |= {*own_blobs, *(entry.digest for entry in tree.entries.values())}
+        notes.update(own_notes)
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for digest in sorted(blobs):
+            archive.writestr(zipfile.ZipInfo(f"blobs/{digest}"), access.cache.get(digest) or b"", zipfile.ZIP_DEFLATED)
+        for name in sorted(notes):
+            text = json.dumps(access.cache.get_note(name))
+            archive.writestr(zipfile.ZipInfo(f"notes/{name}"), text, zipfile.ZIP_DEFLATED)
+
+
+def restore_trees(access: Access, path: Path) -> set[str]:
+    """Gives the digests of what it held."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            sizes = [member.file_size for member in archive.infolist()]
+            check_limits(str(path), len(sizes), sum(sizes), max(sizes, default=0))
+            return {_restore(access, name, archive.read(name)) for name in archive.namelist()}
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError, RuntimeError):
+        raise SeriesError(
+            f"{path} is damaged, or was not made by `series vendor --save`", hint="ask for that file again"
+        ) from None
+
+
+def _restore(access: Access, name: str, data: bytes) -> str:
+    found = _MEMBER.fullmatch(name)
+    if not found or found[1] not in (None, sha256(data)):
+        raise ValueError
+    if found[2]:
+        access.cache.put_note(found[2], json.loads(data))
+        return ""
+    return access.cache.put(data)

@@ -1,0 +1,71 @@
+"""Upstream's wheel with the changes made, a local version label, and the receipt that `apply` would leave."""
+
+from __future__ import annotations
+
+import copy
+import re
+import zipfile
+from pathlib import Path
+from typing import IO
+
+from patchseries.core.metadata import installed_path, record_line, record_path
+from patchseries.core.model import Changes, File, split_lines
+from patchseries.core.zip_format import LOCAL_HEADER_SIZE, data_offset
+from patchseries.outside.cache import CHUNK
+from patchseries.outside.output import replacing
+from patchseries.targets.export import plain_member
+from patchseries.targets.site.receipt import RECEIPT, Receipt, issue_receipt
+
+
+def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, blank: Receipt) -> Path:
+    """Unchanged members are copied as they are compressed, so nothing large is ever in memory."""
+    name, version, tags = filename.split("-", 2)
+    labelled = version + ("." if "+" in version else "+") + ".".join(re.findall(r"[a-z0-9]+", blank.image.lower()))
+    labelled = re.sub(r"(?<=[+.])0+(?=\d+(\.|$))", "", labelled)  # as PEP 440 normalises it
+    target = folder / f"{name}-{labelled}-{tags}"
+    with original.open("rb") as raw, zipfile.ZipFile(raw) as source:
+        old_info = next(x for x in source.namelist() if re.fullmatch(r"[^/]+\.dist-info/RECORD", x)).partition("/")[0]
+        old_stem, stem = old_info.removesuffix(".dist-info"), f"{name}-{labelled}"
+        info = f"{stem}.dist-info"
+
+        def renamed(member: str) -> str:
+            is_own = member.startswith((f"{old_info}/", f"{old_stem}.data/"))
+            return stem + member.removeprefix(old_stem) if is_own else member
+
+        lines = {
+            renamed(path): line.replace(path.encode(), renamed(path).encode(), 1).rstrip(b"\r\n") + b"\n"
+            for line in split_lines(source.read(f"{old_info}/RECORD"))
+            if (path := record_path(line).strip())
+        }
+        member_of = {installed_path(member): member for member in lines}
+        metadata = re.sub(
+            rb"(?m)^Version:[^\r\n]*", f"Version: {labelled}".encode(), source.read(f"{old_info}/METADATA"), count=1
+        )
+        written = {member_of.get(path, path): file for path, file in sorted(changes.items())} | {
+            f"{info}/METADATA": File(metadata),
+            f"{info}/{RECEIPT}": File(issue_receipt(blank, changes, b"".join(lines.values()), info)[0]),
+        }
+        lines = {member: line for member, line in lines.items() if member not in written}
+        lines |= {member: record_line(member, file.data) for member, file in written.items() if file}
+        written[f"{info}/RECORD"] = File(b"".join(lines.values()))
+        with replacing(target) as stream, zipfile.ZipFile(stream, "w") as archive:
+            for member in source.infolist():
+                if (new_name := renamed(member.filename)) in lines and new_name not in written:
+                    _copy(raw, member, new_name, archive, stream)
+            for new_name, file in written.items():
+                if file:
+                    archive.writestr(plain_member(new_name, executable=file.executable), file.data)
+    return target
+
+
+def _copy(raw: IO[bytes], member: zipfile.ZipInfo, name: str, archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
+    """zipfile can only recompress, so this writes the entry itself and then tells zipfile of it."""
+    raw.seek(member.header_offset)
+    raw.seek(member.header_offset + data_offset(raw.read(LOCAL_HEADER_SIZE)))
+    entry = copy.copy(member)
+    entry.filename, entry.extra, entry.flag_bits, entry.header_offset = name, b"", 0, stream.tell()
+    stream.write(entry.FileHeader())
+    for done in range(0, member.compress_size, CHUNK):
+        stream.write(raw.read(min(CHUNK, member.compress_size - done)))
+    archive.filelist.append(entry)
+    archive.start_dir = stream.tell()
