@@ -1,0 +1,207 @@
+"""dsv4-prefill-tp: four processes over gloo, each with the real attention backend and indexer factories."""
+
+from importlib import import_module
+
+import pytest
+
+from support.sglang_triton import require_triton
+from support.upstream import load, require
+
+numpy = require("numpy")
+require("msgspec")
+require_triton()
+harness = import_module("support.sglang_ranks")
+
+IMAGE = "dsv4-prefill-tp"
+SPLIT, MIN_CONTEXT, MIN_ROWS = (f"SPARK_PREFILL_TP_{name}" for name in ("SPLIT", "MIN_CONTEXT", "MIN_ROWS"))
+ON = {SPLIT: "1"}
+LAYERS = ("source", "consumer", "plain")
+# A request is (context, query rows). Here 1,100 rows: runs of 384 cut three requests, and the fourth rank is idle.
+# Some rows see no compressed position, and some see fewer than top-k takes.
+RAGGED = [(300, 300), (1, 1), (32768, 150), (5001, 400), (77, 0), (900, 249)]
+AT_THRESHOLDS = [(32768, 24), (1000, 1000)]
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    """Gives the ranks of a tree, started once."""
+    ranks = {}
+
+    def get(tree):
+        if tree not in ranks:
+            ranks[tree] = harness.Ranks(tree, 4, tmp_path_factory.mktemp("gloo"))
+        return ranks[tree]
+
+    yield get
+    for group in ranks.values():
+        group.close()
+
+
+@pytest.fixture(scope="module")
+def unsplit(started, pristine):
+    """Upstream's result on one rank. It prefills through dense blocks under context parallelism."""
+
+    def run(**options):
+        whole = {"capability": (10, 0), "sparse_logits": True, "parallel": {"attn_cp_size": 2}}
+        return started(pristine).processes[0].submit(harness.serve, **options, **whole).result()
+
+    return run
+
+
+def assert_same_tables(ranks, expected):
+    for rank in ranks:
+        for layer, wanted in zip(rank.layers, expected.layers, strict=True):
+            assert layer.tables.keys() == wanted.tables.keys()
+            for name, table in layer.tables.items():
+                numpy.testing.assert_array_equal(table, wanted.tables[name], err_msg=name, strict=True)
+
+
+def scored(ranks, layer=0):
+    return [rank.layers[layer].scored for rank in ranks]
+
+
+@pytest.mark.parametrize(
+    ("requests", "ratio", "shares"),
+    [(RAGGED, 2, [384, 384, 332, 0]), (AT_THRESHOLDS, 1, [256] * 4)],
+    ids=["ragged", "at-thresholds"],
+)
+def test_each_rank_scores_its_run_and_gets_the_unsplit_result(tree, started, unsplit, requests, ratio, shares):
+    batch = {"requests": requests, "ratio": ratio, "layers": LAYERS}
+    ranks = started(tree).run(env=ON, **batch)
+    assert [scored(ranks, layer) for layer in range(3)] == [shares] * 3
+    assert_same_tables(ranks, unsplit(**batch))
+    widths = (harness.TOPK + harness.TOPK_BLOCKS, harness.TOPK, harness.TOPK)
+    for rank in ranks:
+        assert [layer.gathers for layer in rank.layers] == [[("torch.int32", shares[0], width)] for width in widths]
+
+    source, consumer, plain = (layer.tables for layer in ranks[-1].layers)
+
+    def within_blocks(picks):
+        return ((picks[:, :, None] // harness.BLOCK_SIZE == source["blocks"][:, None]).any(-1) | (picks < 0)).all()
+
+    assert (consumer["raw"] >= 0).mean() > 0.9
+    assert within_blocks(consumer["raw"])
+    assert not within_blocks(plain["raw"])
+
+
+def test_a_model_without_candidate_blocks_splits_too(tree, started, unsplit):
+    batch = {"requests": RAGGED, "layers": ["plain"], "candidate_blocks": 0}
+    ranks = started(tree).run(env=ON, **batch)
+    assert scored(ranks) == [384, 384, 332, 0]
+    assert_same_tables(ranks, unsplit(**batch))
+
+
+def test_a_late_layer_consumes_the_tail_of_the_gathered_blocks(tree, started, unsplit):
+    batch = {"requests": RAGGED, "layers": LAYERS[:2], "tail": [128, 1, 128, 128, 0, 128]}
+    ranks = started(tree).run(env=ON, **batch)
+    assert (scored(ranks, 0), scored(ranks, 1)) == ([384, 384, 332, 0], [513] * 4)
+    assert_same_tables(ranks, unsplit(**batch))
+
+
+@pytest.mark.parametrize(
+    ("rows", "size", "run"), [(1024, 4, 256), (1025, 4, 384), (1024, 8, 128), (1025, 8, 256), (8192, 8, 1024)]
+)
+def test_a_run_is_rounded_up_to_128_rows(tree, rows, size, run):
+    module = load(tree, f"{harness.PACKAGE.replace('.', '/')}/prefill_tp.py", "rows_per_rank", "_ROW_ALIGNMENT")
+    assert module.rows_per_rank(rows, size) == run
+
+
+def test_set_up_and_each_kind_of_dispatch_are_logged_once(tree, started):
+    for rank in started(tree).run(env=ON, requests=AT_THRESHOLDS, layers=LAYERS * 2):
+        assert rank.log == [
+            "Prefill TP split is on: 4 ranks, from 1024 rows and a context of 32768",
+            *(f"Prefill TP split: first {kind} layer, 1024 rows in runs of 256, context 32768" for kind in LAYERS),
+        ]
+
+
+NOT_SERVED = {
+    "by default": {"env": {}},
+    "switched off": {"env": {SPLIT: "0"}},
+    "a row short": {"requests": [(32768, 23), (1000, 1000)]},
+    "a token short": {"requests": [(32767, 24), (1000, 1000)]},
+    "rows raised": {"env": ON | {MIN_ROWS: "1025"}},
+    "context raised": {"env": ON | {MIN_CONTEXT: "32769"}},
+    "not on CUDA": {"cuda": False},
+    "graph capture": {"capturing": True},
+    "draft model": {"draft": True, "layers": LAYERS},
+}
+
+
+@pytest.mark.parametrize("case", NOT_SERVED)
+def test_otherwise_every_rank_scores_every_row(patched, started, case):
+    options = {"env": ON, "requests": AT_THRESHOLDS, "layers": ["plain"]} | NOT_SERVED[case]
+    rows = sum(count for _, count in options["requests"])
+    for rank in started(patched).run(**options):
+        assert [(layer.scored, layer.gathers) for layer in rank.layers] == [(rows, [])] * len(options["layers"])
+
+
+def test_switched_off_the_result_is_upstreams(patched, started, unsplit):
+    batch = {"requests": [(300, 200), (1, 1), (90, 40)], "layers": LAYERS}
+    assert_same_tables(started(patched).run(**batch), unsplit(**batch))
+
+
+OBSTACLES = [
+    ({"parallel": {"attn_cp_size": 2}}, "context or data parallelism (rank 0)"),
+    ({"parallel": {"attn_dcp_size": 2}}, "context or data parallelism (rank 0)"),
+    ({"parallel": {"attn_dp_size": 2}}, "context or data parallelism (rank 0)"),
+    ({"parallel": {"attn_tp_size": 1}}, "4 or 8 ranks, not 1 (rank 0)"),
+    ({"parallel": {"attn_tp_size": 2}}, "4 or 8 ranks, not 2 (rank 0)"),
+    ({"capability": (12, 0)}, "capability 12.1 (rank 0)"),
+    ({"on_rank": {2: {"capability": (10, 0)}}}, "capability 12.1 (rank 2)"),
+    ({"on_rank": {3: {"env": ON | {"SGLANG_DSV41_TORCH_PREFILL_INDEXER": "1"}}}}, "DeepGEMM prefill indexer (rank 3)"),
+]
+
+
+@pytest.mark.parametrize(("options", "reason"), OBSTACLES, ids=[reason for _, reason in OBSTACLES])
+def test_an_obstacle_on_any_rank_turns_it_off_on_all(tree, started, options, reason):
+    """Only rank 1 prefills: it must need none of the others."""
+    on_rank = options.get("on_rank", {}) | {1: {"requests": AT_THRESHOLDS, "layers": ["plain"]}}
+    ranks = started(tree).run(env=ON, candidate_blocks=0, **options | {"on_rank": on_rank})
+    assert ranks[1].layers[0].scored == 1024
+    for rank in ranks:
+        assert [line.startswith("Prefill TP split is off") and line.endswith(reason) for line in rank.log] == [True]
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({}, f"differ between ranks: {SPLIT} is [1, 1, 0, 1]"),
+        (ON | {MIN_ROWS: "2048"}, f"differ between ranks: {MIN_ROWS} is [1024, 1024, 2048, 1024]"),
+        (ON | {MIN_CONTEXT: "65536"}, f"differ between ranks: {MIN_CONTEXT} is [32768, 32768, 65536, 32768]"),
+        ({SPLIT: "2"}, f"{SPLIT} must be 0 or 1; rank 2 has '2'"),
+        ({SPLIT: "yes"}, f"{SPLIT} must be 0 or 1; rank 2 has 'yes'"),
+        (ON | {MIN_ROWS: "1023"}, f"{MIN_ROWS} must be an integer of at least 1024; rank 2 has '1023'"),
+        (ON | {MIN_CONTEXT: "32767"}, f"{MIN_CONTEXT} must be an integer of at least 32768; rank 2 has '32767'"),
+    ],
+)
+def test_one_ranks_differing_or_bad_setting_fails_every_rank_at_start(tree, started, env, message):
+    futures = started(tree).submit(env=ON, candidate_blocks=0, on_rank={2: {"env": env}})
+    errors = [future.exception() for future in futures]
+    assert [isinstance(error, ValueError) and message in str(error) for error in errors] == [True] * 4, errors
+
+
+def test_a_default_spelled_out_on_one_rank_is_no_difference(tree, started):
+    ranks = started(tree).run(env=ON, candidate_blocks=0, on_rank={1: {"env": ON | {MIN_ROWS: "1024"}}})
+    assert [len(rank.log) for rank in ranks] == [1] * 4
+
+
+def test_eight_ranks_are_no_obstacle(tree, started):
+    (line,) = started(tree).run(env=ON, candidate_blocks=0, parallel={"attn_tp_size": 8})[0].log
+    assert "is on: 8 ranks" in line
+
+
+@pytest.mark.parametrize("sparse_logits", [False, True])
+def test_capability_12_1_gets_dense_blocks(tree, started, sparse_logits):
+    assert {rank.backends for rank in started(tree).run(sparse_logits=sparse_logits)} == {("DenseBlocksBackend",) * 2}
+
+
+@pytest.mark.parametrize(("capability", "backend"), [((9, 0), "DenseBlocksBackend"), ((10, 0), "SparseTableBackend")])
+def test_other_devices_keep_their_backend(patched, pristine, started, capability, backend):
+    for tree in (patched, pristine):
+        assert started(tree).run(capability=capability, sparse_logits=True)[0].backends == (backend, backend)
+
+
+def test_capability_12_0_still_demands_the_sparse_kernel(patched, pristine, started):
+    for tree in (patched, pristine):
+        with pytest.raises(RuntimeError, match="paged sparse MQA logits"):
+            started(tree).run(capability=(12, 0))
