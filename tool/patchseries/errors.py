@@ -32,6 +32,12 @@ class ConflictWaits(SeriesError):
     exit_status = 3
 
 
+class AlreadyFinished(SeriesError):
+    """The same job was interrupted earlier, and has just been finished. It is no failure."""
+
+    exit_status = 0
+
+
 class Problems(SeriesError):
     """Several errors, found in one pass and reported together."""
 
@@ -84,7 +90,7 @@ def printable(text: str) -> str:
 def describe(error: SeriesError) -> str:
     lines = []
     for part in error.parts():
-        lines.append(f"error: {part.message}")
+        lines.append(f"{'error' if part.exit_status else 'note'}: {part.message}")
         lines += [f"  {detail}" for detail in part.details]
         lines += [f"hint: {hint}" for hint in part.hints]
     return printable("\n".join(lines))

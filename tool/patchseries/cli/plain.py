@@ -68,6 +68,8 @@ def show_target(command: str, result: Status | Written, as_json: bool) -> int:
 
 def exit_status_of(command: Callable[[], int]) -> int:
     """Run a command, and turn whatever stops it into a message and a status."""
+    if sys.getfilesystemencoding() != "utf-8":  # paths in patches and wheels are UTF-8, whatever the locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = command()

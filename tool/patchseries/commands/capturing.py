@@ -27,7 +27,10 @@ from patchseries.targets.vendor_scan import Scanner, read_changes
 
 def capture(workspace: Workspace, command: Sequence[str], image: str, name: str, *, pins: Sequence[str] = ()) -> Added:
     """The command runs with the user's rights."""
-    with workspace.writing(), tempfile.TemporaryDirectory(prefix="series-capture-") as scratch:
+    with (
+        workspace.writing(once=("capture", image, name)),
+        tempfile.TemporaryDirectory(prefix="series-capture-") as scratch,
+    ):
         stack = _stack(workspace, image, name, pins)
         site = Path(scratch).resolve() / "checkout" / "python"
         entries, scanner = stack.entries(), Scanner(None)
@@ -67,7 +70,7 @@ def capture_overlay(
         raise SeriesError(f"{root} is not a folder", hint="--overlay takes a folder of whole files")
     found = Scanner(None).scan(str(root), ())
     files = read_changes(str(root), found, sorted(found), folder)
-    with workspace.writing():
+    with workspace.writing(once=("overlay", image, name)):
         stack = _stack(workspace, image, name, pins)
         mapper = Mapper(stack.trees, folder, directory and directory.strip("/"))
         # The folder's own name counts where it is the package's.

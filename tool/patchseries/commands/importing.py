@@ -50,7 +50,7 @@ def import_patches(
     foreigns = [found for named in inputs for found in read_inputs(workspace, named, like)]
     if name and len(foreigns) > 1:
         raise UsageError("--name names one patch, and there are several", hint="import them one by one")
-    with workspace.writing():
+    with workspace.writing(once=("import", image, inputs)):
         current = stack_so_far(workspace, image, pins, every_package=not pins)
         stack = _with_origins(workspace, current, made_for)
         first, patches, contained = stack, [], []

@@ -19,7 +19,7 @@ def init(folder: Path, reporter: Reporter) -> Path:
     root.mkdir(parents=True, exist_ok=True)
     repo = Repository(root)
     with locked(str(root), reporter), Transaction(str(root)) as transaction:
-        if not recover(str(root), reporter, confined=True) and repo.read(PINS_FILE) is not None:
+        if recover(str(root), reporter, confined=True) is None and repo.read(PINS_FILE) is not None:
             raise SeriesError(f"{root} is a repository already", hint="add a pin with `series pin add SOURCE`")
         repo.write(PINS_FILE, repo.read(PINS_FILE) or b"format = %d\n" % FORMAT)
         for name, line in _GIT_LINES.items():

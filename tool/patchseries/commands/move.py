@@ -63,7 +63,7 @@ def move(
 
 def continue_move(workspace: Workspace, *, moves: Sequence[str] = (), force: bool = False) -> MoveReport:
     """Take the vendor folder as the resolution; or, given `moves`, try the conflict again with them."""
-    with workspace.writing(during_move=True) as transaction:
+    with workspace.writing(once=("continue", moves), during_move=True) as transaction:
         state = _waiting(workspace)
         if moves:
             if not force:
@@ -75,14 +75,14 @@ def continue_move(workspace: Workspace, *, moves: Sequence[str] = (), force: boo
 
 
 def skip_patch(workspace: Workspace, *, force: bool = False) -> MoveReport:
-    with workspace.writing(during_move=True) as transaction:
+    with workspace.writing(once="skip", during_move=True) as transaction:
         state = _waiting(workspace)
         state = state._replace(resolutions=state.resolutions | {state.waits_at[1]: None})
         return _run(workspace, transaction, state, force=force)
 
 
 def abort_move(workspace: Workspace) -> None:
-    with workspace.writing(during_move=True) as transaction:
+    with workspace.writing(once="abort", during_move=True) as transaction:
         state = _waiting(workspace, unchanged=False)
         for image in state.borrowed:
             _give_back(workspace, transaction, image, state.borrowed[image])

@@ -27,7 +27,7 @@ def new(
     workspace: Workspace, name: str, image: str | None = None, *, pin: str | None = None, message: str = ""
 ) -> Named:
     """Start a patch above the top one. Unsaved edits stay, and so become its own."""
-    with workspace.writing() as transaction:
+    with workspace.writing(once=("new", image, name)) as transaction:
         repo = workspace.repo
         if image is not None and (image := image.rstrip("/")) not in repo.images():
             workspace.note_new_image(image)
@@ -75,7 +75,7 @@ def header(workspace: Workspace, image: str | None = None, patch: str | None = N
 def set_header(
     workspace: Workspace, text: bytes, image: str | None = None, patch: str | None = None, *, append: bool = False
 ) -> Named:
-    with workspace.writing():
+    with workspace.writing(once=("header", image, patch, text)):
         desk = Desk(workspace, image)
         name = desk.patch_named(patch)
         old = workspace.repo.patch(name).header
@@ -89,7 +89,7 @@ def set_header(
 
 def rename(workspace: Workspace, new_name: str, image: str | None = None, patch: str | None = None) -> tuple[str, str]:
     """In every series that lists it. Gives the old name and the new."""
-    with workspace.writing() as transaction:
+    with workspace.writing(once=("rename", image, patch, new_name)) as transaction:
         repo = workspace.repo
         old = Desk(workspace, image).patch_named(patch)
         new_name = new_name.removeprefix("patches/").removeprefix(f"{pin_of(old)}/")
@@ -117,7 +117,7 @@ def delete(
     force: bool = False,
 ) -> Named:
     """Take a patch out of one series: the top one, the one `following` it, or an unapplied one."""
-    with workspace.writing() as transaction:
+    with workspace.writing(once=("delete", image, patch, following)) as transaction:
         repo = workspace.repo
         desk = Desk(workspace, image)
         if following and desk.count == len(desk.names):

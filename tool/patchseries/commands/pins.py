@@ -35,7 +35,7 @@ def list_pins(workspace: Workspace) -> list[tuple[Pin, list[str]]]:
 
 
 def remove_pin(workspace: Workspace, name: str) -> Pin:
-    with workspace.writing():
+    with workspace.writing(once=("remove", name)):
         pin = workspace.repo.pin(name)
         if images := workspace.repo.images_using(name):
             raise SeriesError(

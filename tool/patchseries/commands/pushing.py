@@ -38,7 +38,7 @@ def push(
     workspace: Workspace, image: str | None = None, to: str | None = None, *, every: bool = False, force: bool = False
 ) -> Moved:
     """`to` is a count or a patch. `force` applies what it can of a failing patch, and stops there."""
-    with workspace.writing() as transaction:
+    with workspace.writing(once=("push", image, to, every)) as transaction:
         desk = Desk(workspace, image)
         count = len(desk.names) if every else _goal(desk, to, +1)
         if desk.is_forced:
@@ -73,7 +73,7 @@ def pop(
     workspace: Workspace, image: str | None = None, to: str | None = None, *, every: bool = False, force: bool = False
 ) -> Moved:
     """`to` is a count, or the patch that is to be on top. `force` discards unsaved edits."""
-    with workspace.writing() as transaction:
+    with workspace.writing(once=("pop", image, to, every)) as transaction:
         desk = Desk(workspace, image)
         count = 0 if every else _goal(desk, to, -1)
         if count > desk.count or not (every or desk.count):

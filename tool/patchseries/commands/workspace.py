@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from patchseries.core.model import Patch
 from patchseries.core.pins import PINS_FILE, Pin
-from patchseries.errors import ConflictWaits, Problems, SeriesError, UsageError
+from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError
 from patchseries.outside.repository import Repository, find_root
 from patchseries.outside.threads import in_parallel
 from patchseries.outside.transaction import Transaction, is_interrupted, locked, recover
@@ -65,21 +65,26 @@ class Workspace:
             yield
 
     @contextmanager
-    def writing(self, *, during_move: bool = False) -> Iterator[Transaction]:
-        """What is changed in `repo` and in the transaction is saved together, or not at all."""
-        with self._holding(shared=False), Transaction(str(self.root)) as transaction:
-            if not during_move and self.repo.read(WAITING_MOVE) is not None:
+    def writing(self, *, during_move: bool = False, once: object = None) -> Iterator[Transaction]:
+        """What is changed in `repo` and in the transaction is saved together, or not at all.
+
+        `once` identifies a job that would do more if it ran twice, as `pop` would after a kill.
+        """
+        job = repr(once) if once else ""
+        with self._holding(shared=False) as finished, Transaction(str(self.root), job) as transaction:
+            is_repeat = job and finished == job
+            if (is_repeat or not during_move) and self.repo.read(WAITING_MOVE) is not None:
                 raise ConflictWaits("a pin move waits at a conflict", hint=END_THE_MOVE)
+            if is_repeat:
+                raise AlreadyFinished("that was this same command, so nothing is left to do")
             yield transaction
             self.repo.save(transaction)
 
     @contextmanager
-    def _holding(self, *, shared: bool) -> Iterator[None]:
+    def _holding(self, *, shared: bool) -> Iterator[str | None]:
         with locked(str(self.root), self.reporter, shared=shared):
-            if not shared:
-                recover(str(self.root), self.reporter, confined=True)
             try:
-                yield
+                yield None if shared else recover(str(self.root), self.reporter, confined=True)
             finally:
                 self.repo.forget_changes()
 

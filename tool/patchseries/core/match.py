@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from patchseries.core.model import Edit, Hunk, to_text
 
@@ -42,9 +42,9 @@ class Lines:
             return list(range(min(most, len(self.lines) + 1)))
         rarest = min(range(len(block)), key=lambda i: len(self.positions.get(block[i], ())))
         candidates = self.positions.get(block[rarest], [])
-        if len(candidates) * len(block) <= 4 * len(self.lines):
-            return [at - rarest for at in candidates if self.has(block, at - rarest)][:most]
-        # A long block of common lines: comparing at each candidate would be quadratic.
+        if len(candidates) * len(block) <= max(len(self.lines) // 50, 2000):
+            return list(islice((at - rarest for at in candidates if self.has(block, at - rarest)), most))
+        # A block of common lines: one search of the whole text beats comparing at each candidate.
         text, line_at = self._joined
         needle = b"".join([b"\n", *block])
         found: list[int] = []

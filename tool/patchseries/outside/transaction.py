@@ -38,8 +38,9 @@ class _Step(NamedTuple):
 class Transaction:
     """Use as a context manager, under `locked`. It commits unless the block raises."""
 
-    def __init__(self, home: str) -> None:
-        self._home = home
+    def __init__(self, home: str, job: str = "") -> None:
+        """`job` is what `recover` gives back if it has to finish this."""
+        self._home, self._job = home, job
         self._steps: dict[str, _Step] = {}
         self._staged_count = 0
         self._staging_folders: set[str] = set()
@@ -51,7 +52,7 @@ class Transaction:
         try:
             if error_type is None and self._steps:
                 steps = sorted(self._steps.values(), key=lambda step: step.staged is not None)
-                self._log(steps)
+                self._log({"job": self._job, "steps": steps})
                 os.replace(os.path.join(self._home, _STAGING), os.path.join(self._home, _COMMITTED))
                 _finish(self._home, steps)
         finally:
@@ -140,20 +141,21 @@ def is_interrupted(home: str) -> bool:
     return any(os.path.exists(os.path.join(home, name)) for name in (_STAGING, _COMMITTED))
 
 
-def recover(home: str, reporter: Reporter, *, confined: bool = False) -> bool:
-    """Finish or undo an interrupted transaction; True if one was finished.
+def recover(home: str, reporter: Reporter, *, confined: bool = False) -> str | None:
+    """Finish or undo an interrupted transaction; gives the job of one that was finished.
 
     `confined` is for a home that others write, such as a cloned repository.
     """
     _discard(home, confined)
     journal = read_file(os.path.join(home, _COMMITTED))
     if journal is None:
-        return False
+        return None
     try:
-        steps = [_Step(*step) for step in json.loads(journal.splitlines()[-1])]
+        committed = json.loads(journal.splitlines()[-1])
+        job, steps = str(committed["job"]), [_Step(*step) for step in committed["steps"]]
         if confined and any(_escapes(path) for step in steps for path in step[:2] if path):
             raise ValueError
-    except (ValueError, TypeError, IndexError):
+    except (ValueError, TypeError, LookupError):
         raise SeriesError(f"{os.path.join(home, _COMMITTED)} is not a valid journal", hint="delete it") from None
     for step in steps:
         target = _absolute(home, step.target)
@@ -163,7 +165,7 @@ def recover(home: str, reporter: Reporter, *, confined: bool = False) -> bool:
             reporter.warn(f"{target} was edited after a command was interrupted; that edit is in {target}.orig")
     _finish(home, steps)
     reporter.note("finished the work of an interrupted command")
-    return True
+    return job
 
 
 def read_file(path: str) -> bytes | None:

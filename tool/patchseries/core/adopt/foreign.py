@@ -121,7 +121,7 @@ class _Adoption:
     def _names(self, section: Section) -> list[str]:
         """How the file is spelled before the change, less any side's prefix; the likeliest first."""
         old, new = section.old_name, section.new_name
-        names = [old] if section.renamed else [old, new] if self._foreign.reverse else [new, old]
+        names = [old] if section.renamed and old else [old, new] if self._foreign.reverse else [new, old]
         stripped = [self._stripped(name, section) for name in names if name]
         return list(
             dict.fromkeys([*sorted(stripped, key=lambda x: bool(_BACKUP.search(x))), _BACKUP.sub("", stripped[0])])

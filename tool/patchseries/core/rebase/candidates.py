@@ -11,6 +11,7 @@ from patchseries.core.rebase.code import Code, Place, weight
 NEAR = 3
 _WINDOW = 12
 _LONGEST_RUN = 200
+_MOST_PLACES = 30
 _TELLING = 0.3
 _ALIKE = 0.6
 
@@ -18,20 +19,32 @@ _ALIKE = 0.6
 def places_like(site: Place, code: Code) -> list[Place]:
     """Where the site's text stands, and, not intact, where its neighbours stand around something similar."""
     size = site.end - site.start
-    starts = set()
-    for key, offset in ((site.code.key(site.start - 1), 1), (site.code.key(site.end), -size)):
-        if weight(key) >= _TELLING or len(code.index.positions.get(key, ())) == 1:
-            starts |= {at + offset for at in code.index.positions.get(key, ())}
+    starts = {at + length for at, length in _beside(site.above(_LONGEST_RUN), code, -1)}
+    starts |= {at - size for at, _ in _beside(site.below(_LONGEST_RUN), code, +1)}
+    text = site.text
+    if not all(text):  # a gap at one end of its file
+        whole = [len(code.keys) if text[0] else 0]
+    elif len(whole := [at + site.is_gap for at in code.find(text, _MOST_PLACES + 1)]) > _MOST_PLACES:
+        whole = [at for at in sorted(starts) if code.index.has(text, at - site.is_gap)]
     if site.is_gap:
-        above, below = site.text
-        pair = {at + 1 for at in code.find([above, below])} if above and below else {len(code.keys) if above else 0}
-        gaps = (Place(code, at, at) for at in sorted(starts | pair))
+        gaps = (Place(code, at, at) for at in sorted(starts.union(whole)))
         return [gap._replace(intact=_is_same_gap(site, gap)) for gap in gaps]
-    whole = code.find(site.text)
     others = (Place(code, at, at + size, False) for at in sorted(starts.difference(whole)) if at >= 0)
     return [Place(code, at, at + size) for at in whole] + [
-        place for place in others if _are_alike(b"".join(site.text), b"".join(place.text))
+        place for place in others if _are_alike(b"".join(text), b"".join(place.text))
     ]
+
+
+def _beside(neighbours: list[bytes], code: Code, direction: int) -> list[tuple[int, int]]:
+    """Where one side's neighbours stand, and how many were needed: as few as single out some places."""
+    length = 1
+    while length <= len(neighbours):
+        found = code.find(neighbours[:length][::direction], _MOST_PLACES + 1)
+        is_telling = sum(map(weight, neighbours[:length])) >= _TELLING or len(found) == 1
+        if not found or (len(found) <= _MOST_PLACES and is_telling):
+            return [(at, length) for at in found]
+        length += 1 + length // 4
+    return []
 
 
 def may_hold(site: Place, *, intact: bool) -> Callable[[bytes], bool]:
@@ -87,7 +100,7 @@ def likeness(site: Place, place: Place) -> float:
     )
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=128)
 def kinship(old: Code, new: Code) -> float:
     """The share of their lines that two files have in common."""
     if old.keys == new.keys:
@@ -95,6 +108,7 @@ def kinship(old: Code, new: Code) -> float:
     return 2 * len(old.telling_keys & new.telling_keys) / (len(old.telling_keys) + len(new.telling_keys) or 1)
 
 
+@lru_cache(maxsize=4096)
 def _are_alike(a: bytes, b: bytes) -> bool:
     return SequenceMatcher(None, a[:600], b[:600], autojunk=False).ratio() >= _ALIKE
 

@@ -50,8 +50,8 @@ class Code:
     def indent(self, at: int) -> bytes:
         return indent_of(self.lines[self.rows[at]]) if 0 <= at < len(self.rows) else b""
 
-    def find(self, block: list[bytes]) -> list[int]:
-        return self.index.find(block, len(self.keys) + 1)
+    def find(self, block: list[bytes], most: int | None = None) -> list[int]:
+        return self.index.find(block, most or len(self.keys) + 1)
 
     def place(self, start_line: int, end_line: int) -> Place:
         return Place(self, bisect_left(self.rows, start_line), bisect_left(self.rows, end_line))
@@ -81,7 +81,7 @@ class Code:
         return found
 
 
-code_of = lru_cache(maxsize=1024)(Code)
+code_of = lru_cache(maxsize=256)(Code)
 
 
 class Place(NamedTuple):
