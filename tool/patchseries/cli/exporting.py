@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from patchseries.cli.app import Image, Json, Platform, app, reporter, workspace
+from patchseries.cli.app import Image, Json, Platform, SameImage, app, one_image, reporter, workspace
 from patchseries.cli.plain import say, say_bytes, say_json
 from patchseries.errors import UsageError, counted
 
@@ -26,6 +26,7 @@ def export(
         typer.Option("-o", "--output", metavar="PATH", help="A file; for wheel and overlay a folder; - prints a diff."),
     ],
     image: Image = None,
+    series: SameImage = None,
     platform: Platform = None,
     site: Annotated[
         str, typer.Option(metavar="DIR", help="For an overlay's mount flags: site-packages in the container.")
@@ -36,6 +37,7 @@ def export(
     """Ship a series as a pyz, wheels, an overlay or one diff."""
     from patchseries.commands.exporting import export, whole_diff
 
+    image = one_image(image, series)
     if platform and form != Format.wheel:
         raise UsageError("--platform is for wheels; the other formats serve every platform", hint="leave it out")
     if output == "-":

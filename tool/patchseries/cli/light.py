@@ -1,7 +1,7 @@
-"""The arguments of apply, status and revert on installed packages, read without typer.
+"""The arguments of apply, status and revert, read without typer.
 
-The exported pyz has nothing else. `series` tries this first, because importing typer takes longer
-than the whole job; whatever is not understood here goes to typer, with its help and its errors.
+The exported pyz has nothing else. `series` tries this first, because importing typer takes a good
+part of the whole job; whatever is not understood here goes to typer, with its help and its errors.
 """
 
 from __future__ import annotations

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import gc
 import sys
+from contextlib import closing
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from patchseries.cli.light import Call, read_call
-from patchseries.cli.plain import PlainReporter, exit_status_of, show_target
+from patchseries.cli.plain import exit_status_of, show_target
 
 if TYPE_CHECKING:
     import typer
@@ -51,21 +52,28 @@ def _take_global_options(arguments: list[str]) -> dict[str, list[str]]:
     return options
 
 
-def _run_installed(call: Call, start: str) -> int:
-    from patchseries.commands import installed
+def _run_lightly(call: Call, options: dict[str, list[str]]) -> int:
+    from patchseries.cli.progress import TerminalReporter
     from patchseries.commands.workspace import Workspace
 
-    command = getattr(installed, f"{call.command}_installed")
-    workspace = Workspace(start, reporter=PlainReporter())
-    result = command(workspace, *call.names, site=call.site, python=call.python, **call.switches)
+    (start,), index_url = options.get("-C", ["."]), next(iter(options.get("--index-url", [])), None)
+    with closing(TerminalReporter()) as reporter:
+        workspace = Workspace(start, offline="--offline" in options, index_url=index_url, reporter=reporter)
+        if call.installed:
+            command = getattr(import_module("patchseries.commands.installed"), f"{call.command}_installed")
+            result = command(workspace, *call.names, site=call.site, python=call.python, **call.switches)
+        else:
+            command = getattr(import_module("patchseries.commands.vendored"), call.command)
+            result = command(workspace, *call.names, **call.switches)
     return show_target(call.command, result, call.as_json)
 
 
 def _run() -> int:
     arguments = sys.argv[1:]
     options = _take_global_options(arguments)
-    if (call := read_call(arguments)) and call.installed and len(call.names) < 2:
-        return _run_installed(call, *options.get("-C", ["."]))
+    call = read_call(arguments)
+    if call and len(call.names) < 2 and (call.installed or call.switches.keys() <= {"force"}):
+        return _run_lightly(call, options)
     from patchseries.cli.app import reporter
 
     app = load_commands(arguments[0] if arguments else None)

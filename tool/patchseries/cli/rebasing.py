@@ -29,7 +29,11 @@ Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for 
 @app.command()
 def refresh(
     image: Annotated[
-        str | None, typer.Argument(autocompletion=complete_images, help="With --to: move this image alone.")
+        str | None,
+        typer.Argument(
+            autocompletion=complete_images,
+            help="Default: the current folder's, or the only one. With --to: move it alone; default: all.",
+        ),
     ] = None,
     series: SameImage = None,
     to: Annotated[

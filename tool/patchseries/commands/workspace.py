@@ -97,7 +97,7 @@ class Workspace:
         if named is None and len(images) != 1:
             raise UsageError(
                 "which image?" if images else "this repository has no image yet",
-                hint=f"name one of {', '.join(images)}, or run this inside vendor/IMAGE"
+                hint=f"pass -s IMAGE with one of {', '.join(images)}; or run this inside vendor/IMAGE"
                 if images
                 else "start one with `series new -s IMAGE NAME`",
             )
@@ -110,7 +110,8 @@ class Workspace:
         from difflib import get_close_matches
 
         close = get_close_matches(image, self.repo.images(), n=1, cutoff=0.88)
-        self.reporter.note(f"starting the new image {image}" + (f" (or did you mean {close[0]}?)" if close else ""))
+        doubt = f" (or did you mean {close[0]}?)" if close else ""
+        self.reporter.note(f"starting the new image {image}{doubt}; describe it in a # comment atop series/{image}")
 
     def tree(self, pin: Pin) -> CachedTree:
         from patchseries.sources.kinds import open_tree

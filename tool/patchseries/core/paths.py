@@ -8,6 +8,7 @@ from patchseries.errors import SeriesError
 
 _COMPILED = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib|exe|a|o|lib|cubin|fatbin|hsaco|co|py[co])$")
 _LITTER = re.compile(r"(\.(orig|rej|bak|sw[a-p])|~)$|^(\.#.*|#.*#|\.DS_Store|4913)$")
+_NOT_PLAIN = re.compile(r"\x00|/(|\.|\.\.|\.[gG][iI][tT])/")
 _LARGEST_SCRIPT = 1 << 20
 _LITTER_FOLDERS = frozenset(
     ("__pycache__", ".git", ".pc", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache")
@@ -16,8 +17,7 @@ _LITTER_FOLDERS = frozenset(
 
 def checked_path(path: str, where: str) -> str:
     """Return `path` if it is relative, normal and stays inside its tree."""
-    parts = path.split("/")
-    if "\0" in path or any(part in ("", ".", "..") or part.lower() == ".git" for part in parts):
+    if _NOT_PLAIN.search(f"/{path}/"):
         raise SeriesError(
             f"{where}: the path {path} leaves the tree or is not plain",
             hint="a path must be relative, with no `..`, `.`, `.git` or empty part",

@@ -1,7 +1,8 @@
 """Upstream content, shared between repositories.
 
 Everything is checked against its digest when it is read, so a damaged entry is only a missing one.
-Entries appear by rename, so processes need no lock.
+Entries appear by rename, so processes need no lock. Blobs that arrive together share a pack, because
+creating ten thousand small files takes longer than downloading them.
 """
 
 from __future__ import annotations
@@ -11,15 +12,18 @@ import json
 import os
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from patchseries.core.model import sha256
+from patchseries.outside.packs import Packs
 from patchseries.outside.transaction import read_file
 
 CHUNK = 1 << 18
+_WORTH_A_PACK = 16
+_PACK_BYTES = 8 << 20
 
 
 def default_folder() -> Path:
@@ -43,25 +47,62 @@ def deflate(data: bytes) -> bytes:
     return compressor.compress(data) + compressor.flush()
 
 
+def _inflated(deflated: bytes, digest: str) -> bytes | None:
+    try:
+        data = zlib.decompress(deflated, -zlib.MAX_WBITS)
+    except zlib.error:
+        return None
+    return data if sha256(data) == digest else None
+
+
 class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder / "v1")
+        self._packs = Packs(f"{self._folder}/packs")
 
     def get(self, digest: str) -> bytes | None:
-        try:
-            data = zlib.decompress(read_file(self._blob(digest)) or b"", -zlib.MAX_WBITS)
-        except zlib.error:
-            return None
-        return data if sha256(data) == digest else None
+        loose = None if self._packs.is_known_to_have(digest) else read_file(self._blob(digest))
+        if loose is not None and (data := _inflated(loose, digest)) is not None:
+            return data
+        while (packed := self._packs.read(digest)) is not None:
+            if (data := _inflated(packed, digest)) is not None:
+                return data
+            self._packs.discard(digest)
+        return None
+
+    def put_all(self, deflated: dict[str, bytes]) -> None:
+        """By digest. Blobs are raw deflate streams, so that a wheel's members are kept as they came."""
+        if len(deflated) >= _WORTH_A_PACK:
+            path, data = self._packs.pack(deflated)
+            self._write(path, data)
+            self._packs.rescan()
+        else:
+            for digest, data in deflated.items():
+                self._write(self._blob(digest), data)
+
+    @contextmanager
+    def batch(self) -> Iterator[Callable[[bytes], str]]:
+        """Like `put`, for many blobs. They can be read back once the block ends."""
+        waiting: dict[str, bytes] = {}
+        size = 0
+
+        def put(data: bytes) -> str:
+            nonlocal size
+            waiting[digest := sha256(data)] = deflate(data)
+            size += len(waiting[digest])
+            if size > _PACK_BYTES:
+                self.put_all(waiting)
+                waiting.clear()
+                size = 0
+            return digest
+
+        yield put
+        self.put_all(waiting)
 
     def put(self, data: bytes) -> str:
         digest = sha256(data)
-        self.put_deflated(digest, deflate(data))
+        self.put_all({digest: deflate(data)})
         return digest
-
-    def put_deflated(self, digest: str, deflated: bytes) -> None:
-        """Blobs are raw deflate streams, so that a wheel's members are kept as they came."""
-        self._write(self._blob(digest), deflated)
 
     def get_note(self, name: str) -> Any:
         """A note is JSON that is found by a name rather than by its digest."""
@@ -81,6 +122,17 @@ class Cache:
         path = Path(self._folder, "artifacts", digest)
         path.parent.mkdir(exist_ok=True)
         return download.replace(path)
+
+    @contextmanager
+    def held_back(self) -> Iterator[Cache]:
+        """A cache whose blobs join this one only if the block ends well."""
+        with self.scratch() as scratch:
+            yield (held := Cache(scratch))
+            for path in [path for path in Path(held._folder).rglob("*") if path.is_file()]:
+                target = Path(self._folder) / path.relative_to(held._folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                path.replace(target)
+            self._packs.rescan()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

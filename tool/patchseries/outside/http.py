@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import requests
@@ -101,6 +102,29 @@ def _cause(error: BaseException) -> str:
     return redacted(str(error) or type(error).__name__)
 
 
+class _TrustOnce(ssl.SSLContext):
+    """urllib3 reads the CA bundle for each connection, which takes longer than the handshake."""
+
+    lock = threading.Lock()
+    trusted: object = None
+
+    def load_verify_locations(self, *locations: Any) -> None:
+        with self.lock:
+            if self.trusted != locations:
+                super().load_verify_locations(*locations)
+                self.trusted = locations
+
+
+class _Adapter(requests.adapters.HTTPAdapter):
+    def __init__(self) -> None:
+        self._context = _TrustOnce(ssl.PROTOCOL_TLS_CLIENT)
+        super().__init__(pool_maxsize=CONNECTIONS)
+
+    def build_connection_pool_key_attributes(self, *request: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*request)
+        return host, {**pool, "ssl_context": self._context} if host["scheme"] == "https" else pool
+
+
 class Http:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
@@ -108,7 +132,7 @@ class Http:
         self.client = requests.Session()
         self.client.headers["User-Agent"] = f"series/{__version__}"
         self.client.cert = os.environ.get("PIP_CLIENT_CERT")
-        adapter = requests.adapters.HTTPAdapter(pool_maxsize=CONNECTIONS)
+        adapter = _Adapter()
         for scheme in ("http://", "https://"):
             self.client.mount(scheme, adapter)
         self._slots = threading.Semaphore(CONNECTIONS)

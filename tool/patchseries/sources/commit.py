@@ -42,7 +42,8 @@ def read(access: Access, source: Source, afresh: bool) -> Snapshot:
         taken = {path.partition("/")[0] for path in lifted}
         tree = {x.path: x for x in files if not x.path.startswith(prefix) and x.path.partition("/")[0] not in taken}
         tree |= lifted
-        entries = {path: Entry(access.cache.put(content(x.name)), x.mode == "100755") for path, x in tree.items()}
+        with access.cache.batch() as put:
+            entries = {path: Entry(put(content(x.name)), x.mode == "100755") for path, x in tree.items()}
         own = ("", *Wanted.of(source).tops)
         version = version_in({path: x.name for path, x in lifted.items() if path.rpartition("/")[0] in own}, content)
     if version == UNKNOWN_VERSION:

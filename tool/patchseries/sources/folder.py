@@ -32,7 +32,8 @@ def read(access: Access, source: Source, afresh: bool) -> Snapshot:
     stats = {path: stat for path, stat in stats.items() if is_source(path, stat.st_size)}
     sizes = [stat.st_size for stat in stats.values()]
     check_limits(str(folder), len(sizes), sum(sizes), max(sizes, default=0))
-    entries = {x: Entry(access.cache.put(content(tree[x])), bool(stat.st_mode & 0o100)) for x, stat in stats.items()}
+    with access.cache.batch() as put:
+        entries = {x: Entry(put(content(tree[x])), bool(stat.st_mode & 0o100)) for x, stat in stats.items()}
     return Snapshot(source, version, entries)
 
 

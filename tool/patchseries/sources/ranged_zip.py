@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import stat
 import struct
+import threading
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from patchseries.core.paths import checked_path
@@ -21,6 +22,7 @@ _TAIL = 1 << 13
 _LARGEST_DIRECTORY = 128 << 20
 _WORTH_SKIPPING = 1 << 16  # a smaller gap costs less than another request
 _REQUEST_SIZE = 1 << 21
+_UNPACKERS = threading.Semaphore(2)  # more only contend for the interpreter's lock
 
 
 class Member(NamedTuple):
@@ -32,6 +34,12 @@ class Member(NamedTuple):
     size: int
     deflated: bool
     executable: bool
+
+
+class Unpacked(NamedTuple):
+    member: Member
+    data: bytes
+    deflated: bytes
 
 
 class _TailReader(io.RawIOBase):
@@ -106,10 +114,10 @@ def read_directory(artifact: Artifact) -> list[Member]:
 def read_members(
     artifact: Artifact,
     members: Iterable[Member],
-    take: Callable[[Member, bytes, bytes], None],
+    take: Callable[[Iterator[Unpacked]], None],
     reporter: Reporter,
 ) -> None:
-    """Call `take` with each member, its content, and its content as a raw deflate stream."""
+    """Call `take` with the members of each request."""
     batches: list[list[Member]] = []
     for member in sorted(members, key=lambda member: member.start):
         last = batches[-1] if batches else None
@@ -120,6 +128,11 @@ def read_members(
 
     def fetch(batch: list[Member]) -> None:
         span = memoryview(artifact.read(batch[0].start, batch[-1].end))
+        with _UNPACKERS:
+            take(unpack(batch, span))
+        reporter.advance(artifact.filename, len(span))
+
+    def unpack(batch: list[Member], span: memoryview) -> Iterator[Unpacked]:
         for member in batch:
             local = span[member.start - batch[0].start :]
             try:
@@ -132,8 +145,7 @@ def read_members(
                     f"{artifact.filename}: {member.name} is damaged, and cannot match its digest",
                     hint=TAMPER_HINT,
                 ) from None
-            take(member, data, packed if member.deflated else deflate(data))
-        reporter.advance(artifact.filename, len(span))
+            yield Unpacked(member, data, packed if member.deflated else deflate(data))
 
     reporter.expect(artifact.filename, sum(batch[-1].end - batch[0].start for batch in batches))
     in_parallel(fetch, batches)

@@ -6,7 +6,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from patchseries.core.model import sha256
@@ -37,21 +37,21 @@ def save_trees(access: Access, trees: Iterable[CachedTree], path: Path) -> None:
 def restore_trees(access: Access, path: Path) -> set[str]:
     """Gives the digests of what it held."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(path) as archive, access.cache.batch() as put:
             sizes = [member.file_size for member in archive.infolist()]
             check_limits(str(path), len(sizes), sum(sizes), max(sizes, default=0))
-            return {_restore(access, name, archive.read(name)) for name in archive.namelist()}
+            return {_restore(access, put, name, archive.read(name)) for name in archive.namelist()}
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError, RuntimeError):
         raise SeriesError(
             f"{path} is damaged, or was not made by `series vendor --save`", hint="ask for that file again"
         ) from None
 
 
-def _restore(access: Access, name: str, data: bytes) -> str:
+def _restore(access: Access, put: Callable[[bytes], str], name: str, data: bytes) -> str:
     found = _MEMBER.fullmatch(name)
     if not found or found[1] not in (None, sha256(data)):
         raise ValueError
     if found[2]:
         access.cache.put_note(found[2], json.loads(data))
         return ""
-    return access.cache.put(data)
+    return put(data)

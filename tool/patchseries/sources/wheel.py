@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,12 +19,15 @@ from patchseries.outside.threads import in_parallel
 from patchseries.sources.access import Access, check_limits
 from patchseries.sources.artifact import TAMPER_HINT, Artifact
 from patchseries.sources.cached_tree import CachedTree
-from patchseries.sources.ranged_zip import Member, read_directory, read_members
+from patchseries.sources.ranged_zip import Member, Unpacked, read_directory, read_members
 
 if TYPE_CHECKING:
     from patchseries.sources.index import Link
 
 _RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
+
+Listing = tuple[str, dict[str, tuple[Member, str]]]
+"""RECORD's digest, and for each source file its member and digest."""
 
 
 class NotOnIndex(SeriesError):
@@ -43,6 +46,7 @@ class WheelReader:
         self.artifact = artifact
         self._access = access
         self._record = record
+        self._listing: Listing | None = None
 
     @property
     def note_name(self) -> str:
@@ -52,16 +56,20 @@ class WheelReader:
         """Read afresh: a new pin must not rest on what some other index once served."""
         return Wheel(self.artifact.filename, self.artifact.sha256, self.read_listing()[0])
 
-    @cached_property
-    def listing(self) -> tuple[str, dict[str, tuple[Member, str]]]:
-        """RECORD's digest, and for each source file its member and digest."""
+    @property
+    def listing(self) -> Listing:
+        # Not a cached_property: before Python 3.12 that has one lock for all wheels.
+        self._listing = self._listing or self._recall_listing() or self.read_listing()
+        return self._listing
+
+    def _recall_listing(self) -> Listing | None:
         note = self._access.cache.get_note(self.note_name)
         record = self._access.cache.get(self._record or note["record"]) if note else None
-        if record is not None:
-            return sha256(record), self._source_files([Member(*row) for row in note["members"]], record)
-        return self.read_listing()
+        if record is None:
+            return None
+        return sha256(record), self._source_files([Member(*row) for row in note["members"]], record)
 
-    def read_listing(self) -> tuple[str, dict[str, tuple[Member, str]]]:
+    def read_listing(self) -> Listing:
         name = self.artifact.filename
         members = read_directory(self.artifact)
         sizes = [member.size for member in members if is_source(member.name, member.size)]
@@ -70,7 +78,7 @@ class WheelReader:
         records = [member for member in members if _RECORD.fullmatch(member.name)]
         if len(records) != 1:
             raise SeriesError(f"{name} has {len(records)} RECORD files, not one", hint="rebuild the wheel")
-        read_members(self.artifact, records, lambda _, data, __: found.append(data), self._access.reporter)
+        read_members(self.artifact, records, lambda read: found.extend(x.data for x in read), self._access.reporter)
         digest = sha256(found[0])
         if self._record not in (None, digest):
             raise SeriesError(
@@ -106,15 +114,18 @@ class WheelReader:
         files = self.listing[1]
         path_of = {files[path][0].name: path for path in paths}
 
-        def verify(member: Member, data: bytes, deflated: bytes) -> None:
-            path = path_of[member.name]
-            if sha256(data) != files[path][1]:
-                raise SeriesError(
-                    f"{self.artifact.filename}: {member.name} does not match its digest in the pinned RECORD",
-                    hint=TAMPER_HINT,
-                )
-            self._access.cache.put_deflated(files[path][1], deflated)
-            take(path, data)
+        def verify(request: Iterator[Unpacked]) -> None:
+            verified = {}
+            for member, data, deflated in request:
+                path = path_of[member.name]
+                if sha256(data) != files[path][1]:
+                    raise SeriesError(
+                        f"{self.artifact.filename}: {member.name} does not match its digest in the pinned RECORD",
+                        hint=TAMPER_HINT,
+                    )
+                verified[files[path][1]] = deflated
+                take(path, data)
+            self._access.cache.put_all(verified)
 
         try:
             read_members(self.artifact, [files[path][0] for path in paths], verify, self._access.reporter)

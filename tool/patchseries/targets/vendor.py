@@ -88,7 +88,7 @@ class VendorFolder:
     @cached_property
     def edited(self) -> list[str]:
         expected = self.checkout.files if self.checkout else {}
-        return sorted({path for path, _ in self.on_disk.items() ^ expected.items()})
+        return [] if self.on_disk == expected else sorted({path for path, _ in self.on_disk.items() ^ expected.items()})
 
     def is_as_left(self) -> bool:
         """Whether it shows a patch that does not apply, and the user has not worked on that since."""

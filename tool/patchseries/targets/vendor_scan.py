@@ -60,7 +60,7 @@ class Scanner:
         return entries
 
     def remember(self, path: str, status: os.stat_result, digest: str) -> None:
-        self._seen[path] = [status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, digest]
+        self._seen[path] = [*_signature(status), digest]
 
     def dump(self) -> bytes:
         """A file changed within the clock's last tick could change again unseen, so it is not kept."""
@@ -74,7 +74,10 @@ class Scanner:
 
     def _entry(self, path: str, item: os.DirEntry[str]) -> Entry:
         status = item.stat(follow_symlinks=False)
-        self.remember(path, status, "")
-        row, known = self._seen[path], self._known.get(path)
-        row[4] = known[4] if known and known[:4] == row[:4] else sha256(read_file(item.path) or b"")
+        row, known = _signature(status), self._known.get(path)
+        self._seen[path] = row = known if known and known[:4] == row else [*row, sha256(read_file(item.path) or b"")]
         return Entry(row[4], bool(status.st_mode & 0o100))
+
+
+def _signature(status: os.stat_result) -> list[Any]:
+    return [status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino]

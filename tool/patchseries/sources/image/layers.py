@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, Any, NamedTuple, cast
 
 from patchseries.core.model import sha256, to_bytes
 from patchseries.core.paths import is_litter, is_source, parents
 from patchseries.errors import SeriesError
-from patchseries.outside.cache import deflate
 from patchseries.sources.access import Access, check_limits
 from patchseries.sources.image.manifests import Layer, ReadLayer
 from patchseries.sources.image.stream import DAMAGE, LayerStream
@@ -78,7 +77,7 @@ def _read(access: Access, layer: Layer, read_layer: ReadLayer, wanted: Sequence[
 
     def scan(raw: IO[bytes]) -> _Scan:
         access.reporter.expect(label, layer.size)
-        found = _Scan(label, wanted, spool)
+        found = _Scan(label, wanted, put)
         try:
             stream = LayerStream(
                 raw, hash_tar=layer.is_digest_of_tar, progress=lambda n: access.reporter.advance(label, n)
@@ -93,11 +92,8 @@ def _read(access: Access, layer: Layer, read_layer: ReadLayer, wanted: Sequence[
             raise SeriesError(f"{label} does not match its digest", details=details, hint=_DAMAGED_HINT)
         return found
 
-    with access.cache.scratch() as scratch, (scratch / "spool").open("w+b") as spool:
+    with access.cache.held_back() as held, held.batch() as put:  # until the layer's digest is checked
         found: _Scan = read_layer(layer, scan)
-        for digest, (start, size) in found.spooled.items():
-            spool.seek(start)
-            access.cache.put_deflated(digest, spool.read(size))
     for each in wanted:
         access.cache.put_note(_note_name(layer, each), found.contents(each).files)
     access.cache.put_note(_note_name(layer), found.contents(None))
@@ -105,17 +101,14 @@ def _read(access: Access, layer: Layer, read_layer: ReadLayer, wanted: Sequence[
 
 
 class _Scan:
-    """Content waits in the spool until the layer's digest has been checked."""
-
-    def __init__(self, label: str, wanted: Sequence[Wanted], spool: IO[bytes]) -> None:
-        self._label, self._wanted, self._spool = label, wanted, spool
+    def __init__(self, label: str, wanted: Sequence[Wanted], put: Callable[[bytes], str]) -> None:
+        self._label, self._wanted, self._put = label, wanted, put
         self._removed: list[str] = []
         self._is_wanted: dict[str, bool] = {}
         """By folder name."""
         self._files: dict[str, Member] = {}
         self._empty: set[str] = set()
         self._total = 0
-        self.spooled: dict[str, tuple[int, int]] = {}
 
     def read(self, stream: LayerStream) -> None:
         try:
@@ -171,10 +164,7 @@ class _Scan:
     def _keep(self, data: bytes, member: tarfile.TarInfo) -> Member:
         if len(data) < member.size:
             raise EOFError(f"it ends within {member.name}")
-        digest = sha256(data)
-        if digest not in self.spooled:
-            self.spooled[digest] = self._spool.tell(), self._spool.write(deflate(data))
-        return Member(digest, bool(member.mode & 0o100))
+        return Member(self._put(data), bool(member.mode & 0o100))
 
 
 def _names_in(path: str) -> list[str]:

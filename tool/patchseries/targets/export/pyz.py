@@ -13,10 +13,17 @@ from patchseries.targets.site.bundle import Bundle, dump_bundle
 
 _ENTRY = "patchseries.cli.standalone"
 _MAIN = f"""\
+import gc
 import sys
+import zipimport
 
 if sys.version_info < (3, 10):
     sys.exit("error: this needs Python 3.10 or later")
+gc.disable()
+# zipimport compiles each module a second time, only to learn its file name.
+zipimport.zipimporter.get_filename = lambda self, name: "%s/%s%s%s" % (
+    self.archive, self.prefix, name.rpartition(".")[2], "/__init__.py" if self.is_package(name) else ".py"
+)
 from {_ENTRY} import main
 
 main(__loader__.get_data("bundle.json").decode())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import binascii
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from patchseries.core.metadata import record_line, record_path
@@ -86,12 +86,7 @@ def issue_receipt(
     """
     listed: Mapping[str, File | None] = changes if in_record else {}
     newline = "\r\n" if b"\r\n" in record else "\n"
-    kept, taken = [], []
-    for index, line in enumerate(split_lines(record)):
-        if record_path(line) in listed:
-            taken.append((index, line))
-        else:
-            kept.append(line)
+    kept, taken = _without(record, listed)
     after = {path: digest_of(file) for path, file in changes.items()}
     receipt = dump_receipt(blank._replace(after=after, record_lines=taken))
     files = {path: file.data for path, file in sorted(listed.items()) if file} | {f"{info_name}/{RECEIPT}": receipt}
@@ -100,8 +95,19 @@ def issue_receipt(
 
 
 def record_before(receipt: Receipt, record: bytes, info_name: str) -> bytes:
-    ours = {*receipt.after, f"{info_name}/{RECEIPT}"}
-    lines = [line for line in split_lines(record) if record_path(line) not in ours]
+    lines, _ = _without(record, {*receipt.after, f"{info_name}/{RECEIPT}"})
     for index, line in receipt.record_lines:
         lines.insert(index, line)
     return b"".join(lines)
+
+
+def _without(record: bytes, paths: Collection[str]) -> tuple[list[bytes], list[tuple[int, bytes]]]:
+    """RECORD's other lines; and the lines for `paths`, with where they stood."""
+    lines = split_lines(record)
+    starts = (b'"', *map(to_bytes, paths))  # spares parsing thousands of lines
+    taken = [
+        (index, line) for index, line in enumerate(lines) if line.startswith(starts) and record_path(line) in paths
+    ]
+    for index, _ in reversed(taken):
+        del lines[index]
+    return lines, taken
