@@ -158,6 +158,7 @@ def test_ambiguity_is_a_question_that_a_flag_answers(project, inbox):
         (CLEAN + unified("csrc/kernel.cu", "a\n", "b\n"), "--drop-unshipped"),
         (CLEAN + unified("demo/absent.py", "a\n", "b\n"), "--from"),
         (CLEAN.replace("def step_2", "def step_two"), "--from"),
+        (CLEAN.replace(":\n", ":  \n"), "only white space differs"),
         (unified("tests/test_x.py", "a\n", "b\n"), "changes nothing"),
         ("--- a/demo/core.py\n+++ b/demo/core.py\n@@\n \n \n+# which gap?\n", "more than one way"),
         (CLEAN[: CLEAN.index("+    y")], "cut short"),

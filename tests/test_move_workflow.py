@@ -139,6 +139,7 @@ def test_pins_move_together_and_a_requirement_is_pointed_out(demo):
     demo.index.publish("kern-python", "2.0", {"kern/a.py": "A = 1\n"})
     assert "add --to kern-python==2.0" in demo.run("refresh --to demo==2.0 --dry-run").err
     assert demo.run("refresh --to demo==2.0 --to kern_python==2.0").err == ""
+    assert "go together" in demo.run("refresh --to kern-python==1.0 --dry-run").err
     assert [row["version"] for row in demo.json("pin list")["pins"]] == ["2.0", "2.0"]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -153,11 +154,12 @@ class MovePlan:
         moved = {name: self.targets.get(name, pin) for name, pin in pins.items()}
         self.restack.add(image, patches, workspace.pristine(pins), workspace.pristine(moved, patches))
         for pin, requirement, other in unmet_requirements(workspace, moved.values()):
-            name = next((move.forked_from or move.pin for move in self.moves if move.pin == other.name), other.name)
-            flag = f"{name}{requirement.specifier}"
+            flag = shlex.quote(f"{other.name}{requirement.specifier}")
+            remedy = f"add --to {flag}"
+            if other.name in self.targets:
+                remedy = f"move the two to releases that go together, as with --to {pin.package}==VERSION"
             self._warnings.append(
-                f"{pin.label} requires {requirement}, but {other.name} pins {other.version}; "
-                f"add --to {flag if flag.count('==') == 1 and ',' not in flag else repr(flag)}"
+                f"{pin.label} requires {requirement}, but {other.name} pins {other.version}; {remedy}"
             )
 
 

@@ -108,6 +108,8 @@ def _nearest_text(file: Lines, hunk: Hunk) -> list[str]:
     ]
     if found and found.rstrip(b"\r\n") == old[index].rstrip(b"\r\n"):
         lines.append("only the line ending differs (CRLF, LF or none)")
+    elif found and found.split() == old[index].split():
+        lines.append("only white space differs; an editor may have added or stripped some")
     elif hunk.new and file.find(hunk.new, 1):
         lines.append("the file already has this hunk's new text")
     return lines

@@ -58,8 +58,8 @@ def shallow_commit(scratch: Path, url: str, revision: str) -> Iterator[tuple[str
     """Fetch one commit; gives its name, its files, and a way to read one by its blob's name."""
     hint = "check the URL and your access; name a branch, a tag, or a commit by all of its 40 digits"
     with _git(scratch, f"cannot fetch {revision} from {url}", hint) as client:
+        client.update_environment(GIT_DIR=str(scratch))  # a hook's environment names the user's repository
         client.init("--quiet", "--bare", "--template=")
-        client.update_environment(GIT_DIR=str(scratch))
         client.fetch("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision)
         commit = client.rev_parse("FETCH_HEAD^{commit}")
         yield commit, _blobs(client, commit), lambda name: client.get_object_data(name)[3]

@@ -1,0 +1,55 @@
+"""Write commands.md from the command line's own help: python docs/make_reference.py"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from patchseries.cli.main import load_commands
+
+INTRODUCTION = """\
+# Commands
+
+Generated from `--help` by `python docs/make_reference.py`.
+
+Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 a conflict waits. Results go to standard
+output; progress, notes and warnings go to standard error. The global options may also follow the command.
+
+| variable | effect |
+| --- | --- |
+| `SERIES_CACHE_DIR` | where the cache is; deleting it loses only what upstream no longer serves |
+| `PIP_INDEX_URL`, `UV_DEFAULT_INDEX`, `UV_INDEX_URL` | the index, in that order, unless `--index-url` is given |
+| `PIP_CERT`, `SSL_CERT_FILE`, `PIP_CLIENT_CERT`, `PIP_PROXY`, `https_proxy` | as for pip; `pip.conf` is not read |
+| `DOCKER_CONFIG` | the folder of Docker's stored credentials |
+| `VISUAL`, `EDITOR` | for `edit` and `header -e` |
+"""
+
+
+def sections(command: Any, name: str) -> Iterator[str]:
+    arguments = [x for x in command.params if x.param_type_name == "argument"]
+    usage = " ".join([name, *map(argument_name, arguments)])
+    yield f"\n## `{usage}`\n\n{command.help}\n"
+    rows = [(argument_name(x) if x in arguments else option_name(x), x.help) for x in command.params if x.help]
+    if rows:
+        yield "\n| | |\n| --- | --- |\n" + "".join(f"| `{x.replace('|', ', ')}` | {text} |\n" for x, text in rows)
+    for inner_name, inner in sorted(getattr(command, "commands", {}).items()):
+        yield from sections(inner, f"{name} {inner_name}")
+
+
+def argument_name(argument: Any) -> str:
+    name = argument.name.upper() + "..." * (argument.nargs < 0)
+    return argument.metavar or (name if argument.required else f"[{name}]")
+
+
+def option_name(option: Any) -> str:
+    value = "" if option.is_flag else option.metavar or "|".join(option.type.choices)
+    return f"{', '.join(option.opts)} {value}".strip()
+
+
+def reference() -> str:
+    return INTRODUCTION + "".join(sections(typer.main.get_command(load_commands()), "series"))
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("commands.md").write_text(reference(), encoding="utf-8")

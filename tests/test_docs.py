@@ -1,0 +1,56 @@
+"""The manual's examples work, and its reference and links are current."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.project import CHECKOUT, tool
+
+PAGES = {path.name: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md")))}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:console|python)")])
+def test_examples(glm, page):
+    """Each line shown must begin a line of the output, in order; `...` stands for any text."""
+    if page == "README.md":
+        glm.copy_shipped(*os.listdir(CHECKOUT / "series"))
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"]):
+        tool("git", *command, cwd=glm.root)
+    env = glm.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        command, *shown = example.splitlines()
+        done = subprocess.run(["bash", "-c", command], cwd=glm.root, env=env, capture_output=True, text=True)
+        assert done.returncode == int(command.partition("# exits ")[2] or 0), (command, done.stderr)
+        printed = iter(done.stdout.splitlines())
+        for line in shown:
+            pattern = ".*".join(map(re.escape, line.split("...")))
+            assert any(re.match(pattern, each) for each in printed), (command, line, done.stdout)
+    for code in blocks(page, "python"):
+        assert tool(sys.executable, "-c", code, cwd=glm.root, env=env) == ""
+
+
+def test_the_command_reference_is_current():
+    generated = tool(
+        sys.executable, "-c", "import make_reference as m; print(end=m.reference())", cwd=CHECKOUT / "docs"
+    )
+    assert PAGES["commands.md"].read_text() == generated, "run `python docs/make_reference.py`"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([\w/.-]+\.md)#?([\w-]*)\)", PAGES[page].read_text()):
+        headings = re.findall(r"^#+ (.*)", (PAGES[page].parent / target).read_text(), re.MULTILINE)
+        assert anchor in {"", *(heading.lower().replace(" ", "-") for heading in headings)}
+
+
+def test_ci_runs_the_readmes_test_command():
+    assert blocks("README.md", "sh")[0].splitlines()[1] in (CHECKOUT / ".ci/run").read_text().splitlines()
