@@ -150,3 +150,9 @@ def test_the_states_of_a_vendor_folder(demo):
 def test_a_folder_that_the_tool_did_not_make_is_not_overwritten(demo):
     write(demo.root / "vendor/img/demo/core.py", "mine\n")
     assert "unsaved edits" in demo.refused("apply")
+
+
+def test_a_wheel_over_the_size_limit_is_refused_by_its_directory_alone(project, index):
+    filename = index.publish("demo", "1.0", {"demo/huge.py": bytes(257 << 20)})
+    assert "more than the limit" in project.refused("pin add demo==1.0")
+    assert index.sent < len(index.files[filename]) / 10
