@@ -30,6 +30,8 @@ FINDINGS = {
     "dist-packages": (f'path = "{SITE}/demo/core.py"', ""),
     "lib64 under a vendor prefix": ('path = "/usr/local/corex/lib64/python3/site-packages/demo" + "/core.py"', ""),
     "an f-string": ('path = f"/opt/venv/lib/python3.{sys.version_info[1]}/site-packages/demo/core.py"', ""),
+    "a % format": ('path = "/usr/lib/python%d.%s/dist-packages/demo/%s" % (3, 12, "core.py")', ""),
+    "in pieces": ('path = pathlib.Path("/usr/local/lib") / "python3.12" / "dist-packages" / "demo/core.py"', ""),
     "a glob": ('(path,) = glob.glob("/usr/lib/python3*/site-packages/demo/core.py")', ""),
     "candidates in turn": (
         f'path = next(p for p in ["/nowhere/x", "/opt/x/lib/python3/site-packages", "{SITE}"] if os.path.isdir(p))\n'
@@ -97,6 +99,24 @@ def test_a_script_that_fails_or_does_nothing_saves_nothing(project, capture, scr
 def test_a_path_that_the_script_writes_out_is_its_own_again(project, capture):
     project.run(capture(f'open("{SITE}/demo/util.py", "a").write("HOME = \'{SITE}/demo\'\\n")'))
     assert f"+HOME = '{SITE}/demo'" in project.read("patches/demo/fix.patch")
+
+
+def test_copies_new_modules_and_other_paths_are_kept(project, capture):
+    script = (
+        f"cd {SITE}\ncp demo/util.py demo/util_legacy.py\necho 'X = \"/root/.cache/demo\"' | tee demo/util.py fix.py\n"
+    )
+    project.run(capture(script, "fix.sh"))
+    assert project.json("list img")["patches"][0]["files"] == ["demo/util.py", "demo/util_legacy.py", "fix.py"]
+    assert '+X = "/root/.cache/demo"' in project.read("patches/demo/fix.patch")
+
+
+def test_an_overlay_replaces_no_stranger_and_says_what_it_undoes(project):
+    project.pin(FILES | {"demo/models/config.py": "WIDTH = 1\n"})
+    project.add("demo/one.patch", unified("demo/core.py", CORE, PATCHED))
+    for name, text in {"core.py": CORE.replace("* 8", "* 80"), "config.py": "OURS = 1\n"}.items():
+        write(project.root.parent / "overlay" / name, text)
+    assert "undoes" in project.run("capture --overlay ../overlay --into img").err
+    assert project.json("list img")["patches"][1]["files"] == ["demo/config.py", "demo/core.py"]
 
 
 def test_a_real_install_is_never_changed(project, capture):

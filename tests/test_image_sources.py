@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from support.images import SITE, Gate, Link, build_image, copy_image, installed
-from support.project import CORE, DEMO, replacing, snapshot, write
+from support.project import CORE, DEMO, replacing, snapshot, tool, write
 
 BASE = {"etc/os-release": "test", "bin": Link("usr/bin"), f"{SITE}/other/__init__.py": "not ours"}
 EDITED = "LIMIT = 7\nNAME = 'util'\n"
@@ -177,3 +177,12 @@ def test_a_purged_image_lives_on_in_the_cache_and_in_a_saved_file(project, push,
     assert "source" not in project.read("vendor-pins.toml")
     write(project.root.parent / "trees.zip", "not a zip")
     assert "damaged" in project.refused("vendor --restore ../trees.zip")
+
+
+def test_a_layer_without_its_final_padding(project, tmp_path):
+    image = build_image(tmp_path / "image", [])
+    for path, text in installed(DEMO).items():
+        write(tmp_path / "files" / path, text)
+    tool("umoci", "insert", "--rootless", "--image", image.removeprefix("oci:"), tmp_path / "files/usr", "/usr")
+    copy_image(image, f"oci-archive:{tmp_path}/image.tar")
+    assert pinned_tree(project, f"docker-archive:{tmp_path}/image.tar") == DEMO

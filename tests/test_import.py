@@ -167,6 +167,11 @@ def test_ambiguity_is_a_question_that_a_flag_answers(project, inbox):
         (creating("new.py"), "--directory"),
         ("<html>a pull request</html>\n", ".diff"),
         (f"Was:\n  @@ -1 +1 @@\n{CLEAN}", "header"),
+        (CLEAN + creating("kernel/csrc/demo/new.cu"), "compiled source"),
+        (CLEAN + creating("scripts/demo/ci.sh"), "no pinned package"),
+        (names("a/tests/demo/core.py", "b/tests/demo/core.py"), "changes nothing"),
+        (CLEAN + unified("demo/layers/test_gone.py", "a\n", "b\n"), "does not have"),
+        (replacing("'util'", "helper()", "demo/util.py") + "\n+def helper(): ...\n", "counts are wrong"),
         (CLEAN + "oops\n+lost line\n", "outside any hunk"),
     ],
 )
@@ -205,3 +210,11 @@ def test_from_rebases_a_patch_for_another_release(project, inbox):
     assert "moved" in project.run(f"{command} --from demo==0.9").err
     project.run("apply")
     assert project.vendored() == PATCHED
+
+
+def test_a_twin_does_not_take_a_fix_that_the_pin_has(project):
+    body = "    q = prepare(x)\n    out = attend(q, causal=False)\n    return finish(out)\n"
+    fixed = body.replace("False", "True")
+    project.pin({"demo/a.py": f"def prefill(x):\n{fixed}def encode(x):\n{body}"})
+    diff = unified("demo/a.py", f"def prefill(x):\n{body}", f"def prefill(x):\n{fixed}", context=1)
+    assert "already contains" in project.refused("import - --into img", stdin=diff.encode())

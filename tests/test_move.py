@@ -278,3 +278,77 @@ def test_whole_file_changes(project, diff, upstream, outcome):
     report = project.json("refresh --to demo==2.0", status=3 if outcome == "conflict" else 0)
     assert outcomes(report) == {"demo/fix.patch": outcome}
     project.run("check")
+
+
+BRANCHES = f"""{HELPERS}
+
+def configure(arch, weights):
+    tiles = default_tiles(weights)
+    if arch == "sm80":
+        weights.layout = pack_for_ampere(weights)
+    elif arch == "sm90":
+        tiles.block_size = 128
+        tiles.swizzle_mode = "wide"
+        tiles.num_warps = 8
+        tiles.num_stages = 4
+        tiles.cluster_size = 2
+        tiles.persistent = True
+        weights.layout = pack_for_hopper(weights)
+    register_tiles(tiles)
+    return finish_configuration(tiles, weights)
+
+
+KERNELS = {{
+    "dense": configure,
+    "sparse": configure,
+    "paged": configure,
+    "ragged": configure,
+    "latent": configure,
+}}
+"""
+HOPPER = BRANCHES[BRANCHES.index('    elif arch == "sm90"') : BRANCHES.index("    register_tiles")]
+REGISTER, SCALE = "    register_tiles(tiles)\n", "    weights.scale = weights.scale * factor\n"
+GUARD = f'        if {GATE}\n            raise ValueError("unsupported checkpoint")\n'
+FIRST = "def first_function(x):\n    return x\n\n\n"
+TRAPS = {
+    "the branch that it ends is gone": (BRANCHES, REGISTER, f"    {SCALE}{REGISTER}", BRANCHES.replace(HOPPER, "")),
+    "its branch was copied, then tuned": (
+        BRANCHES,
+        "num_stages = 4",
+        "num_stages = 3",
+        BRANCHES.replace(HOPPER, HOPPER.replace("warps = 8", "warps = 4") + HOPPER.replace("sm90", "sm100")),
+    ),
+    "upstream adds its statement without its comment": (
+        BRANCHES,
+        REGISTER,
+        f"    # scale them\n{SCALE}{REGISTER}",
+        BRANCHES.replace("    return finish", f"{SCALE}    return finish"),
+    ),
+    "upstream adds its key with another value": (
+        BRANCHES,
+        '    "dense"',
+        '    "mla": configure,\n    "dense"',
+        BRANCHES.replace("}\n", '    "mla": None,\n}\n'),
+    ),
+    "the check that it removes was moved and reworded": (
+        LOADER,
+        GUARD,
+        "",
+        LOADER.replace(GUARD, "").replace(
+            "        return arr", GUARD.replace("unsupported", "new") + "        return arr"
+        ),
+    ),
+    "the function that it decorates is gone": (
+        BRANCHES.replace("def conf", f"{FIRST}def conf"),
+        "def first",
+        "@cache\ndef first",
+        BRANCHES,
+    ),
+}
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_text_that_would_merge_into_the_wrong_meaning(project, trap):
+    text, old, new, upstream = TRAPS[trap]
+    start(project, old, new, {PATH: upstream}, {PATH: text})
+    project.run("refresh --to demo==2.0 --dry-run", status=3)

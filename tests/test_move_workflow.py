@@ -57,10 +57,12 @@ def test_a_resolution_may_empty_the_patch(waiting):
         write(waiting.root / "vendor/img" / path, CLASHING[path])
         waiting.run("refresh --continue", status=status)
     assert (waiting.read("series/img"), list((waiting.root / "patches").iterdir())) == ("", [])
+    waiting.run("status")
 
 
 def test_abort_restores_everything(waiting):
     waiting.run("refresh --skip", status=3)
+    assert "fits no change" in waiting.refused("refresh --continue --move demo/util.py=demo/typo.py")
     waiting.run("refresh --abort")
     assert snapshot(waiting.root, without=(".series",)) == waiting.before
     waiting.run("status")

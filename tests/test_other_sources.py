@@ -39,6 +39,8 @@ def test_a_commit_is_the_whole_checkout(project, upstream):
     moved = project.json("refresh --to", f"demo @ git+{upstream.as_uri()}@main#subdirectory=python")
     assert moved["patches"][0]["outcome"] == "shifted"
     project.run("check --offline")
+    assert "csrc/kernel.cu" in project.refused("export --format overlay -o ../overlay")
+    assert "csrc/kernel.cu" in project.run("export --format pyz -o ../img.pyz").err
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ from pathlib import Path
 _PART = r"""(?:[^\s'"`:;,()=|<>&/\\]|\$\([^()]*\))+"""
 ABSOLUTE_PATH = re.compile(rf"(?<![\w/.)}}$*\]])(?:\$\w+|\$?\{{[\w.]+\}}|~)?(?:/{_PART})+")
 _JOINED = re.compile(r"""(\+\s*=?\s*f?["']|(\$\w+|[})])")\Z""")
+_IN_PIECES = re.compile(r"""(["'])(/[^"'\n]*)\1(\)?)((?:\s*[/,]\s*["'][\w.]+["'])*\s*[/,]\s*["']\w+-packages["'])""")
+_FORMAT_FIELD = re.compile(r"%[sd]")
+_HOLDS_DATA = re.compile(r"^/(tmp|var|etc|run|dev)/|/\.")
 _SITE_NAMES = ("site-packages", "dist-packages")
 PLACEHOLDER = "{site}"
 
@@ -19,17 +22,25 @@ def is_package(folder: Path, tops: set[str]) -> bool:
         return False
 
 
+def _as_one_literal(found: re.Match[str]) -> str:
+    """`Path("/usr/lib") / "python3" / "dist-packages"`, or the same in a call of `join`."""
+    quote, start, bracket, pieces = found.groups()
+    return quote + "/".join([start, *re.findall(r"[\w.-]+", pieces)]) + quote + bracket
+
+
 class Redirector:
     def __init__(self, site: Path, tops: set[str]) -> None:
         """`site` must be named `python`, so that its parent can pass for a checkout of that layout."""
         self.site, self.tops = site, tops
         self._originals: set[str] = set()
+        self._spellings: dict[str, set[str]] = {}
 
     def rewrite(self, text: str) -> str:
         def redirected(found: re.Match[str]) -> str:
             is_tail = _JOINED.search(text, max(found.start() - 40, 0), found.start())
-            return found[0] if is_tail else self._path(found[0], text)
+            return found[0] if is_tail else self._recorded(found[0], text)
 
+        text = _IN_PIECES.sub(_as_one_literal, text)
         return ABSOLUTE_PATH.sub(redirected, text)
 
     def rewrite_value(self, value: str, script: str) -> str:
@@ -42,9 +53,23 @@ class Redirector:
 
     def restore(self, text: str) -> str | None:
         """Undo the rewriting in text that the script wrote into a file; None if that is not certain."""
+
+        def original(found: re.Match[str]) -> str:
+            spellings = self._spellings.get(found[0], ())
+            return next(iter(spellings)) if len(spellings) == 1 else found[0]
+
+        text = ABSOLUTE_PATH.sub(original, text)
         if len(self._originals) == 1:
             text = text.replace(str(self.site), next(iter(self._originals)))
         return None if str(self.site.parent) in text else text
+
+    def _recorded(self, path: str, script: str) -> str:
+        redirected = self._path(path, script)
+        # A `%` format must still use up the arguments that filled the part which was cut.
+        cut = len(_FORMAT_FIELD.findall(path)) - len(_FORMAT_FIELD.findall(redirected))
+        redirected = "%.0s" * cut + redirected
+        self._spellings.setdefault(redirected, set()).add(path)
+        return redirected
 
     def _path(self, path: str, script: str) -> str:
         parts = path.split("/")
@@ -64,7 +89,7 @@ class Redirector:
                 return self._moved(parts[:start], parts[start:])
             if following == "python":
                 return self._moved(parts[: start + 2], parts[start + 2 :])
-            if not following and not Path(path).exists():
+            if not following and not Path(path).exists() and not _HOLDS_DATA.search(path):
                 return self._checkout_or_package(parts[:start], part, script)
         if not parts[0] and any(is_package(Path(path, top), self.tops) for top in self.tops):
             return self._moved(parts, [])

@@ -31,7 +31,7 @@ def export(
     site: Annotated[
         str, typer.Option(metavar="DIR", help="For an overlay's mount flags: site-packages in the container.")
     ] = "/usr/local/lib/python3.12/dist-packages",
-    force: Annotated[bool, typer.Option("--force", help="Make an overlay although it cannot delete files.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Make an overlay without what it cannot express.")] = False,
     as_json: Json = False,
 ) -> None:
     """Ship a series as a pyz, wheels, an overlay or one diff."""

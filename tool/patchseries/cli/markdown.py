@@ -24,10 +24,8 @@ def block(lines: Sequence[str], language: str = "") -> list[str]:
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     """A bar splits a cell even inside code."""
     lines = [head, ["---"] * len(head), *rows]
-    return ["", *(f"| {' | '.join(re.sub(_BARE_BAR, _ESCAPED_BAR, cell) for cell in line)} |" for line in lines)]
-
-
-_BARE_BAR, _ESCAPED_BAR = r"(?<!\\)\|", r"\\|"
+    cells = ([re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in line] for line in lines)
+    return ["", *(f"| {' | '.join(line)} |" for line in cells)]
 
 
 def _longer_than_any_run(words: str, least: int) -> str:

@@ -12,7 +12,7 @@ from patchseries.capture.script import run_script
 from patchseries.commands.check import broken_python
 from patchseries.commands.importing import Added, append_patches, stack_so_far
 from patchseries.commands.workspace import Workspace
-from patchseries.core.adopt.mapping import Mapper, Target, Unshipped
+from patchseries.core.adopt.overlay import lay_over
 from patchseries.core.diff import diff_changes, exact_renames
 from patchseries.core.header import header_from
 from patchseries.core.model import Changes, File, Patch, to_bytes, to_text
@@ -46,7 +46,11 @@ def capture(workspace: Workspace, command: Sequence[str], image: str, name: str,
         output = run.output.splitlines()
         if run.status:
             message = f"the script failed with status {run.status}; nothing was saved"
-            raise SeriesError(message, details=output, hint="see that it suits the pinned release")
+            raise SeriesError(
+                message,
+                details=output,
+                hint="see that it suits the pinned release; if it did not find the package, pass it {site}",
+            )
         found = scanner.scan(str(site), entries)
         changed = read_changes(str(site), found, sorted({path for path, _ in found.items() ^ entries.items()}), "site")
         changes = _cleaned(workspace, stack, changed, redirector)
@@ -72,25 +76,12 @@ def capture_overlay(
     files = read_changes(str(root), found, sorted(found), folder)
     with workspace.writing(once=("overlay", image, name)):
         stack = _stack(workspace, image, name, pins)
-        mapper = Mapper(stack.trees, folder, directory and directory.strip("/"))
         # The folder's own name counts where it is the package's.
         prefix = f"{root.resolve().name}/" if stack.owner_of(f"{root.resolve().name}/") and not directory else ""
-        targets: dict[str, Target] = {}
-        for is_second_round in (False, True):
-            for path in files.keys() - targets.keys():
-                try:
-                    targets[path] = mapper.new(prefix + path) if is_second_round else mapper.existing([prefix + path])
-                except Unshipped as missing:
-                    if is_second_round and not missing.is_test_or_doc:
-                        hint = "move it out of the overlay, or say where it belongs with --directory"
-                        raise SeriesError(f"{folder}/{path} lies in no pinned package", hint=hint) from None
-                    if is_second_round:
-                        workspace.reporter.note(f"left out {path}, which the pinned packages do not ship")
-        changes: Changes = {}
-        for path, target in sorted(targets.items()):
-            old, file = stack.get(target.path), files[path]
-            if file and (not old or old.data != file.data):
-                changes[target.path] = File(file.data, (old or file).executable)
+        named = {prefix + path: file for path, file in files.items() if file}
+        changes, notes = lay_over(stack, named, folder, directory and directory.strip("/"))
+        for note in notes:
+            workspace.reporter.warn(note)
         if not changes:
             raise SeriesError(f"{folder} changes nothing", hint="its files equal those of the pins and the series")
         return _save(workspace, image, name, "", stack, changes)
@@ -115,8 +106,8 @@ def _cleaned(workspace: Workspace, stack: Stack, changes: Changes, redirector: R
     kept: Changes = {}
     originals = {old.data: path for path in changes if changes[path] and (old := stack.get(path))}
     for path, file in changes.items():
-        is_backup = file and not stack.get(path) and path.startswith(originals.get(file.data, "\0").removesuffix(".py"))
-        if is_backup or is_metadata(path) or stack.owner_of(path) is None:
+        is_backup = file and not stack.get(path) and _is_backup_name(path, originals.get(file.data))
+        if is_backup or is_metadata(path) or path.startswith("."):
             workspace.reporter.warn(f"left out {path}, which is {'a backup' if is_backup else 'in no package'}")
         elif file is None:
             kept[path] = None
@@ -130,11 +121,18 @@ def _cleaned(workspace: Workspace, stack: Stack, changes: Changes, redirector: R
     return kept
 
 
+def _is_backup_name(path: str, original: str | None) -> bool:
+    """A copy that keeps the suffix could be imported, so it is no backup."""
+    return original is not None and Path(path).suffix != Path(original).suffix
+
+
 def _save(workspace: Workspace, image: str, name: str, description: str, stack: Stack, changes: Changes) -> Added:
     header = DIFF_IN_TEXT.sub(lambda quoted: b"> " + quoted[0], header_from(description))
     patches = []
+    owners = {path: stack.owner_of(path) for path in changes}
+    default = next(filter(None, owners.values()), next(iter(stack.pins)))  # for a new top-level module
     for pin, tree in stack.trees.items():
-        own = {path: file for path, file in changes.items() if stack.owner_of(path) == pin}
+        own = {path: file for path, file in changes.items() if (owners[path] or default) == pin}
         if diffs := diff_changes(tree.get, own, exact_renames(tree.get, own)):
             patches.append(Patch(patch_file_name(pin, name.removeprefix(f"{pin}/")), header, diffs))
     for error in broken_python(stack.push(patches), only=changes):

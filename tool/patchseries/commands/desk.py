@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from patchseries.commands.workspace import Workspace
-from patchseries.core.model import Patch
 from patchseries.core.stack import Stack
 from patchseries.errors import SeriesError, UsageError, abridged, unknown
 from patchseries.targets.vendor import VendorFolder
@@ -32,6 +31,10 @@ class Desk:
             )
         return self.names[self.count - 1]
 
+    def require_top_applies(self) -> None:
+        if self.is_forced:
+            raise SeriesError(f"{self.top} was pushed by force", hint="finish it and run `series refresh`, or pop it")
+
     def patch_named(self, typed: str | None) -> str:
         """The top patch by default. `patches/`, the pin and `.patch` may each be left off."""
         if typed is None:
@@ -52,7 +55,7 @@ class Desk:
 
     def stack_under_edits(self) -> tuple[Stack, Stack]:
         """The stack below the top patch, and the one that the unsaved edits were made to."""
-        top: Patch = self._workspace.repo.patch(self.top)
+        top = self._workspace.repo.patch(self.top)
         below = self._workspace.stack(self.image, self.count - 1)
         edited = below.with_patch(top, {}) if self.is_forced else self._workspace.stack(self.image, self.count)
         self.require_edits_fit(edited)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from patchseries.commands.installed import bundle_of
 from patchseries.commands.workspace import Workspace
 from patchseries.core.diff import diff_changes, renames_in
-from patchseries.core.pins import Pin
+from patchseries.core.pins import Pin, outside_package
 from patchseries.core.platforms import fits_platform
 from patchseries.core.render import render_diffs
 from patchseries.core.stack import Stack
@@ -41,7 +41,7 @@ def export(
     platform: str | None = None,
     force: bool = False,
 ) -> Exported:
-    """`force` makes an overlay although it cannot delete what the series deletes."""
+    """`force` makes an overlay although it cannot express all of the series."""
     with workspace.reading():
         image = workspace.image(image)
         stack, path = _stack(workspace, image), workspace.start / output
@@ -78,13 +78,14 @@ def _diff(stack: Stack) -> bytes:
 
 
 def _overlay(workspace: Workspace, stack: Stack, folder: Path, force: bool) -> list[str]:
-    if deleted := abridged([path for path, file in stack.changes().items() if file is None]):
-        message = "an overlay cannot express that the series deletes or renames"
+    changes = stack.changes()
+    unbuilt = [path for pin in stack.pins.values() for path in outside_package(pin, stack.trees[pin.name].changes)]
+    if lost := abridged([path for path, file in changes.items() if file is None or path in unbuilt]):
+        message = "an overlay cannot express a deletion, a rename, or a change outside the installed package"
         if not force:
-            hint = "export a pyz or a wheel; or pass --force, and delete them yourself"
-            raise SeriesError(f"{message} these files", details=deleted, hint=hint)
-        workspace.reporter.warn(f"{message} {', '.join(deleted)}")
-    return write_overlay(folder, stack.changes())
+            raise SeriesError(message, details=lost, hint="export another format; or pass --force to leave these out")
+        workspace.reporter.warn(f"{message}: {', '.join(lost)}")
+    return write_overlay(folder, {path: file for path, file in changes.items() if path not in unbuilt})
 
 
 def _wheels(workspace: Workspace, image: str, stack: Stack, folder: Path, platform: str | None) -> list[str]:

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from patchseries.commands.import_inputs import read_inputs
-from patchseries.commands.move_plan import pin_named
 from patchseries.commands.pins import update_tables
 from patchseries.commands.workspace import Workspace
 from patchseries.core.adopt.foreign import Adopted, DoesNotApply, Foreign, adopt
 from patchseries.core.header import subject_of
 from patchseries.core.model import Patch
-from patchseries.core.pins import Pin
+from patchseries.core.pins import pin_named
 from patchseries.core.rebase.redirects import parse_redirects
 from patchseries.core.rebase.restack import Restack
 from patchseries.core.render import render_patch
@@ -118,7 +117,7 @@ def _is_allowed(stack: Stack, pin: str, named: Sequence[str]) -> bool:
 def _with_origins(workspace: Workspace, stack: Stack, sources: Sequence[str]) -> Stack:
     trees = dict(stack.trees)
     for source in map(parse_source, sources):
-        pin: Pin = pin_named(source.name, stack.pins)
+        pin = pin_named(source.name, stack.pins)
         origin = resolve(workspace.access, source._replace(name=pin.package), base=workspace.start)
         trees[pin.name] = Patched(workspace.tree(origin))
     return stack._replace(trees=trees)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from patchseries.commands.workspace import Workspace
-from patchseries.core.pins import PINS_FILE
-from patchseries.errors import SeriesError
+from patchseries.core.pins import PINS_FILE, outside_package
+from patchseries.errors import SeriesError, abridged
 from patchseries.targets.site import operations
 from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.locate import Site
@@ -65,6 +65,8 @@ def bundle_of(workspace: Workspace, image: str) -> Bundle:
                 details=unlisted,
                 hint="run `series pin sync`, then `series check`",
             )
+        if outside := outside_package(pin, package.pristine_digests()):
+            workspace.reporter.warn(f"only a build from a checkout has or uses {', '.join(abridged(outside))}")
         packages += [package] if own else []
     return Bundle(image, packages)
 

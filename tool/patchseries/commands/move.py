@@ -38,7 +38,7 @@ def move(
     if dry_run:
         with workspace.reading():
             targets = resolve_targets(workspace, sources, image, platform)
-            plan = _plan(workspace, MoveState(targets, image, list(moves), {}, {}))
+            plan = _plan(workspace, MoveState(targets, image, list(moves), {}, {}), moves)
             report = plan.report()
             if not report.has_conflicts:
                 plan.stage()
@@ -58,7 +58,7 @@ def move(
             folder = VendorFolder(workspace.root, each)
             if folder.checkout:
                 folder.require_saved()
-        return _run(workspace, transaction, state, force=force)
+        return _run(workspace, transaction, state, fresh=moves, force=force)
 
 
 def continue_move(workspace: Workspace, *, moves: Sequence[str] = (), force: bool = False) -> MoveReport:
@@ -68,7 +68,7 @@ def continue_move(workspace: Workspace, *, moves: Sequence[str] = (), force: boo
         if moves:
             if not force:
                 VendorFolder(workspace.root, state.waits_at[0]).require_saved()
-            return _run(workspace, transaction, state._replace(moves=[*state.moves, *moves]), force=force)
+            return _run(workspace, transaction, state._replace(moves=[*state.moves, *moves]), fresh=moves, force=force)
         name = state.waits_at[1]
         state = state._replace(resolutions=state.resolutions | {name: _resolution(workspace, state)})
         return _run(workspace, transaction, state, resolved=name, force=force)
@@ -112,11 +112,12 @@ def _waiting(workspace: Workspace, *, unchanged: bool = True) -> MoveState:
     return state
 
 
-def _plan(workspace: Workspace, state: MoveState) -> MovePlan:
+def _plan(workspace: Workspace, state: MoveState, fresh: Sequence[str] = ()) -> MovePlan:
+    """Each `fresh` move must settle something; an earlier one may have been overtaken by a resolution."""
     redirects = parse_redirects(state.moves)
     plan = MovePlan(workspace, state.targets, state.image, redirects, state.decided())
-    unused = [redirect for redirect in redirects if redirect not in plan.restack.used_redirects]
-    if unused and not state.resolutions:
+    unused = [redirect for redirect in parse_redirects(fresh) if redirect not in plan.restack.used_redirects]
+    if unused:
         touched = any(unused[0].old in step.patch.paths for step in plan.steps)
         raise SeriesError(
             f"--move {unused[0]} fits no change",
@@ -151,10 +152,16 @@ def _resolution(workspace: Workspace, state: MoveState) -> str:
 
 
 def _run(
-    workspace: Workspace, transaction: Transaction, state: MoveState, *, resolved: str | None = None, force: bool
+    workspace: Workspace,
+    transaction: Transaction,
+    state: MoveState,
+    *,
+    fresh: Sequence[str] = (),
+    resolved: str | None = None,
+    force: bool,
 ) -> MoveReport:
     repo = workspace.repo
-    plan = _plan(workspace, state)
+    plan = _plan(workspace, state, fresh)
     report = plan.report()
     for result in report.patches:
         if result.patch == resolved and result.conflicts:

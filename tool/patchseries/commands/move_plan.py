@@ -9,15 +9,14 @@ from typing import NamedTuple
 from patchseries.commands.check import unmet_requirements
 from patchseries.commands.pins import update_tables
 from patchseries.commands.workspace import Workspace
-from patchseries.core.metadata import normalized
 from patchseries.core.model import pin_of, to_text
-from patchseries.core.pins import Pin
+from patchseries.core.pins import Pin, pin_named
 from patchseries.core.rebase.carry import Carried, Conflict, Outcome
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.render import render_patch
 from patchseries.core.series_file import checked_name
-from patchseries.errors import SeriesError, UsageError, unknown
+from patchseries.errors import SeriesError, UsageError
 from patchseries.outside.repository import Repository
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.kinds import resolve
@@ -74,17 +73,6 @@ def resolve_targets(
     access = workspace.access
     pins = in_parallel(lambda source: resolve(access, source, base=workspace.start, platform=platform), wanted.values())
     return {name: pin._replace(name=name) for name, pin in zip(wanted, pins, strict=True)}
-
-
-def pin_named(name: str, pins: dict[str, Pin], image: str | None = None) -> Pin:
-    """A package's name serves where only one of `pins` has it."""
-    found = [pins[name]] if name in pins else [x for x in pins.values() if normalized(x.package) == normalized(name)]
-    if len(found) > 1:
-        names = ", ".join(pin.name for pin in found)
-        raise UsageError(f"several pins have the package {name}: {names}", hint="name the pin, or the image to move")
-    if not found:
-        raise unknown(f"pin in {image}" if image else "pin", name, pins, hint="add it with `series pin add SOURCE`")
-    return found[0]
 
 
 class MovePlan:

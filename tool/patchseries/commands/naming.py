@@ -6,12 +6,12 @@ from codecs import BOM_UTF8
 from typing import NamedTuple
 
 from patchseries.commands.desk import Desk
-from patchseries.commands.move_plan import pin_named
 from patchseries.commands.pins import update_tables
 from patchseries.commands.workspace import Workspace
 from patchseries.core.header import header_from
 from patchseries.core.model import pin_of
 from patchseries.core.parse import check_header
+from patchseries.core.pins import pin_named
 from patchseries.core.render import join_header
 from patchseries.core.series_file import patch_file_name
 from patchseries.errors import SeriesError, UsageError
@@ -33,8 +33,7 @@ def new(
             workspace.note_new_image(image)
             repo.write_series(image, repo.series(image, create=True))
         desk = Desk(workspace, image)
-        if desk.is_forced:
-            raise SeriesError(f"{desk.top} was pushed by force", hint="finish it and run `series refresh`, or pop it")
+        desk.require_top_applies()
         name = name.removeprefix("patches/")
         folder, _, rest = name.partition("/") if "/" in name and pin is None else (pin, "", name)
         owner = pin_named(folder, repo.pins).name if folder else _likely_pin(workspace, desk)

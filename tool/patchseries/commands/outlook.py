@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
-from patchseries.commands.move_plan import MovePlan, pin_named
+from patchseries.commands.move_plan import MovePlan
 from patchseries.commands.workspace import Workspace
 from patchseries.core.metadata import public_version
 from patchseries.core.model import pin_of
-from patchseries.core.pins import Pin
+from patchseries.core.pins import Pin, pin_named
 from patchseries.core.rebase.carry import Outcome
 from patchseries.errors import SeriesError
 from patchseries.sources.kinds import preview_release

@@ -41,8 +41,7 @@ def push(
     with workspace.writing(once=("push", image, to, every)) as transaction:
         desk = Desk(workspace, image)
         count = len(desk.names) if every else _goal(desk, to, +1)
-        if desk.is_forced:
-            raise SeriesError(f"{desk.top} was pushed by force", hint="finish it and run `series refresh`, or pop it")
+        desk.require_top_applies()
         if count < desk.count or (count == desk.count and not every and to != "0"):
             raise SeriesError(
                 f"{to} is applied already" if to and not to.isdecimal() else f"{desk.image} is fully applied",

@@ -17,6 +17,13 @@ def normalized(package: str) -> str:
     return re.sub(r"[-_.]+", "-", package).lower()
 
 
+def import_names(package: str) -> list[str]:
+    """What its top folder is likely to be called, the shortest last."""
+    words = normalized(package).split("-")
+    telling = [word for word in words if word != "python"] or words
+    return ["_".join(words), "_".join(telling), telling[0]]
+
+
 def package_of(folder_name: str) -> str | None:
     """The package that a .dist-info or .egg-info folder describes."""
     stem, _, suffix = folder_name.rpartition(".")

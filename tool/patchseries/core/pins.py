@@ -1,14 +1,16 @@
-"""Read vendor-pins.toml."""
+"""Pins, and how vendor-pins.toml holds them."""
 
 from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from patchseries.core.metadata import import_names, normalized
 from patchseries.core.paths import checked_path
 from patchseries.core.series_file import NAME
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, UsageError, unknown
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -91,6 +93,23 @@ def pin_fields(pin: Pin) -> dict[str, Any]:
     """The pin's table, without its files; `pin_from` reads it back."""
     origin = {"source": pin.source} if pin.source else {"wheels": [wheel._asdict() for wheel in pin.wheels]}
     return {"package": pin.package, "version": pin.version, **origin, **pin.digests}
+
+
+def pin_named(name: str, pins: dict[str, Pin], image: str | None = None) -> Pin:
+    """A package's name serves where only one of `pins` has it."""
+    found = [pins[name]] if name in pins else [x for x in pins.values() if normalized(x.package) == normalized(name)]
+    if len(found) > 1:
+        names = ", ".join(pin.name for pin in found)
+        raise UsageError(f"several pins have the package {name}: {names}", hint="name the pin, or the image to move")
+    if not found:
+        raise unknown(f"pin in {image}" if image else "pin", name, pins, hint="add it with `series pin add SOURCE`")
+    return found[0]
+
+
+def outside_package(pin: Pin, paths: Iterable[str]) -> list[str]:
+    """Those of a commit's paths that its installed package does not have, such as csrc/."""
+    tops = import_names(pin.package)
+    return [path for path in paths if " @ git+" in (pin.source or "") and path.partition("/")[0] not in tops]
 
 
 def _table(value: object, where: str, keys: tuple[str, ...] | None = None) -> dict[str, Any]:

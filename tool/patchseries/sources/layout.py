@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from patchseries.core.metadata import editable_roots, field_values, normalized, package_of
+from patchseries.core.metadata import editable_roots, field_values, import_names, normalized, package_of
 from patchseries.core.model import to_text
 from patchseries.core.paths import is_litter, parents
 from patchseries.errors import SeriesError
@@ -30,10 +30,8 @@ class Wanted(NamedTuple):
 
     @classmethod
     def of(cls, source: Source) -> Wanted:
-        package = normalized(source.name)
-        words = [word for word in package.split("-") if word != "python"] or ["python"]
         named = [source.options["top"]] if "top" in source.options else []
-        return cls(package, tuple(dict.fromkeys([*named, package.replace("-", "_"), "_".join(words), words[0]])))
+        return cls(normalized(source.name), tuple(dict.fromkeys([*named, *import_names(source.name)])))
 
     def is_named_by(self, folder_name: str) -> bool:
         return folder_name in self.tops or (folder_name.endswith("-info") and package_of(folder_name) == self.package)

@@ -64,7 +64,7 @@ class VendorFolder:
     def checkout(self) -> Checkout | None:
         try:
             saved = json.loads(read_file(self._state_path) or b"")
-            if saved["format"] != _FORMAT or not os.listdir(self.path):
+            if saved["format"] != _FORMAT or (not os.listdir(self.path) and saved["files"]):
                 return None
             files = {path: Entry(*entry) for path, entry in saved["files"].items()}
             return Checkout(saved["pins"], saved["patches"], saved["forced"], files)

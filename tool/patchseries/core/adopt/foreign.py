@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from patchseries.core.adopt.description import description_of
-from patchseries.core.adopt.hunks import read_loosely
+from patchseries.core.adopt.hunks import has_result_elsewhere, read_loosely
 from patchseries.core.adopt.mapping import Mapper, Target, Unshipped
 from patchseries.core.diff import diff_changes, renames_in
 from patchseries.core.match import Lines
@@ -94,6 +94,13 @@ class _Adoption:
         diff = self._diff(section, old, new, self.notes)
         attempt = self._trees[pin].attempt(Patch(self._foreign.label, b"", (diff,)))
         self._errors += attempt.errors
+        if not attempt.errors and any(has_result_elsewhere(self._lines(old), hunk) for hunk in diff.hunks):
+            self._errors.append(
+                SeriesError(
+                    f"{self._foreign.label}: {diff.paths[0]} has both the old and the new text of a hunk",
+                    hint="if that other place is meant, correct the line number in the hunk's `@@` line",
+                )
+            )
         self._trees[pin] = self._trees[pin].with_changes(attempt.changes)
         self._applied.setdefault(pin, []).append(diff)
 
@@ -177,9 +184,12 @@ class _Adoption:
             self._targets[name] = self._mapper.new(name)
         return old, self._targets[name]
 
+    def _lines(self, target: Target | None) -> Lines:
+        file = self._trees[target.pin].get(target.path) if target else None
+        return Lines(split_lines(file.data) if file else [])
+
     def _diff(self, section: Section, old: Target | None, new: Target | None, notes: list[str]) -> FileDiff:
-        file = self._trees[old.pin].get(old.path) if old else None
-        lines = Lines(split_lines(file.data) if file else [])
+        lines = self._lines(old)
         hunks, recounted = read_loosely(section.hunks, lines, self._foreign.label, reverse=self._foreign.reverse)
         diff = FileDiff(old.path if old else None, new.path if new else None, tuple(hunks), section.executable)
         if recounted:

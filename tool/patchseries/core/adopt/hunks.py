@@ -10,7 +10,7 @@ from patchseries.core.parse import Miscounted, hunk_from_body, read_hunk
 from patchseries.core.sections import RawHunk
 from patchseries.errors import SeriesError
 
-_COUNTS = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+_NEW_COUNT = re.compile(rb"@@ -[\d,]+ \+\d+,(\d{1,9}) @@")
 _SWAPPED = bytes.maketrans(b"+-", b"-+")
 
 
@@ -35,30 +35,30 @@ def read_loosely(raws: list[RawHunk], file: Lines, name: str, *, reverse: bool) 
 
 
 def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
-    """The hunk may end with its last line, or at a blank line above some prose."""
-    body = [line if line.strip(b"\r\n") else b" " + line for line in raw.body]
-    ends = {len(body), *(index for index, line in enumerate(raw.body) if not line.strip(b"\r\n"))}
-    counts = _COUNTS.match(raw.at_line)
-    stated = counts and (int(counts[2] or 1), int(counts[3] or 1))
-    readings = []
-    for end in sorted(ends, reverse=True):
-        lines = body[:end]
-        while lines and lines[-1] == b" \n" and not raw.body[len(lines) - 1].strip(b"\n"):
-            lines.pop()
-        sizes = tuple(sum(line[:1] in tags for line in lines) for tags in (b" -", b" +"))
-        if end < len(body) and (sizes != stated or not any(line[:1] in b"+-" for line in body[end:])):
-            continue
-        hunk = hunk_from_body(0, lines, b"", where)
-        sought = hunk.new if reverse else hunk.old
-        places = file.find(sought, 2)
-        is_open = lines[-1][:1] in b"+-" and end == len(body)
-        if stated and is_open and sizes[1] < stated[1] and places and places[0] + len(sought) < len(file.lines):
-            raise SeriesError(f"{where}: the hunk looks cut short", hint="fetch or make the diff again")
-        readings += [hunk._replace(start=place) for place in places]
-    if len(readings) != 1:
+    """Every line counts but the blank ones at the end: to take some for prose could lose a change."""
+    body = list(raw.body)
+    while body and not body[-1].strip(b"\r\n"):
+        body.pop()
+    hunk = hunk_from_body(0, [line if line.strip(b"\r\n") else b" " + line for line in body], b"", where)
+    sought = hunk.new if reverse else hunk.old
+    places = file.find(sought, 2)
+    if len(places) != 1:
         raise SeriesError(
             f"{where}: the hunk's counts are wrong or missing, and "
-            + ("it matches in more than one way" if readings else "its lines do not match the file"),
-            hint="correct its `@@` line" if readings else "check that it is for this release; --from names another",
+            + ("it matches in more than one way" if places else "its lines do not match the file"),
+            hint="correct its `@@` line and its lines' first characters; --from names another release",
         )
-    return readings[0]
+    stated = _NEW_COUNT.match(raw.at_line)
+    is_open = hunk.lines[-1][:1] in b"+-" and places[0] + len(sought) < len(file.lines)
+    if stated and is_open and len(hunk.new) < int(stated[1]):
+        raise SeriesError(f"{where}: the hunk looks cut short", hint="fetch or make the diff again")
+    return hunk._replace(start=places[0])
+
+
+def has_result_elsewhere(file: Lines, hunk: Hunk) -> bool:
+    """A hunk that is off its line, in a file that has its new text too, may have found only a twin."""
+    if file.has(hunk.old, hunk.start) or not hunk.new or not (found := file.find(hunk.old, 1)):
+        return False
+    return any(at + len(hunk.new) <= found[0] or at >= found[0] + len(hunk.old) for at in file.find(hunk.new, 3)) and (
+        file.has(hunk.new, hunk.start) or len(hunk.new) > 2
+    )

@@ -15,6 +15,7 @@ _TEST_OR_DOC = re.compile(
     r"(^|/)(tests?|docs?|examples?|benchmarks?|\.github|\.buildkite)/|\.(md|rst)$|(^|/)test_[^/]*$|_test\.py$"
 )
 _COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cu|cuh|h|hpp|inl|hip|rs|cmake)$|(^|/)CMakeLists\.txt$")
+_HOLDS_PACKAGES = re.compile(r"python|src|lib|\w+-packages|.+-\d[\w.]*")
 _DEEPEST_GUESSED_PREFIX = 2
 
 
@@ -26,10 +27,10 @@ class Target(NamedTuple):
 class Unshipped(Exception):
     """No pinned tree has the path."""
 
-    def __init__(self, path: str, *, in_package: bool) -> None:
+    def __init__(self, path: str, *, in_package: bool, in_shipped_folder: bool = False) -> None:
         self.path = path
         self.in_package = in_package
-        self.is_test_or_doc = bool(_TEST_OR_DOC.search(path))
+        self.is_test_or_doc = bool(_TEST_OR_DOC.search(path)) and not (in_shipped_folder and path.endswith(".py"))
         self.is_compiled = bool(_COMPILED_SOURCE.search(path))
 
 
@@ -40,20 +41,22 @@ class Mapper:
         self._trees, self._label, self._directory = trees, label, directory
         self._examples: list[tuple[str, Target]] = []
 
-    def existing(self, names: Sequence[str], fits: Callable[[Target], bool] = lambda target: True) -> Target:
+    def existing(self, names: Sequence[str], fits: Callable[[Target], bool], *, must_fit: bool = False) -> Target:
         """`names` are spellings of one file, the likeliest first. `fits` decides between files of one name."""
         for name in names:
             whole, loose = self._matches(name)
             found = whole or loose
             fitting = [target for target in found if fits(target)] if len(found) > 1 or not whole else found
-            if not fitting and not _TEST_OR_DOC.search(name):
+            if not fitting and not _TEST_OR_DOC.search(name) and not must_fit:
                 fitting = _shallowest(found)  # so that the error can say why it does not apply
             if len(fitting) > 1:
                 raise self._question(name, fitting)
             if fitting:
                 self._examples.append((name, fitting[0]))
                 return fitting[0]
-        raise Unshipped(names[0], in_package=bool(self._in_packages(names[0], self._trees)))
+        inside = self._in_packages(names[0], self._trees)
+        is_shipped = any(target.path.rpartition("/")[0] in self._folders[target.pin] for target in inside)
+        raise Unshipped(names[0], in_package=bool(inside), in_shipped_folder=is_shipped)
 
     def new(self, name: str) -> Target:
         pins = {target.pin for _, target in self._examples} or self._trees.keys()
@@ -83,18 +86,28 @@ class Mapper:
             if path.endswith(name.rpartition("/")[2]) and not is_metadata(path)
         ]
         whole = [x for x in same_name if name == x.path or ("/" in x.path and name.endswith(f"/{x.path}"))]
+        whole = [x for x in whole if not _TEST_OR_DOC.search(name.removesuffix(x.path))]
         longest = max((len(target.path) for target in whole), default=0)
         loose = [target for target in same_name if target.path.endswith(f"/{name}")]
         return [] if loose and longest < len(name) else [x for x in whole if len(x.path) == longest], loose
 
     def _in_packages(self, name: str, pins: Container[str]) -> list[Target]:
-        """`name`, from each part on that is a top folder of a tree."""
-        parts = name.split("/")
+        """`name`, from the part on that is a top folder of a tree."""
+        tails = self._tails(name)
         return [
-            Target(pin, "/".join(parts[start:]))
+            Target(pin, inside[-1])
             for pin, folders in self._folders.items()
-            for start in [max((i for i, part in enumerate(parts[:-1]) if part in folders), default=None)]
-            if start is not None and pin in pins
+            if pin in pins and (inside := [x for x in tails if "/" in x and x.partition("/")[0] in folders])
+        ]
+
+    def _tails(self, name: str) -> list[str]:
+        """`name`, whole and without each run of folders that packages are known to stand in."""
+        parts = name.split("/")
+        cuts = {example.removesuffix(target.path) for example, target in self._examples}
+        return [
+            "/".join(parts[start:])
+            for start in range(len(parts))
+            if not start or _HOLDS_PACKAGES.fullmatch(parts[start - 1]) or "/".join([*parts[:start], ""]) in cuts
         ]
 
     def _like_examples(self, name: str) -> list[Target]:
@@ -110,14 +123,13 @@ class Mapper:
 
     def _by_folders(self, name: str, pins: Container[str]) -> list[Target]:
         """Where the most of its folders exist already."""
-        parts = name.split("/")
         scored: dict[Target, int] = {}
         for pin, folders in ((pin, each) for pin, each in self._folders.items() if pin in pins):
             prefixes = [f"{x}/" for x in folders if x.count("/") < _DEEPEST_GUESSED_PREFIX and not is_metadata(x)]
-            is_test = _TEST_OR_DOC.search(f"{parts[0]}/")
-            starts = [("", start) for start in range(1 if is_test else len(parts))]
-            for prefix, start in [*starts, *(() if is_test else ((prefix, 0) for prefix in prefixes))]:
-                path = prefix + "/".join(parts[start:])
+            is_test = _TEST_OR_DOC.search(name.partition("/")[0] + "/")
+            tails = [("", tail) for tail in self._tails(name)]
+            for prefix, tail in tails[:1] if is_test else [*tails, *((prefix, name) for prefix in prefixes)]:
+                path = prefix + tail
                 known = sum(folder in folders for folder in parents(path)) - prefix.count("/")
                 is_example = any(x.path == prefix + y and x.pin == pin for y, x in self._examples) and prefix
                 if known or is_example:

@@ -6,13 +6,12 @@ from collections.abc import Callable
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from patchseries.core.rebase.code import Code, Place, weight
+from patchseries.core.rebase.code import TELLING, Code, Place, weight
 
 NEAR = 3
 _WINDOW = 12
 _LONGEST_RUN = 200
 _MOST_PLACES = 30
-_TELLING = 0.3
 _ALIKE = 0.6
 
 
@@ -40,7 +39,7 @@ def _beside(neighbours: list[bytes], code: Code, direction: int) -> list[tuple[i
     length = 1
     while length <= len(neighbours):
         found = code.find(neighbours[:length][::direction], _MOST_PLACES + 1)
-        is_telling = sum(map(weight, neighbours[:length])) >= _TELLING or len(found) == 1
+        is_telling = sum(map(weight, neighbours[:length])) >= TELLING or len(found) == 1
         if not found or (len(found) <= _MOST_PLACES and is_telling):
             return [(at, length) for at in found]
         length += 1 + length // 4
@@ -51,7 +50,7 @@ def may_hold(site: Place, *, intact: bool) -> Callable[[bytes], bool]:
     """A quick test of a file's bytes: one that fails has no place worth weighing."""
     own = max(site.text, key=weight)
     around = [key.strip() for key in sorted({*site.above(6), *site.below(6)}, key=lambda key: (weight(key), key))[-5:]]
-    is_telling, needle = weight(own) >= _TELLING or len(around) < 2, own.strip()
+    is_telling, needle = weight(own) >= TELLING or len(around) < 2, own.strip()
 
     def test(data: bytes) -> bool:
         if needle in data:
@@ -94,9 +93,18 @@ def likeness(site: Place, place: Place) -> float:
     return (
         support(site, place)
         + 2 * (site.text == place.text)
-        + 0.5 * (site.opener == place.opener)
+        + 0.5 * (site.openers == place.openers)
         + sum(run**0.5 for run in equal_runs(site, place)) / 5
         + (5 if site.code.path == place.code.path else 3 * kinship(site.code, place.code))
+    )
+
+
+def is_other_branch(site: Place, place: Place) -> bool:
+    """Whether `place` is in a sibling of the site's block, rather than in that block reworded."""
+    lost, gained = set(site.openers) - set(place.openers), set(place.openers) - set(site.openers)
+    return bool(lost and gained) and (
+        any(place.code.places_of(key, place.scope) for key in lost if weight(key) > 0.1)
+        or any(site.code.places_of(key, site.scope) for key in gained if weight(key) > 0.1)
     )
 
 
@@ -118,6 +126,8 @@ def _is_same_gap(site: Place, gap: Place) -> bool:
     (old_above, old_below), (above, below) = site.text, gap.text
     if old_above == above and old_below == below:
         return True
+    if site.openers[-1:] != gap.openers[-1:]:
+        return False
     if old_above == above and above:
         return _gave_way(site.below(NEAR + 1), gap.below(_WINDOW), site.code, gap.code) or _both_end_a_definition(
             site, gap
@@ -128,7 +138,7 @@ def _is_same_gap(site: Place, gap: Place) -> bool:
 def _gave_way(ours: list[bytes], theirs: list[bytes], old: Code, new: Code) -> bool:
     if not ours or not theirs or ours[0] in theirs[:NEAR]:
         return False
-    if len(new.index.positions.get(ours[0], ())) >= len(old.index.positions[ours[0]]) and weight(ours[0]) >= _TELLING:
+    if len(new.index.positions.get(ours[0], ())) >= len(old.index.positions[ours[0]]) and weight(ours[0]) >= TELLING:
         return False  # the neighbour lives on elsewhere, and the insertion may belong with it
     replaced_in_kind = ours[1:3] == theirs[1:3] != []
     removed = any(ours[skipped : skipped + 2] == theirs[:2] for skipped in range(1, NEAR))

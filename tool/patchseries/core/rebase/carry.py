@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
 from typing import Literal, NamedTuple
 
 from patchseries.core.align import edits_between
 from patchseries.core.diff import diff_changes, diff_file, renames_in
 from patchseries.core.match import Lines, place_hunks, splice
-from patchseries.core.model import Changes, Edit, File, FileDiff, Patch, split_lines, to_text
+from patchseries.core.model import Changes, Edit, File, FileDiff, Patch, split_lines
 from patchseries.core.rebase import whole_files
 from patchseries.core.rebase.code import code_of
+from patchseries.core.rebase.coherence import coherent
 from patchseries.core.rebase.follow import Fate, follow
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.trees import Trees, code_at
@@ -20,8 +19,6 @@ from patchseries.core.rebase.whole_files import FileFate
 from patchseries.core.tree import Patched
 
 Outcome = Literal["unchanged", "shifted", "merged", "moved", "upstream", "conflict", "skipped"]
-
-_ASSIGNED = re.compile(rb"^\s*((?:\w+, *)*\w+) *(?::[^=\n]+)?[-+*/|&]?= ", re.MULTILINE)
 
 
 class Conflict(NamedTuple):
@@ -111,7 +108,7 @@ class _Plan:
 
     def result(self, patch: Patch) -> Carried:
         new = self._trees.new
-        fates, file_fates = tuple(_coherent(self._fates)), tuple(self._file_fates)
+        fates, file_fates = tuple(coherent(self._fates)), tuple(self._file_fates)
         edits: dict[str, list[Edit]] = {}
         for landing in (landing for fate in fates for landing in fate.landings):
             edits.setdefault(landing.place.code.path, []).append(landing.edit)
@@ -172,47 +169,6 @@ def _is_on_its_lines(diff: FileDiff, tree: Patched) -> bool:
         return above <= below or start + size == len(lines.lines)
 
     return all(lines.has(x.old, x.start) and is_whole(x.start, x.lines, len(x.old)) for x in diff.hunks)
-
-
-def _coherent(fates: list[Fate]) -> list[Fate]:
-    """Edits that were each placed with certainty may still not go together."""
-    troubles: dict[int, str] = {}
-    spans = sorted(
-        (landing.place.code.path, landing.edit.start, landing.edit.end, index)
-        for index, fate in enumerate(fates)
-        for landing in fate.landings
-    )
-    for (path, start, end, first), (next_path, next_start, next_end, second) in pairwise(spans):
-        if path == next_path and (next_start < end or (start, end) == (next_start, next_end)):
-            troubles |= dict.fromkeys((first, second), "two of its changes now fall on the same lines")
-    in_scope: dict[tuple[str, tuple[bytes, ...]], list[int]] = {}
-    for index, fate in enumerate(fates):
-        if fate.landings and fate.site.scope:
-            in_scope.setdefault((fate.site.code.path, fate.site.scope), []).append(index)
-    for group in in_scope.values():
-        for first, second in combinations(group, 2) if _were_parted(*(fates[index] for index in group)) else ():
-            if _were_parted(fates[first], fates[second]) and (name := _shared_local(fates[first], fates[second])):
-                trouble = f"one change sets `{name}` and another uses it, but upstream has parted or reordered them"
-                troubles |= dict.fromkeys((first, second), trouble)
-    return [stopped(fate, troubles[index]) if index in troubles else fate for index, fate in enumerate(fates)]
-
-
-def stopped(fate: Fate, trouble: str) -> Fate:
-    """The fate of an edit that has its place, and still needs a person."""
-    doubts = tuple(landing.place._replace(intact=False) for landing in fate.landings)
-    return fate._replace(landings=(), trouble=trouble, doubts=doubts, is_located=True)
-
-
-def _were_parted(*fates: Fate) -> bool:
-    homes = {frozenset((x.place.code.path, x.place.scope) for x in fate.landings) for fate in fates}
-    starts = [fate.landings[0].edit.start for fate in fates]
-    return len(homes) > 1 or starts != sorted(starts)
-
-
-def _shared_local(first: Fate, second: Fate) -> str | None:
-    assigned = {name for names in _ASSIGNED.findall(b"".join(first.edit.lines)) for name in re.findall(rb"\w+", names)}
-    used = assigned.intersection(re.findall(rb"(?<![\w.])\w+\b(?!=[^=])", b"".join(second.edit.lines)))
-    return to_text(min(used)) if used else None
 
 
 def _conflicts(fates: Sequence[Fate], file_fates: Sequence[FileFate]) -> Iterator[Conflict]:

@@ -16,7 +16,11 @@ _PLAIN_WORDS = frozenset(word.encode() for word in (*keyword.kwlist, "self", "co
 _PYTHON_SCOPE = re.compile(rb"(?:async )?(?:def|class) (\w+)")
 _OTHER_SCOPE = re.compile(rb"(?:struct|class|namespace) (\w+)|(?!(?:if|else|for|while|switch)\b)[^=(]*?(\w+)\(")
 _NEVER_ENCLOSES = (b"#", b"//", b"/*", b"*", b")", b"]", b"{")
+TELLING = 0.3
+"""The weight from which a line is worth looking for."""
 IMPORT = re.compile(rb"import \S|from \S+ import |#include")
+
+Keys = tuple[bytes, ...]
 
 
 def key_of(line: bytes) -> bytes:
@@ -53,6 +57,9 @@ class Code:
     def find(self, block: list[bytes], most: int | None = None) -> list[int]:
         return self.index.find(block, most or len(self.keys) + 1)
 
+    def places_of(self, key: bytes, scope: Keys) -> list[int]:
+        return [at for at in self.index.positions.get(key, ()) if self.enclosing[at][0] == scope]
+
     def place(self, start_line: int, end_line: int) -> Place:
         return Place(self, bisect_left(self.rows, start_line), bisect_left(self.rows, end_line))
 
@@ -61,11 +68,11 @@ class Code:
         return frozenset(key for key in self.keys if len(key) > 12)
 
     @cached_property
-    def enclosing(self) -> list[tuple[tuple[bytes, ...], bytes]]:
-        """For each key: the names of the definitions around it, and the line that opens its block."""
+    def enclosing(self) -> list[tuple[Keys, Keys]]:
+        """For each key: the names of the definitions around it, and the lines that open its other blocks."""
         is_python = self.path.endswith((".py", ".pyi"))
         found = []
-        opened: list[tuple[int, tuple[bytes, ...], bytes]] = [(-1, (), b"")]
+        opened: list[tuple[int, Keys, Keys]] = [(-1, (), ())]
         for at, key in enumerate(self.keys):
             depth = len(self.indent(at))
             if key.startswith(_NEVER_ENCLOSES):
@@ -74,10 +81,12 @@ class Code:
                 continue
             while opened[-1][0] >= depth:
                 opened.pop()
-            names = opened[-1][1]
+            _, names, openers = opened[-1]
             found.append(opened[-1][1:])
             named = _PYTHON_SCOPE.match(key) if is_python else _OTHER_SCOPE.match(key) if depth <= 2 else None
-            opened.append((depth, (*names, named[named.lastindex or 0]) if named else names, key))
+            opened.append(
+                (depth, (*names, named[named.lastindex or 0]), openers) if named else (depth, names, (*openers, key))
+            )
         return found
 
 
@@ -105,11 +114,11 @@ class Place(NamedTuple):
         return self.code.keys[self.start : self.end]
 
     @property
-    def scope(self) -> tuple[bytes, ...]:
+    def scope(self) -> Keys:
         return self._enclosing[0]
 
     @property
-    def opener(self) -> bytes:
+    def openers(self) -> Keys:
         return self._enclosing[1]
 
     @property
@@ -118,11 +127,11 @@ class Place(NamedTuple):
         return self.code.rows[self.start] + 1 if self.start < len(self.code.rows) else len(self.code.lines) + 1
 
     @property
-    def _enclosing(self) -> tuple[tuple[bytes, ...], bytes]:
+    def _enclosing(self) -> tuple[Keys, Keys]:
         at = self.start
         if self.is_gap and at and (at == len(self.code.keys) or self.code.indent(at - 1) > self.code.indent(at)):
             at -= 1
-        return self.code.enclosing[at] if at < len(self.code.keys) else ((), b"")
+        return self.code.enclosing[at] if at < len(self.code.keys) else ((), ())
 
     def above(self, count: int) -> list[bytes]:
         """Nearest first."""

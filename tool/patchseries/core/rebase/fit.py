@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from patchseries.core.model import Edit
 from patchseries.core.rebase.code import Code, Place, indent_of
 
+_DANGLING_DECORATOR = re.compile(rb"^\s*@(?![\s\S]*^\s*(def|async|class) )", re.MULTILINE)
 _TRIPLE_QUOTE = re.compile(rb"\"\"\"|'''")
 
 
@@ -51,6 +52,9 @@ def _indent_pairs(edit: Edit, site: Place, place: Place) -> list[tuple[bytes, by
     elif not (depths := [len(indent_of(line)) for line in edit.lines if not line.isspace()]):
         return []
     else:
+        is_decorator = _DANGLING_DECORATOR.search(b"".join(edit.lines))
+        if is_decorator and site.text[1].partition(b"(")[0] != place.text[1].partition(b"(")[0]:
+            raise Misfit("upstream changed the definition that it decorates")
         offsets = [offset for offset in (-1, 0) if site.code.key(site.start + offset)]
         if len(offsets) == 2 and depths[0] > len(site.code.indent(site.start)):
             # It ends the block above. What follows may be anything that still closes that block.

@@ -8,12 +8,15 @@ from typing import NamedTuple
 from patchseries.core.diff import hunks_for
 from patchseries.core.match import Mismatch, place_hunk, splice
 from patchseries.core.model import Edit
-from patchseries.core.rebase.candidates import equal_runs, places_like, support
-from patchseries.core.rebase.code import IMPORT, Code, Place, code_of, weight
+from patchseries.core.rebase.candidates import equal_runs, is_other_branch, places_like, support
+from patchseries.core.rebase.code import IMPORT, TELLING, Code, Place, code_of, weight
 from patchseries.core.rebase.fit import Misfit, blank_run, fit
-from patchseries.core.rebase.locate import Verdict, locate_anywhere, locate_at_home, locate_in, new_copies
+from patchseries.core.rebase.locate import Verdict, gained_lines, locate_anywhere, locate_at_home, locate_in, new_copies
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.trees import Trees, code_at
+
+_NEARBY = 30
+_COMMENTS = (b"# ", b"//")
 
 
 class Landing(NamedTuple):
@@ -63,6 +66,7 @@ def follow(old: Code, edits: list[Edit], home: Code | None, trees: Trees, redire
             fates[index] = each.anywhere(trees, fates[index])
         else:
             fates[index] = each.unless_copied(trees, fates[index])
+        fates[index] = each.unless_lingering(trees, fates[index])
     return fates
 
 
@@ -91,7 +95,7 @@ class _Edit:
         if shift is not None:
             moved = Edit(self.edit.start + shift, self.edit.end + shift, self.edit.lines)
             place = home.place(moved.start, moved.end)
-            if place.scope == self.site.scope:
+            if place.scope == self.site.scope and not is_other_branch(self.site, place):
                 return self._unless_repeated(Landing(place, moved))
         return self._weighed(locate_at_home(self.site, home), locate_at_home(self.result, home))
 
@@ -105,6 +109,15 @@ class _Edit:
         near = [landing.place for landing in at_home.landings if landing.place.text != self.site.text]
         copies = [place for place in new_copies(self.site, trees) if support(self.site, place) >= 1] if near else []
         return self.doubted(Verdict(None, (*near, *copies))) if copies else at_home
+
+    def unless_lingering(self, trees: Trees, fate: Fate) -> Fate:
+        """Lines that left their place may have been moved and reworded, rather than removed."""
+        if not fate.upstream_at or self.site.is_gap:
+            return fate
+        removed = {key for key in self.site.text if weight(key) >= TELLING and not key.startswith(_COMMENTS)}
+        elsewhere = gained_lines(removed - set(() if self.result.is_gap else self.result.text), self.result.code, trees)
+        elsewhere = [x for x in elsewhere if self.result.is_gap or x.code is fate.upstream_at.code]
+        return self.doubted(Verdict(None, tuple(elsewhere[:3]))) if elsewhere else fate
 
     def redirected(self, redirects: Sequence[Redirect], trees: Trees) -> Fate | None:
         found: dict[Redirect, Fate] = {}
@@ -170,7 +183,7 @@ class _Edit:
             len(place.code.indent(place.start + offset)) - len(result.code.indent(result.start + offset))
             for offset in (*range(result.end - result.start), *anchors[:1])
         }
-        is_novel = any(weight(key) >= 0.3 and key not in self.site.code.index.positions for key in result.text)
+        is_novel = any(weight(key) >= TELLING and key not in self.site.code.index.positions for key in result.text)
         removed = set() if self.site.is_gap else set(self.site.text) - set(result.text)
         reach = len(self.site.text) + 1
         lingering = removed.intersection(place.above(reach) + place.below(reach))
@@ -199,24 +212,24 @@ class _Edit:
         return self._unless_repeated(Landing(place, edit, reindented))
 
     def _unless_repeated(self, landing: Landing) -> Fate:
-        """Upstream may have made the same insertion a little further off."""
-        added = self.result.text
-        if self.site.is_gap and not self.result.is_gap and sum(map(weight, added)) >= 0.1 + 0.3 * (not _imports(added)):
-
-            def copies(near: Place) -> list[Place]:
-                places = (Place(near.code, at, at + len(added), False) for at in near.code.find(added))
-                return [place for place in places if place.scope in (near.scope, self.result.scope)]
-
-            if len(now := copies(landing.place)) > len(copies(self.site)):
-                if _imports(added) and not now[0].opener and not self.result.opener:
-                    return Fate(self.edit, self.site, upstream_at=now[0])
-                if any(place.opener == self.result.opener for place in now):
-                    return self._stopped_at(landing.place, f"upstream has the lines that it inserts, at {now[0]}")
-        return Fate(self.edit, self.site, (landing,))
-
-
-def _imports(keys: list[bytes]) -> bool:
-    return all(map(IMPORT.match, keys))
+        """Upstream may have added the same lines, or some of them, a little further off."""
+        site, place = self.site, landing.place
+        added = [] if self.result.is_gap else [key for key in self.result.text if site.is_gap or key not in site.text]
+        scope = place.scope if self.result.scope == site.scope else self.result.scope
+        repeated = {
+            key: now
+            for key in added
+            if (weight(key) >= TELLING or IMPORT.match(key)) and not key.startswith(_COMMENTS)
+            if len(now := place.code.places_of(key, scope)) > len(site.code.places_of(key, self.result.scope))
+        }
+        copies = [Place(place.code, at, at + 1, False) for now in repeated.values() for at in now]
+        copies = [copy for copy in copies if copy.openers[-1:] == self.result.openers[-1:]]
+        if copies and site.is_gap and all(IMPORT.match(key) and key in repeated for key in added):
+            return Fate(self.edit, site, upstream_at=copies[0])
+        is_whole = len(repeated) == len(set(added))
+        if near := [copy for copy in copies if is_whole or abs(copy.start - place.start) <= _NEARBY]:
+            return self._stopped_at(place, f"upstream has a line that it adds, at {near[0]}")
+        return Fate(self.edit, site, (landing,))
 
 
 def _touch(a: Place, b: Place) -> bool:

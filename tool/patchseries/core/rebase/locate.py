@@ -14,6 +14,7 @@ from typing import NamedTuple
 from patchseries.core.rebase.candidates import (
     NEAR,
     equal_runs,
+    is_other_branch,
     kinship,
     likeness,
     may_hold,
@@ -111,6 +112,19 @@ def new_copies(site: Place, trees: Trees) -> list[Place]:
     return [place for code in fresh for place in places_like(site, code) if place.text == site.text]
 
 
+def gained_lines(keys: set[bytes], old: Code, trees: Trees) -> list[Place]:
+    """Where these lines stand in files that had fewer of them; `old` stands in for the file of its path."""
+    found = []
+    for code in (
+        trees.holding(trees.new, old.path, lambda data: any(key.strip() in data for key in keys)) if keys else ()
+    ):
+        before = old if code.path == old.path else code_at(trees.old, code.path)
+        for key in sorted(keys):
+            if len(now := code.find([key])) > len(before.find([key]) if before else ()):
+                found.append(Place(code, now[0], now[0] + 1, False))
+    return found
+
+
 def _verdict(best: _Claim, rivals: list[_Claim], is_supported: bool) -> Verdict:
     if is_supported and best.place.intact and not best.contested and not rivals:
         return Verdict(best.place)
@@ -151,7 +165,7 @@ def _claims(site: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> li
     claims = []
     for backing, place in ranked[:_MOST_WEIGHED]:
         ours = likeness(site, place)
-        contested, taken = backing <= cutoff, False
+        contested, taken = backing <= cutoff or is_other_branch(site, place), False
         for twin in twins:
             path = twin.code.path
             is_settled = now[path] >= before[path] and now[path] > 0
@@ -179,6 +193,8 @@ def _is_rival(site: Place, best: _Claim, other: _Claim) -> bool:
     share = other.support / best.support if best.support else 1.0
     near, their_near = shared_context(site, ours, NEAR), shared_context(site, theirs, NEAR)
     if ours.code is theirs.code and ours.scope == theirs.scope:
+        if theirs.intact and theirs.openers == site.openers != ours.openers:
+            return True
         is_untouched = min(equal_runs(site, ours, NEAR)) == NEAR > min(equal_runs(site, theirs, NEAR))
         return not is_untouched and share >= (0.6 if theirs.intact else 0.9)
     if not theirs.intact:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from patchseries.core.diff import renames_in
 from patchseries.core.model import Patch
-from patchseries.core.rebase.carry import Carried, Conflict, carry, carry_each_edit, stopped
+from patchseries.core.rebase.carry import Carried, Conflict, carry, carry_each_edit
+from patchseries.core.rebase.coherence import stopped
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.soundness import faults_in
 from patchseries.core.stack import Stack

@@ -22,8 +22,9 @@ def faults_in(tree: Patched, path: str, origin: str) -> list[Fault]:
     for module, name, line in _imports(after, path):
         if (module, name) not in upstream_imports and not _resolves(tree, module, name):
             faults.append(Fault(f"imports {module}{name and '.'}{name}, which does not exist", line))
-    shadowed = Counter(fault.what for fault in _redefinitions(before))
-    return faults + [fault for fault in _redefinitions(after) if not shadowed[fault.what]]
+    twice = list(_redefinitions(after))
+    upstream_twice = {fault.what for fault in _redefinitions(before)} if twice else set()
+    return faults + [fault for fault in twice if fault.what not in upstream_twice]
 
 
 def _nodes(file: File | None) -> list[ast.AST]:
@@ -68,3 +69,6 @@ def _redefinitions(file: File | None) -> Iterator[Fault]:
                 if child.name in seen:
                     yield Fault(f"{child.name!r} is defined twice", child.lineno)
                 seen.add(child.name)
+        if isinstance(table := getattr(node, "value", None), ast.Dict):
+            keys = Counter(key.value for key in table.keys if isinstance(key, ast.Constant))
+            yield from (Fault(f"the key {key!r} is given twice", table.lineno) for key in keys if keys[key] > 1)

@@ -120,6 +120,9 @@ class _Scan:
         while member := tar.next():
             tar.members.clear()  # it would keep every header
             self._add(self._path(member.name), member, stream)
+            stream.seek(tar.offset)
+            if member.offset_data + member.size <= stream.tell() < tar.offset:
+                return  # some tools leave out the padding after the last member
 
     def contents(self, wanted: Wanted | None) -> _Contents:
         def is_kept(path: str) -> bool:
