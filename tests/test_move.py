@@ -157,6 +157,10 @@ EDITS = {
     "insertion": (READ, CHECK + READ),
     "deletion": (VERIFY, ""),
     "wrapping": (VERIFY, f"        if strict:\n    {VERIFY}"),
+    "nesting": (
+        "        tensors = read_tensors(handle, header)\n" + VERIFY,
+        "            tensors = read_tensors(handle, header)\n" + VERIFY,
+    ),
     "import": ("import json\n", "import json\nimport os\n"),
 }
 
@@ -337,6 +341,12 @@ TRAPS = {
         LOADER.replace(GUARD, "").replace(
             "        return arr", GUARD.replace("unsupported", "new") + "        return arr"
         ),
+    ),
+    "the line that it removes was moved and reworded": (
+        LOADER,
+        VERIFY,
+        "",
+        LOADER.replace(VERIFY, "") + "\n    def check(self):\n        verify_checksums(self.tensors, self.header)\n",
     ),
     "the function that it decorates is gone": (
         BRANCHES.replace("def conf", f"{FIRST}def conf"),

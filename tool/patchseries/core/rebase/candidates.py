@@ -6,7 +6,7 @@ from collections.abc import Callable
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from patchseries.core.rebase.code import TELLING, Code, Place, weight
+from patchseries.core.rebase.code import TELLING, Code, Place, weight, words_of
 
 NEAR = 3
 _WINDOW = 12
@@ -97,6 +97,15 @@ def likeness(site: Place, place: Place) -> float:
         + sum(run**0.5 for run in equal_runs(site, place)) / 5
         + (5 if site.code.path == place.code.path else 3 * kinship(site.code, place.code))
     )
+
+
+def rewordings(keys: set[bytes], old: Code, new: Code) -> list[Place]:
+    """Lines that only `new` has, and that share most words with one of `keys`."""
+    wanted = [words_of(key) for key in keys]
+    fresh = ((at, words_of(key)) for at, key in enumerate(new.keys) if key not in old.index.positions)
+    return [
+        Place(new, at, at + 1, False) for at, words in fresh if any(len(x & words) > _ALIKE * len(x) for x in wanted)
+    ]
 
 
 def is_other_branch(site: Place, place: Place) -> bool:

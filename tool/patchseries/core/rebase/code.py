@@ -31,6 +31,10 @@ def indent_of(line: bytes) -> bytes:
     return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
+def words_of(key: bytes) -> set[bytes]:
+    return set(_WORD.findall(key))
+
+
 @lru_cache(maxsize=1 << 16)
 def weight(key: bytes) -> float:
     """How much it says that this line stands somewhere: `)` says little, a long call much."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from patchseries.core.diff import hunks_for
 from patchseries.core.match import Mismatch, place_hunk, splice
 from patchseries.core.model import Edit
-from patchseries.core.rebase.candidates import equal_runs, is_other_branch, places_like, support
+from patchseries.core.rebase.candidates import equal_runs, is_other_branch, places_like, rewordings, support
 from patchseries.core.rebase.code import IMPORT, TELLING, Code, Place, code_of, weight
 from patchseries.core.rebase.fit import Misfit, blank_run, fit
 from patchseries.core.rebase.locate import Verdict, gained_lines, locate_anywhere, locate_at_home, locate_in, new_copies
@@ -117,6 +117,8 @@ class _Edit:
         removed = {key for key in self.site.text if weight(key) >= TELLING and not key.startswith(_COMMENTS)}
         elsewhere = gained_lines(removed - set(() if self.result.is_gap else self.result.text), self.result.code, trees)
         elsewhere = [x for x in elsewhere if self.result.is_gap or x.code is fate.upstream_at.code]
+        if self.result.is_gap:
+            elsewhere += rewordings(removed, self.site.code, fate.upstream_at.code)
         return self.doubted(Verdict(None, tuple(elsewhere[:3]))) if elsewhere else fate
 
     def redirected(self, redirects: Sequence[Redirect], trees: Trees) -> Fate | None:
@@ -194,6 +196,8 @@ class _Edit:
         """Both readings fit one spot where the one's lines are among the other's."""
         if self.site.text != self.result.text:
             return done.end - done.start > before.end - before.start
+        if self.site.code.indent(self.site.start) != self.result.code.indent(self.result.start):
+            return True  # the edit only re-indents, and `done` has that depth beside its neighbours
         rows = done.code.rows
         theirs = done.code.lines[rows[done.start] : rows[done.end - 1] + 1]
         return theirs == list(self.edit.lines)  # the edit changes white space alone

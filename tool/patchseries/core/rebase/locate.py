@@ -136,17 +136,12 @@ def _own_weight(site: Place) -> float:
 
 
 def _is_unique(site: Place, trees: Trees) -> bool:
-    longest = max(site.text, key=len).strip()
-
-    def needle(data: bytes) -> bool:
-        return longest in data
-
-    def count(codes: Sequence[Code]) -> int:
-        return sum(len(code.find(site.text)) for code in codes)
-
     # What did not change is in the new tree too, so the old one's differing files are enough.
-    old = [code for code in trees.holding(trees.old, site.code.path, needle) if code.path != site.code.path]
-    return count([site.code, *old]) == 1 == count(trees.holding(trees.new, site.code.path, needle, anywhere=True))
+    longest = max(site.text, key=len).strip()
+    others = [
+        x for x in trees.holding(trees.old, site.code.path, lambda data: longest in data) if x.path != site.code.path
+    ]
+    return sum(len(code.find(site.text)) for code in (site.code, *others)) == 1 == trees.count_in_new(site.text)
 
 
 def _claims(site: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> list[_Claim]:
