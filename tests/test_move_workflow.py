@@ -109,6 +109,16 @@ def test_stacked_and_shared_patches(demo):
         assert line in demo.vendored("demo/steps.py", image)
 
 
+def test_a_conflict_that_follows_from_an_earlier_one_says_so(demo):
+    demo.add("demo/more.patch", replacing("x + 20", "x + 200", text=CORE.replace("x + 2", "x + 20")))
+    demo.index.publish("demo", "2.0", CLASHING)
+    report = demo.json("refresh --to demo==2.0", status=3)
+    assert outcomes(report) == ["conflict"] * 3
+    assert ["judged without demo/one.patch" in str(row["notes"]) for row in report["patches"]] == [False, False, True]
+    write(demo.root / "vendor/img/demo/core.py", CORE.replace("x + 2", "x + 20"))
+    assert outcomes(demo.json("refresh --continue", status=3))[1:] == ["conflict", "unchanged"]
+
+
 def test_one_image_moves_alone_on_a_fork(demo):
     write(demo.root / "series/stuck", "demo/two.patch\n")
     demo.index.publish("demo", "2.0", SHIFTED)

@@ -53,7 +53,7 @@ class Restack:
             if culprit is None:
                 break
             broken[culprit.patch.name] = culprit.carried
-        for step in steps:
+        for step in _with_knock_on_notes(steps):
             self.used_redirects |= step.carried.redirects
             known = self.steps.setdefault(step.patch.name, step)
             if step.carried.conflicts and not known.carried.conflicts:
@@ -90,6 +90,18 @@ class Restack:
             else "its resolution no longer applies"
         )
         return _as_conflict(carry_each_edit(patch, old, new, self._redirects), Conflict(patch.paths[0], None, reason))
+
+
+def _with_knock_on_notes(steps: list[Step]) -> Iterator[Step]:
+    """What a left-out patch would have added looks, to the patches above it, as if upstream had removed it."""
+    left_out: dict[tuple[str, str], str] = {}
+    for step in steps:
+        patch, carried = step.patch, step.carried
+        causes = dict.fromkeys(name for x in carried.conflicts if (name := left_out.get((patch.pin, x.path))))
+        notes = (f"judged without {name}, which conflicts and changes the same file" for name in causes)
+        yield step._replace(carried=carried._replace(notes=(*carried.notes, *notes)))
+        if carried.conflicts:
+            left_out |= {(patch.pin, path): patch.name for path in patch.paths}
 
 
 def _as_conflict(carried: Carried, conflict: Conflict, path: str | None = None) -> Carried:
