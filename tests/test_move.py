@@ -362,3 +362,12 @@ def test_text_that_would_merge_into_the_wrong_meaning(project, trap):
     text, old, new, upstream = TRAPS[trap]
     start(project, old, new, {PATH: upstream}, {PATH: text})
     project.run("refresh --to demo==2.0 --dry-run", status=3)
+
+
+@pytest.mark.parametrize("bystanders", [0, 300])
+def test_a_replaced_line_that_lingers_is_seen_however_many_files_have_it(project, bystanders):
+    lenient = "        compare_sizes_only(tensors, header)\n"
+    upstream = LOADER.replace(VERIFY, lenient) + f"\n    def check(self, tensors, header):\n{VERIFY}"
+    others = {f"demo/a{n}.py": f"# {VERIFY}" for n in range(bystanders)}
+    start(project, VERIFY, lenient, {PATH: upstream, **others})
+    project.run("refresh --to demo==2.0 --dry-run", status=3)

@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from functools import cached_property, lru_cache
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from patchseries.core.match import Lines
 from patchseries.core.model import split_lines
@@ -94,7 +95,13 @@ class Code:
         return found
 
 
-code_of = lru_cache(maxsize=256)(Code)
+_in_use: WeakValueDictionary[tuple[str, bytes], Code] = WeakValueDictionary()
+
+
+@lru_cache(maxsize=256)
+def code_of(path: str, data: bytes) -> Code:
+    """Codes are compared by identity, so one that is still in use is given again even once it has left the cache."""
+    return _in_use.get((path, data)) or _in_use.setdefault((path, data), Code(path, data))
 
 
 class Place(NamedTuple):
