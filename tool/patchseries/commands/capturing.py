@@ -20,6 +20,7 @@ from patchseries.core.parse import DIFF_IN_TEXT
 from patchseries.core.paths import checked_path, is_metadata
 from patchseries.core.series_file import patch_file_name
 from patchseries.core.stack import Stack
+from patchseries.core.tree import differing_paths
 from patchseries.errors import SeriesError, UsageError
 from patchseries.targets.folder import fill_folder
 from patchseries.targets.vendor_scan import Scanner, read_changes
@@ -52,7 +53,7 @@ def capture(workspace: Workspace, command: Sequence[str], image: str, name: str,
                 hint="see that it suits the pinned release; if it did not find the package, pass it {site}",
             )
         found = scanner.scan(str(site), entries)
-        changed = read_changes(str(site), found, sorted({path for path, _ in found.items() ^ entries.items()}), "site")
+        changed = read_changes(str(site), found, differing_paths(found, entries), "site")
         changes = _cleaned(workspace, stack, changed, redirector)
         if not changes:
             raise SeriesError(

@@ -24,6 +24,10 @@ def entry_of(file: File) -> Entry:
     return Entry(sha256(file.data), file.executable)
 
 
+def differing_paths(a: Mapping[str, Entry], b: Mapping[str, Entry]) -> list[str]:
+    return [] if a == b else sorted({path for path, _ in a.items() ^ b.items()})  # most often equal, which is quick
+
+
 class Tree(ABC):
     def __init__(self, entries: Mapping[str, Entry]) -> None:
         self.entries = entries

@@ -15,7 +15,7 @@ from patchseries.core.paths import checked_path
 from patchseries.core.pins import Pin
 from patchseries.core.render import render_diffs
 from patchseries.core.stack import Stack
-from patchseries.core.tree import Entry
+from patchseries.core.tree import Entry, differing_paths
 from patchseries.errors import SeriesError, abridged
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.folder import fill_folder, stream_files
@@ -48,7 +48,7 @@ def _digests(patches: Iterable[Patch]) -> dict[str, str]:
 
 
 def _fingerprint_of_difference(found: dict[str, Entry], expected: dict[str, Entry]) -> str:
-    return fingerprint({path: str(found.get(path)) for path, _ in found.items() ^ expected.items()})
+    return fingerprint({path: str(found.get(path)) for path in differing_paths(found, expected)})
 
 
 class VendorFolder:
@@ -87,8 +87,7 @@ class VendorFolder:
 
     @cached_property
     def edited(self) -> list[str]:
-        expected = self.checkout.files if self.checkout else {}
-        return [] if self.on_disk == expected else sorted({path for path, _ in self.on_disk.items() ^ expected.items()})
+        return differing_paths(self.on_disk, self.checkout.files if self.checkout else {})
 
     def is_as_left(self) -> bool:
         """Whether it shows a patch that does not apply, and the user has not worked on that since."""
@@ -134,7 +133,7 @@ class VendorFolder:
             stack = stack.with_patch(stack.applied[-1], forced)
             wanted = stack.entries()
             state = state._replace(forced=_fingerprint_of_difference(wanted, entries))
-        changed = {path for path, _ in self.on_disk.items() ^ wanted.items()} - set(keep)
+        changed = set(differing_paths(self.on_disk, wanted)) - set(keep)
         if not os.path.lexists(self.path):
             remember = self._scanner.remember
             folder = transaction.folder(self.path)

@@ -94,7 +94,8 @@ class _Adoption:
         diff = self._diff(section, old, new, self.notes)
         attempt = self._trees[pin].attempt(Patch(self._foreign.label, b"", (diff,)))
         self._errors += attempt.errors
-        if not attempt.errors and any(has_result_elsewhere(self._lines(old), hunk) for hunk in diff.hunks):
+        lines = self._lines(old)
+        if not attempt.errors and any(has_result_elsewhere(lines, hunk) for hunk in diff.hunks):
             self._errors.append(
                 SeriesError(
                     f"{self._foreign.label}: {diff.paths[0]} has both the old and the new text of a hunk",

@@ -115,10 +115,11 @@ class _Edit:
         if not fate.upstream_at or self.site.is_gap:
             return fate
         removed = {key for key in self.site.text if weight(key) >= TELLING and not key.startswith(_COMMENTS)}
-        elsewhere = gained_lines(removed - set(() if self.result.is_gap else self.result.text), self.result.code, trees)
-        elsewhere = [x for x in elsewhere if self.result.is_gap or x.code is fate.upstream_at.code]
-        if self.result.is_gap:
-            elsewhere += rewordings(removed, self.site.code, fate.upstream_at.code)
+        result, home = self.result, fate.upstream_at.code
+        if result.is_gap:
+            elsewhere = gained_lines(removed, result.code, trees) + rewordings(removed, self.site.code, home)
+        else:
+            elsewhere = gained_lines(removed - set(result.text), result.code, trees, only_in=home)
         return self.doubted(Verdict(None, tuple(elsewhere[:3]))) if elsewhere else fate
 
     def redirected(self, redirects: Sequence[Redirect], trees: Trees) -> Fate | None:

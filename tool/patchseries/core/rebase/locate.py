@@ -112,12 +112,16 @@ def new_copies(site: Place, trees: Trees) -> list[Place]:
     return [place for code in fresh for place in places_like(site, code) if place.text == site.text]
 
 
-def gained_lines(keys: set[bytes], old: Code, trees: Trees) -> list[Place]:
+def gained_lines(keys: set[bytes], old: Code, trees: Trees, only_in: Code | None = None) -> list[Place]:
     """Where these lines stand in files that had fewer of them; `old` stands in for the file of its path."""
+
+    def has_any(data: bytes) -> bool:
+        return any(key.strip() in data for key in keys)
+
+    if not keys:
+        return []
     found = []
-    for code in (
-        trees.holding(trees.new, old.path, lambda data: any(key.strip() in data for key in keys)) if keys else ()
-    ):
+    for code in [only_in] if only_in else trees.holding(trees.new, old.path, has_any):
         before = old if code.path == old.path else code_at(trees.old, code.path)
         for key in sorted(keys):
             if len(now := code.find([key])) > len(before.find([key]) if before else ()):

@@ -8,7 +8,7 @@ from functools import cached_property
 from patchseries.core.model import File
 from patchseries.core.paths import is_metadata
 from patchseries.core.rebase.code import Code, code_of
-from patchseries.core.tree import Patched
+from patchseries.core.tree import Patched, differing_paths
 
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc", ".inl")
 
@@ -24,7 +24,7 @@ class Trees:
 
     @cached_property
     def _differing(self) -> list[str]:
-        return sorted({path for path, _ in self.old.entries.items() ^ self.new.entries.items()})
+        return differing_paths(self.old.entries, self.new.entries)
 
     def added(self, like: str) -> list[str]:
         return [path for path in _of_language(like, self._differing) if path not in self.old.entries]
