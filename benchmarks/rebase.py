@@ -13,14 +13,14 @@ from collections import Counter
 from pathlib import Path
 
 from patchseries.commands.init import init
-from patchseries.commands.pins import add_pin
-from patchseries.commands.workspace import Workspace
-from patchseries.core.diff import diff_changes
-from patchseries.core.model import File, Patch
+from patchseries.commands.pin import add_pin
+from patchseries.core.patch.diff import diff_changes
+from patchseries.core.patch.model import File, Patch
+from patchseries.core.patch.render import render_patch
 from patchseries.core.rebase.carry import carry
-from patchseries.core.render import render_patch
-from patchseries.core.tree import MemoryTree, Patched
+from patchseries.core.trees.tree import MemoryTree, Patched
 from patchseries.reporter import Reporter
+from patchseries.workspace.workspace import Workspace
 from rebase_cases import KINDS, MARK, SUFFIXES, Case, Files, Release, sample
 
 PAIRS = [

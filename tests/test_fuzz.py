@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from patchseries.core.adopt.foreign import Foreign, adopt
-from patchseries.core.model import File
-from patchseries.core.parse import parse_patch
-from patchseries.core.pins import parse_pins
-from patchseries.core.pins_edit import with_pins
-from patchseries.core.render import render_patch
-from patchseries.core.series_file import SeriesFile
-from patchseries.core.tree import MemoryTree, Patched
+from patchseries.core.formats.pins import parse_pins
+from patchseries.core.formats.pins_edit import with_pins
+from patchseries.core.formats.series_file import SeriesFile
+from patchseries.core.patch.model import File
+from patchseries.core.patch.parse import parse_patch
+from patchseries.core.patch.render import render_patch
+from patchseries.core.trees.tree import MemoryTree, Patched
 from patchseries.errors import SeriesError
 from patchseries.sources.spelling import parse_source
 from support.project import CHECKOUT, DEMO, replacing, write

@@ -5,14 +5,14 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from patchseries.core.align import edits_between, slid
-from patchseries.core.diff import diff_changes, exact_renames
-from patchseries.core.match import splice
-from patchseries.core.model import File, Patch
-from patchseries.core.parse import parse_patch
+from patchseries.core.patch.align import edits_between, slid
+from patchseries.core.patch.diff import diff_changes, exact_renames
+from patchseries.core.patch.match import splice
+from patchseries.core.patch.model import File, Patch
+from patchseries.core.patch.parse import parse_patch
+from patchseries.core.patch.render import render_patch
 from patchseries.core.rebase.carry import carry
-from patchseries.core.render import render_patch
-from patchseries.core.tree import MemoryTree, Patched
+from patchseries.core.trees.tree import MemoryTree, Patched
 from support.project import snapshot, tool, write
 
 LINES = st.sampled_from(

@@ -9,9 +9,14 @@ class SeriesError(Exception):
     """A refusal or failure that the user can act on."""
 
     exit_status = 1
+    code = "refused"
+    """The kind of error, for programs. Unlike the message, it stays the same between releases."""
 
-    def __init__(self, message: str, *, details: Iterable[str] = (), hint: str | None = None) -> None:
+    def __init__(
+        self, message: str, *, details: Iterable[str] = (), hint: str | None = None, code: str | None = None
+    ) -> None:
         super().__init__(message)
+        self.code = code or self.code
         self.message = message
         self.details = list(details)
         self.hints = [hint] if hint else []
@@ -24,18 +29,21 @@ class UsageError(SeriesError):
     """The arguments contradict each other or make no sense."""
 
     exit_status = 2
+    code = "usage"
 
 
 class ConflictWaits(SeriesError):
     """A pin move stopped at a conflict, and must end before anything else changes."""
 
     exit_status = 3
+    code = "conflict-waits"
 
 
 class AlreadyFinished(SeriesError):
     """The same job was interrupted earlier, and has just been finished. It is no failure."""
 
     exit_status = 0
+    code = "already-finished"
 
 
 class Problems(SeriesError):
@@ -43,7 +51,7 @@ class Problems(SeriesError):
 
     def __init__(self, errors: Sequence[SeriesError], *, hint: str | None = None) -> None:
         self._errors = [part for error in errors for part in error.parts()]
-        super().__init__("; ".join(error.message for error in self._errors))
+        super().__init__("; ".join(error.message for error in self._errors), code=self._errors[0].code)
         self._errors[-1].details.append("nothing was changed")
         if hint:
             self._errors[-1].hints.append(hint)
@@ -62,7 +70,7 @@ def unknown(kind: str, name: str, known: Iterable[str], *, hint: str) -> SeriesE
         hint = f"did you mean {' or '.join(close)}?"
     elif names:
         hint = f"choose from {', '.join(abridged(names))}; or {hint}"
-    return SeriesError(f"there is no {kind} named {name}", hint=hint)
+    return SeriesError(f"there is no {kind} named {name}", hint=hint, code="unknown-name")
 
 
 def from_os_error(error: OSError) -> SeriesError:
@@ -70,6 +78,7 @@ def from_os_error(error: OSError) -> SeriesError:
     return SeriesError(
         f"{where}: {error.strerror}" if where else str(error),
         hint="check the path, its permissions and the free space, then run the same command again",
+        code="os-error",
     )
 
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from patchseries.capture.mirror import Mirror
 from patchseries.capture.reach import require_out_of_reach
 from patchseries.capture.redirect import Redirector, is_package
-from patchseries.core.lint import parsed
-from patchseries.core.model import to_text
+from patchseries.core.patch.model import to_text
+from patchseries.core.syntax.lint import parsed
 from patchseries.errors import SeriesError
 
 

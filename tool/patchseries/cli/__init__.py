@@ -1,1 +1,1 @@
-"""Parse arguments, call one function of `commands`, render the result."""
+"""One module for each command, named for it: its arguments and its output."""

@@ -9,31 +9,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from patchseries.cli.light import Call, read_call
-from patchseries.cli.plain import exit_status_of, show_target
+from patchseries.cli.shared.plain import exit_status_of, show_target
 
 if TYPE_CHECKING:
     import typer
 
-# In the order of --help. A run loads only the module that has its command.
-_MODULES = {
-    "setup": ("init", "pin", "vendor", "list", "check"),
-    "applying": ("apply", "status", "revert"),
-    "authoring": (
-        *("new", "push", "pop", "top", "applied", "unapplied", "diff"),
-        *("files", "header", "rename", "delete", "add", "edit"),
-    ),
-    "adopting": ("import", "capture"),
-    "rebasing": ("refresh", "outlook", "review"),
-    "exporting": ("export",),
-}
+COMMANDS = (
+    *("init", "pin", "vendor", "list", "check", "apply", "status", "revert"),
+    *("new", "push", "pop", "top", "applied", "unapplied", "diff", "files", "header", "rename", "delete", "add"),
+    *("edit", "import", "capture", "refresh", "outlook", "review", "export"),
+)
+"""In the order of --help. Each is in the module of its name, and a run loads only its own."""
 _VALUES_OF_GLOBAL_OPTION = {"-C": 1, "--index-url": 1, "--offline": 0}
 
 
 def load_commands(wanted: str | None = None) -> typer.Typer:
-    from patchseries.cli.app import app
+    from patchseries.cli.shared.app import app
 
-    for module in [module for module, names in _MODULES.items() if wanted in names] or _MODULES:
-        import_module(f"patchseries.cli.{module}")
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        import_module(f"patchseries.cli.{name}{'_' * (name in ('import', 'list'))}")
     return app
 
 
@@ -53,17 +47,17 @@ def _take_global_options(arguments: list[str]) -> dict[str, list[str]]:
 
 
 def _run_lightly(call: Call, options: dict[str, list[str]]) -> int:
-    from patchseries.cli.progress import TerminalReporter
-    from patchseries.commands.workspace import Workspace
+    from patchseries.cli.shared.progress import TerminalReporter
+    from patchseries.workspace.workspace import Workspace
 
     (start,), index_url = options.get("-C", ["."]), next(iter(options.get("--index-url", [])), None)
     with closing(TerminalReporter()) as reporter:
         workspace = Workspace(start, offline="--offline" in options, index_url=index_url, reporter=reporter)
         if call.installed:
-            command = getattr(import_module("patchseries.commands.installed"), f"{call.command}_installed")
+            command = getattr(import_module(f"patchseries.commands.{call.command}"), f"{call.command}_installed")
             result = command(workspace, *call.names, site=call.site, python=call.python, **call.switches)
         else:
-            command = getattr(import_module("patchseries.commands.vendored"), call.command)
+            command = getattr(import_module(f"patchseries.commands.{call.command}"), call.command)
             result = command(workspace, *call.names, **call.switches)
     return show_target(call.command, result, call.as_json)
 
@@ -74,7 +68,7 @@ def _run() -> int:
     call = read_call(arguments)
     if call and len(call.names) < 2 and (call.installed or call.switches.keys() <= {"force"}):
         return _run_lightly(call, options)
-    from patchseries.cli.app import reporter
+    from patchseries.cli.shared.app import reporter
 
     app = load_commands(arguments[0] if arguments else None)
     try:

@@ -6,7 +6,7 @@ import gc
 import sys
 
 from patchseries.cli.light import HELP, METAVARS, OPTIONS, read_call
-from patchseries.cli.plain import PlainReporter, exit_status_of, say, show_target
+from patchseries.cli.shared.plain import PlainReporter, exit_status_of, say, show_target
 from patchseries.errors import UsageError
 from patchseries.targets.site import operations
 from patchseries.targets.site.bundle import Bundle, load_bundle

@@ -1,1 +1,1 @@
-"""One function for each command. They return data and print nothing."""
+"""One module for each command, named for it. They print nothing."""

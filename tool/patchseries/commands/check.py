@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from patchseries.commands.pins import files_table
-from patchseries.commands.workspace import Workspace
-from patchseries.core.lint import gained_faults
-from patchseries.core.metadata import normalized, public_version
-from patchseries.core.pins import PINS_FILE, Pin
-from patchseries.core.stack import Stack
+from patchseries.core.formats.pins import PINS_FILE, Pin
 from patchseries.errors import SeriesError, abridged
+from patchseries.workspace.files_tables import files_table
+from patchseries.workspace.lint import broken_python, unmet_requirements
+from patchseries.workspace.workspace import Workspace
 
 
 class CheckReport(NamedTuple):
@@ -78,37 +74,6 @@ def _check_image(workspace: Workspace, image: str, report: CheckReport) -> None:
     report.errors.extend(broken_python(stack))
     for pin, requirement, other in unmet_requirements(workspace, stack.pins.values()):
         report.warnings.append(f"{image}: {pin.label} requires {requirement}, but {other.name} pins {other.version}")
-
-
-def broken_python(stack: Stack, only: Container[str] | None = None) -> Iterator[SeriesError]:
-    renames = {diff.paths[-1]: diff.paths[0] for patch in stack.applied for diff in patch.diffs if diff.paths[1:]}
-    for tree in stack.trees.values():
-        for path, file in tree.changes.items():
-            if only is not None and path not in only:
-                continue
-            if faults := gained_faults(path, tree.pristine.get(renames.get(path, path)), file):
-                culprits = ", ".join(patch.name for patch in stack.applied if path in patch.paths)
-                yield SeriesError(
-                    f"{path} is broken by {culprits}",
-                    details=map(str, faults),
-                    hint="mend the patch's added lines",
-                )
-
-
-def unmet_requirements(workspace: Workspace, pins: Iterable[Pin]) -> Iterator[tuple[Pin, Requirement, Pin]]:
-    """Each pin that requires another of these at a version which that one does not have."""
-    by_package = {normalized(pin.package): pin for pin in pins}
-    for pin in by_package.values() if len(by_package) > 1 else ():
-        for text in workspace.tree(pin).requirements():
-            if "extra" in text.partition(";")[2] or not normalized(text).startswith(tuple(by_package)):
-                continue
-            try:
-                requirement = Requirement(text.partition(";")[0])
-            except InvalidRequirement:
-                continue
-            other = by_package.get(normalized(requirement.name))
-            if other and not requirement.specifier.contains(public_version(other.version), prereleases=True):
-                yield pin, requirement, other
 
 
 def _stale_table(workspace: Workspace, pin: Pin) -> Iterator[SeriesError]:

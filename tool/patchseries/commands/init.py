@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from patchseries.core.pins import FORMAT, PINS_FILE
+from patchseries.core.formats.pins import FORMAT, PINS_FILE
 from patchseries.errors import SeriesError
 from patchseries.outside.repository import Repository
 from patchseries.outside.transaction import Transaction, locked, recover

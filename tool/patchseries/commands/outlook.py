@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
-from patchseries.commands.move_plan import MovePlan
-from patchseries.commands.workspace import Workspace
-from patchseries.core.metadata import public_version
-from patchseries.core.model import pin_of
-from patchseries.core.pins import Pin, pin_named
+from patchseries.core.formats.metadata import public_version
+from patchseries.core.formats.pins import Pin, pin_named
+from patchseries.core.patch.model import pin_of
 from patchseries.core.rebase.carry import Outcome
 from patchseries.errors import SeriesError
 from patchseries.sources.kinds import preview_release
+from patchseries.workspace.move_plan import MovePlan
+from patchseries.workspace.workspace import Workspace
 
 
 class ReleaseOutlook(NamedTuple):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from patchseries.commands.workspace import Workspace
-from patchseries.core.header import subject_of
-from patchseries.core.model import Patch
-from patchseries.core.pins import PINS_FILE
-from patchseries.core.review import compare, moved_in_order, substance
+from patchseries.core.formats.pins import PINS_FILE
+from patchseries.core.patch.compare import compare, moved_in_order, substance
+from patchseries.core.patch.header import subject_of
+from patchseries.core.patch.model import Patch
 from patchseries.errors import SeriesError
-from patchseries.outside.repository import Repository, Snapshot
+from patchseries.outside.repository import Repository, RepositoryAtRevision
+from patchseries.workspace.workspace import Workspace
 
 
 class PinChange(NamedTuple):
@@ -51,7 +51,9 @@ def review(workspace: Workspace, revision: str = "HEAD") -> Review:
 
     with workspace.reading():
         now = workspace.repo
-        then = Snapshot(workspace.root, read_revision(workspace.root, revision, (PINS_FILE, "series", "patches")))
+        then = RepositoryAtRevision(
+            workspace.root, read_revision(workspace.root, revision, (PINS_FILE, "series", "patches"))
+        )
         new = _patches(now)
         try:
             old, old_pins = _patches(then), _pins(then)

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from patchseries.core.model import sha256
+from patchseries.core.patch.model import sha256
 from patchseries.outside.packs import Packs
 from patchseries.outside.transaction import read_file
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from patchseries.core.model import to_text
+from patchseries.core.patch.model import to_text
 from patchseries.errors import SeriesError
 from patchseries.outside.urls import redacted
 

@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 from itertools import accumulate
 
-from patchseries.core.model import sha256
+from patchseries.core.patch.model import sha256
 
 _ROW = struct.Struct("<32sII")
 """Digest, offset, size."""

@@ -9,11 +9,11 @@ import os
 from codecs import BOM_UTF8
 from pathlib import Path
 
-from patchseries.core.model import Patch, pin_of
-from patchseries.core.parse import parse_patch
-from patchseries.core.paths import is_litter
-from patchseries.core.pins import PINS_FILE, Pin, parse_pins
-from patchseries.core.series_file import NAME, SeriesFile, checked_name
+from patchseries.core.formats.pins import PINS_FILE, Pin, parse_pins
+from patchseries.core.formats.series_file import NAME, SeriesFile, checked_name
+from patchseries.core.patch.model import Patch, pin_of
+from patchseries.core.patch.parse import parse_patch
+from patchseries.core.trees.paths import is_litter
 from patchseries.errors import SeriesError, unknown
 from patchseries.outside.transaction import Transaction, read_file
 
@@ -54,7 +54,7 @@ class Repository:
 
     def save(self, transaction: Transaction) -> None:
         if self._pins is not None and self._pins != parse_pins(text := self._pins_text()):
-            from patchseries.core.pins_edit import with_pins
+            from patchseries.core.formats.pins_edit import with_pins
 
             self._write_text(PINS_FILE, with_pins(text, self._pins))
         for name, data in self._pending.items():
@@ -183,7 +183,7 @@ class Repository:
         )
 
 
-class Snapshot(Repository):
+class RepositoryAtRevision(Repository):
     """The repository as it once was, for reading."""
 
     def __init__(self, root: Path, files: dict[str, bytes]) -> None:

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from patchseries.core.model import sha256
+from patchseries.core.patch.model import sha256
 from patchseries.errors import SeriesError
 from patchseries.reporter import Reporter
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 
-from patchseries.core.metadata import field_values
-from patchseries.core.model import File
-from patchseries.core.paths import is_metadata
-from patchseries.core.tree import Consume, Entry, Tree
+from patchseries.core.formats.metadata import field_values
+from patchseries.core.patch.model import File
+from patchseries.core.trees.paths import is_metadata
+from patchseries.core.trees.tree import Consume, Entry, Tree
 from patchseries.outside.cache import Cache
 from patchseries.outside.threads import in_parallel
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from patchseries.core.model import to_text
-from patchseries.core.paths import checked_path, is_source
-from patchseries.core.tree import Entry
+from patchseries.core.patch.model import to_text
+from patchseries.core.trees.paths import checked_path, is_source
+from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.outside.git import shallow_commit
 from patchseries.outside.urls import redacted, without_credentials

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from patchseries.core.paths import is_litter, is_source
-from patchseries.core.tree import Entry
+from patchseries.core.trees.paths import is_litter, is_source
+from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.sources.access import Access, check_limits
 from patchseries.sources.layout import Wanted, select

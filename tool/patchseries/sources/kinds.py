@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from patchseries.core.metadata import normalized
-from patchseries.core.pins import PINS_FILE, Pin, Wheel
+from patchseries.core.formats.metadata import normalized
+from patchseries.core.formats.pins import PINS_FILE, Pin, Wheel
 from patchseries.errors import SeriesError
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.access import Access
@@ -19,7 +19,7 @@ from patchseries.sources.wheel import open_release, preference, reader_for_link
 if TYPE_CHECKING:
     from patchseries.sources.index import Link
 
-_SNAPSHOT_MODULES = {"folder": "folder", "git": "commit", "image": "image.read"}
+_SNAPSHOT_MODULES = {"folder": "folder", "git": "commit", "image": "container.read"}
 
 
 def resolve(access: Access, source: Source, *, base: Path, platform: str | None = None) -> Pin:

@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from patchseries.core.metadata import editable_roots, field_values, import_names, normalized, package_of
-from patchseries.core.model import to_text
-from patchseries.core.paths import is_litter, parents
+from patchseries.core.formats.metadata import editable_roots, field_values, import_names, normalized, package_of
+from patchseries.core.patch.model import to_text
+from patchseries.core.trees.paths import is_litter, parents
 from patchseries.errors import SeriesError
 from patchseries.sources.spelling import Source
 

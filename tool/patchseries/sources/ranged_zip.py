@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from patchseries.core.paths import checked_path
-from patchseries.core.zip_format import data_offset
+from patchseries.core.formats.zip_format import data_offset
+from patchseries.core.trees.paths import checked_path
 from patchseries.errors import SeriesError
 from patchseries.outside.cache import deflate
 from patchseries.outside.threads import in_parallel

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from patchseries.core.model import sha256
+from patchseries.core.patch.model import sha256
 from patchseries.errors import SeriesError
 from patchseries.outside.output import replacing
 from patchseries.sources.access import Access, check_limits

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from packaging.utils import parse_wheel_filename
 
-from patchseries.core.metadata import normalized
-from patchseries.core.pins import Pin
+from patchseries.core.formats.metadata import normalized
+from patchseries.core.formats.pins import Pin
 from patchseries.errors import SeriesError
 from patchseries.outside.urls import redacted, without_credentials
 from patchseries.sources.access import Access

@@ -7,11 +7,11 @@ import posixpath
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from patchseries.core.metadata import normalized
-from patchseries.core.model import sha256
-from patchseries.core.paths import checked_path
-from patchseries.core.pins import Pin
-from patchseries.core.tree import Entry
+from patchseries.core.formats.metadata import normalized
+from patchseries.core.formats.pins import Pin
+from patchseries.core.patch.model import sha256
+from patchseries.core.trees.paths import checked_path
+from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError, abridged
 from patchseries.sources.access import Access
 from patchseries.sources.cached_tree import CachedTree

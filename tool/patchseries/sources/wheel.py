@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from patchseries.core.metadata import installed_path, record_digests
-from patchseries.core.model import sha256
-from patchseries.core.paths import is_source
-from patchseries.core.pins import Pin, Wheel
-from patchseries.core.tree import Entry
+from patchseries.core.formats.metadata import installed_path, record_digests
+from patchseries.core.formats.pins import Pin, Wheel
+from patchseries.core.patch.model import sha256
+from patchseries.core.trees.paths import is_source
+from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.access import Access, check_limits

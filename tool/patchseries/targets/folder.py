@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from patchseries.core.model import File
-from patchseries.core.stack import Stack
-from patchseries.core.tree import Consume
+from patchseries.core.patch.model import File
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import Consume
 from patchseries.outside.threads import in_parallel
 
 

@@ -10,12 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from patchseries.core.model import Changes, File, Patch, fingerprint, sha256
-from patchseries.core.paths import checked_path
-from patchseries.core.pins import Pin
-from patchseries.core.render import render_diffs
-from patchseries.core.stack import Stack
-from patchseries.core.tree import Entry, differing_paths
+from patchseries.core.formats.pins import Pin
+from patchseries.core.patch.model import Changes, File, Patch, fingerprint, sha256
+from patchseries.core.patch.render import render_diffs
+from patchseries.core.trees.paths import checked_path
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import Entry, differing_paths
 from patchseries.errors import SeriesError, abridged
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.folder import fill_folder, stream_files

@@ -8,9 +8,9 @@ import time
 from collections.abc import Container
 from typing import Any
 
-from patchseries.core.model import Changes, File, sha256
-from patchseries.core.paths import is_litter
-from patchseries.core.tree import Entry
+from patchseries.core.patch.model import Changes, File, sha256
+from patchseries.core.trees.paths import is_litter
+from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.outside.transaction import read_file
 

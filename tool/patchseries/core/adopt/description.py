@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from codecs import BOM_UTF8
 
-from patchseries.core.parse import check_header, refuse_stray_changes
-from patchseries.core.sections import Sections
+from patchseries.core.patch.parse import check_header, refuse_stray_changes
+from patchseries.core.patch.sections import Sections
 
 _COMMIT = re.compile(rb"(From|commit) [0-9a-f]{7,}\b")
 _DIFFSTAT = re.compile(

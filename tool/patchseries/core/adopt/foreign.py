@@ -9,11 +9,11 @@ from typing import NamedTuple
 from patchseries.core.adopt.description import description_of
 from patchseries.core.adopt.hunks import has_result_elsewhere, read_loosely
 from patchseries.core.adopt.mapping import Mapper, Target, Unshipped
-from patchseries.core.diff import diff_changes, renames_in
-from patchseries.core.match import Lines
-from patchseries.core.model import FileDiff, Patch, split_lines
-from patchseries.core.sections import Section, read_sections
-from patchseries.core.tree import Patched
+from patchseries.core.patch.diff import diff_changes, renames_in
+from patchseries.core.patch.match import Lines
+from patchseries.core.patch.model import FileDiff, Patch, split_lines
+from patchseries.core.patch.sections import Section, read_sections
+from patchseries.core.trees.tree import Patched
 from patchseries.errors import Problems, SeriesError, abridged
 
 _BACKUP = re.compile(r"(\.(orig|bak|old|new|patched)|~)$")

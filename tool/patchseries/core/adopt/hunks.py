@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from patchseries.core.match import Lines
-from patchseries.core.model import Hunk
-from patchseries.core.parse import Miscounted, hunk_from_body, read_hunk
-from patchseries.core.sections import RawHunk
+from patchseries.core.patch.match import Lines
+from patchseries.core.patch.model import Hunk
+from patchseries.core.patch.parse import Miscounted, hunk_from_body, read_hunk
+from patchseries.core.patch.sections import RawHunk
 from patchseries.errors import SeriesError
 
 _NEW_COUNT = re.compile(rb"@@ -[\d,]+ \+\d+,(\d{1,9}) @@")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from patchseries.core.paths import checked_path, is_metadata, parents
-from patchseries.core.tree import Patched
+from patchseries.core.trees.paths import checked_path, is_metadata, parents
+from patchseries.core.trees.tree import Patched
 from patchseries.errors import SeriesError, abridged
 
 _TEST_OR_DOC = re.compile(

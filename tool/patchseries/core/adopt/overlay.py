@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 
 from patchseries.core.adopt.mapping import Mapper, Target, Unshipped
-from patchseries.core.model import Changes, File
-from patchseries.core.stack import Stack
+from patchseries.core.patch.model import Changes, File
+from patchseries.core.trees.stack import Stack
 from patchseries.errors import SeriesError
 
 

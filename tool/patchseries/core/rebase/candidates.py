@@ -1,4 +1,4 @@
-"""The places in a file that could be what became of a site, and the evidence for each."""
+"""The places in a file that could be what became of a origin, and the evidence for each."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ _MOST_PLACES = 30
 _ALIKE = 0.6
 
 
-def places_like(site: Place, code: Code) -> list[Place]:
-    """Where the site's text stands, and, not intact, where its neighbours stand around something similar."""
-    size = site.end - site.start
-    starts = {at + length for at, length in _beside(site.above(_LONGEST_RUN), code, -1)}
-    starts |= {at - size for at, _ in _beside(site.below(_LONGEST_RUN), code, +1)}
-    text = site.text
+def places_like(origin: Place, code: Code) -> list[Place]:
+    """Where the origin's text stands, and, not intact, where its neighbours stand around something similar."""
+    size = origin.end - origin.start
+    starts = {at + length for at, length in _beside(origin.above(_LONGEST_RUN), code, -1)}
+    starts |= {at - size for at, _ in _beside(origin.below(_LONGEST_RUN), code, +1)}
+    text = origin.text
     if not all(text):  # a gap at one end of its file
         whole = [len(code.keys) if text[0] else 0]
-    elif len(whole := [at + site.is_gap for at in code.find(text, _MOST_PLACES + 1)]) > _MOST_PLACES:
-        whole = [at for at in sorted(starts) if code.index.has(text, at - site.is_gap)]
-    if site.is_gap:
+    elif len(whole := [at + origin.is_gap for at in code.find(text, _MOST_PLACES + 1)]) > _MOST_PLACES:
+        whole = [at for at in sorted(starts) if code.index.has(text, at - origin.is_gap)]
+    if origin.is_gap:
         gaps = (Place(code, at, at) for at in sorted(starts.union(whole)))
-        return [gap._replace(intact=_is_same_gap(site, gap)) for gap in gaps]
+        return [gap._replace(intact=_is_same_gap(origin, gap)) for gap in gaps]
     others = (Place(code, at, at + size, False) for at in sorted(starts.difference(whole)) if at >= 0)
     return [Place(code, at, at + size) for at in whole] + [
         place for place in others if _are_alike(b"".join(text), b"".join(place.text))
@@ -46,10 +46,12 @@ def _beside(neighbours: list[bytes], code: Code, direction: int) -> list[tuple[i
     return []
 
 
-def may_hold(site: Place, *, intact: bool) -> Callable[[bytes], bool]:
+def may_hold(origin: Place, *, intact: bool) -> Callable[[bytes], bool]:
     """A quick test of a file's bytes: one that fails has no place worth weighing."""
-    own = max(site.text, key=weight)
-    around = [key.strip() for key in sorted({*site.above(6), *site.below(6)}, key=lambda key: (weight(key), key))[-5:]]
+    own = max(origin.text, key=weight)
+    around = [
+        key.strip() for key in sorted({*origin.above(6), *origin.below(6)}, key=lambda key: (weight(key), key))[-5:]
+    ]
     is_telling, needle = weight(own) >= TELLING or len(around) < 2, own.strip()
 
     def test(data: bytes) -> bool:
@@ -60,10 +62,13 @@ def may_hold(site: Place, *, intact: bool) -> Callable[[bytes], bool]:
     return test
 
 
-def shared_context(site: Place, place: Place, window: int = _WINDOW) -> float:
+def shared_context(origin: Place, place: Place, window: int = _WINDOW) -> float:
     """The weight of the neighbours that both have on the same side, the nearer the more."""
     total = 0.0
-    for ours, theirs in ((site.above(window), place.above(2 * window)), (site.below(window), place.below(2 * window))):
+    for ours, theirs in (
+        (origin.above(window), place.above(2 * window)),
+        (origin.below(window), place.below(2 * window)),
+    ):
         distances = {key: distance for distance, key in reversed(list(enumerate(theirs)))}
         for distance, key in enumerate(ours):
             if key in distances:
@@ -71,31 +76,31 @@ def shared_context(site: Place, place: Place, window: int = _WINDOW) -> float:
     return total
 
 
-def equal_runs(site: Place, place: Place, most: int = _LONGEST_RUN) -> tuple[int, int]:
+def equal_runs(origin: Place, place: Place, most: int = _LONGEST_RUN) -> tuple[int, int]:
     """How many neighbours in a row are equal, above and below. Two ends of a file are equal."""
 
     def run(ours: int, theirs: int, step: int) -> int:
-        pairs = ((site.code.key(ours + n * step), place.code.key(theirs + n * step)) for n in range(most))
+        pairs = ((origin.code.key(ours + n * step), place.code.key(theirs + n * step)) for n in range(most))
         return next((n for n, (a, b) in enumerate(pairs) if a != b), most)
 
-    return run(site.start - 1, place.start - 1, -1), run(site.end, place.end, 1)
+    return run(origin.start - 1, place.start - 1, -1), run(origin.end, place.end, 1)
 
 
-def support(site: Place, place: Place) -> float:
+def support(origin: Place, place: Place) -> float:
     """Context, and the names of the definitions around both."""
-    ours, theirs = site.scope, place.scope
+    ours, theirs = origin.scope, place.scope
     names = 0.0 if not ours else 2.0 if ours == theirs else 1.0 if ours[-1:] == theirs[-1:] else 0.0
-    return shared_context(site, place) + names
+    return shared_context(origin, place) + names
 
 
-def likeness(site: Place, place: Place) -> float:
+def likeness(origin: Place, place: Place) -> float:
     """All that is known, for deciding which of two similar old sites became `place`."""
     return (
-        support(site, place)
-        + 2 * (site.text == place.text)
-        + 0.5 * (site.openers == place.openers)
-        + sum(run**0.5 for run in equal_runs(site, place)) / 5
-        + (5 if site.code.path == place.code.path else 3 * kinship(site.code, place.code))
+        support(origin, place)
+        + 2 * (origin.text == place.text)
+        + 0.5 * (origin.openers == place.openers)
+        + sum(run**0.5 for run in equal_runs(origin, place)) / 5
+        + (5 if origin.code.path == place.code.path else 3 * kinship(origin.code, place.code))
     )
 
 
@@ -108,12 +113,12 @@ def rewordings(keys: set[bytes], old: Code, new: Code) -> list[Place]:
     ]
 
 
-def is_other_branch(site: Place, place: Place) -> bool:
-    """Whether `place` is in a sibling of the site's block, rather than in that block reworded."""
-    lost, gained = set(site.openers) - set(place.openers), set(place.openers) - set(site.openers)
+def is_other_branch(origin: Place, place: Place) -> bool:
+    """Whether `place` is in a sibling of the origin's block, rather than in that block reworded."""
+    lost, gained = set(origin.openers) - set(place.openers), set(place.openers) - set(origin.openers)
     return bool(lost and gained) and (
         any(place.code.places_of(key, place.scope) for key in lost if weight(key) > 0.1)
-        or any(site.code.places_of(key, site.scope) for key in gained if weight(key) > 0.1)
+        or any(origin.code.places_of(key, origin.scope) for key in gained if weight(key) > 0.1)
     )
 
 
@@ -130,18 +135,18 @@ def _are_alike(a: bytes, b: bytes) -> bool:
     return SequenceMatcher(None, a[:600], b[:600], autojunk=False).ratio() >= _ALIKE
 
 
-def _is_same_gap(site: Place, gap: Place) -> bool:
+def _is_same_gap(origin: Place, gap: Place) -> bool:
     """One neighbour stands, and the other does too, or was reworded or removed with nothing put between."""
-    (old_above, old_below), (above, below) = site.text, gap.text
+    (old_above, old_below), (above, below) = origin.text, gap.text
     if old_above == above and old_below == below:
         return True
-    if site.openers[-1:] != gap.openers[-1:]:
+    if origin.openers[-1:] != gap.openers[-1:]:
         return False
     if old_above == above and above:
-        return _gave_way(site.below(NEAR + 1), gap.below(_WINDOW), site.code, gap.code) or _both_end_a_definition(
-            site, gap
+        return _gave_way(origin.below(NEAR + 1), gap.below(_WINDOW), origin.code, gap.code) or _both_end_a_definition(
+            origin, gap
         )
-    return old_below == below != b"" and _gave_way(site.above(NEAR + 1), gap.above(_WINDOW), site.code, gap.code)
+    return old_below == below != b"" and _gave_way(origin.above(NEAR + 1), gap.above(_WINDOW), origin.code, gap.code)
 
 
 def _gave_way(ours: list[bytes], theirs: list[bytes], old: Code, new: Code) -> bool:
@@ -154,7 +159,7 @@ def _gave_way(ours: list[bytes], theirs: list[bytes], old: Code, new: Code) -> b
     return replaced_in_kind or removed or _are_alike(ours[0], theirs[0])
 
 
-def _both_end_a_definition(site: Place, gap: Place) -> bool:
+def _both_end_a_definition(origin: Place, gap: Place) -> bool:
     return all(
-        place.scope and Place(place.code, place.start, place.start + 1).scope != place.scope for place in (site, gap)
+        place.scope and Place(place.code, place.start, place.start + 1).scope != place.scope for place in (origin, gap)
     )

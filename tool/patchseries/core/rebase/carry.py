@@ -5,30 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from patchseries.core.align import edits_between
-from patchseries.core.diff import diff_changes, diff_file, renames_in
-from patchseries.core.match import Lines, place_hunks, splice
-from patchseries.core.model import Changes, Edit, File, FileDiff, Patch, split_lines
+from patchseries.core.patch.align import edits_between
+from patchseries.core.patch.diff import diff_changes, diff_file, renames_in
+from patchseries.core.patch.match import Lines, place_hunks, splice
+from patchseries.core.patch.model import Changes, Edit, File, FileDiff, Patch, split_lines
 from patchseries.core.rebase import whole_files
 from patchseries.core.rebase.code import code_of
 from patchseries.core.rebase.coherence import coherent
-from patchseries.core.rebase.follow import Fate, follow
+from patchseries.core.rebase.conflict import Conflict
+from patchseries.core.rebase.follow import EditResult, follow
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.trees import Trees, code_at
-from patchseries.core.rebase.whole_files import FileFate
-from patchseries.core.tree import Patched
+from patchseries.core.rebase.whole_files import FileResult
+from patchseries.core.trees.tree import Patched
 
 Outcome = Literal["unchanged", "shifted", "merged", "moved", "upstream", "conflict", "skipped"]
-
-
-class Conflict(NamedTuple):
-    path: str
-    line: int | None
-    """In the old file."""
-    reason: str
-    places: tuple[str, ...] = ()
-    moves: tuple[str, ...] = ()
-    """Each is a value for --move that would settle it."""
 
 
 class Carried(NamedTuple):
@@ -39,13 +30,13 @@ class Carried(NamedTuple):
     """What it makes of the new tree; of a conflicting patch, the part that could be carried."""
     notes: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
-    fates: tuple[Fate, ...] = ()
-    file_fates: tuple[FileFate, ...] = ()
+    edit_results: tuple[EditResult, ...] = ()
+    file_results: tuple[FileResult, ...] = ()
 
     @property
     def redirects(self) -> set[Redirect]:
-        fates: tuple[Fate | FileFate, ...] = (*self.fates, *self.file_fates)
-        return {redirect for fate in fates for redirect in fate.redirects}
+        edit_results: tuple[EditResult | FileResult, ...] = (*self.edit_results, *self.file_results)
+        return {redirect for edit_result in edit_results for redirect in edit_result.redirects}
 
 
 def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
@@ -58,7 +49,7 @@ def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect
 
 
 def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
-    """With no short cut for untouched files, so that the result always has its fates."""
+    """With no short cut for untouched files, so that the result always has its edit_results."""
     plan = _Plan(Trees(old, new), redirects)
     patched = old.apply(patch)
     diffs = patch.diffs
@@ -72,8 +63,8 @@ def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequenc
 class _Plan:
     def __init__(self, trees: Trees, redirects: Sequence[Redirect]) -> None:
         self._trees, self._redirects = trees, redirects
-        self._fates: list[Fate] = []
-        self._file_fates: list[FileFate] = []
+        self._fates: list[EditResult] = []
+        self._file_fates: list[FileResult] = []
         self._renames: dict[str, str] = {}
 
     def add(self, diff: FileDiff, before: File | None, after: File | None) -> None:
@@ -95,30 +86,32 @@ class _Plan:
         new = self._trees.new
         if new.get(target):
             trouble = f"it renames a file to {target}, which upstream now has" if new.get(path) else ""
-            self._file_fates.append(FileFate(path, {}, trouble))
+            self._file_fates.append(FileResult(path, {}, trouble))
             return path if trouble else target
-        fate = whole_files.successors(path, before, self._trees, self._redirects)
-        if len(fate.changes) != 1:
-            self._file_fates.append(fate._replace(changes={}, trouble=fate.trouble or "it renames a file that is gone"))
+        edit_result = whole_files.successors(path, before, self._trees, self._redirects)
+        if len(edit_result.changes) != 1:
+            self._file_fates.append(
+                edit_result._replace(changes={}, trouble=edit_result.trouble or "it renames a file that is gone")
+            )
             return path
-        (home,) = fate.changes
-        self._file_fates.append(fate)
+        (home,) = edit_result.changes
+        self._file_fates.append(edit_result)
         self._renames[home] = target
         return home
 
     def result(self, patch: Patch) -> Carried:
         new = self._trees.new
-        fates, file_fates = tuple(coherent(self._fates)), tuple(self._file_fates)
+        edit_results, file_results = tuple(coherent(self._fates)), tuple(self._file_fates)
         edits: dict[str, list[Edit]] = {}
-        for landing in (landing for fate in fates for landing in fate.landings):
+        for landing in (landing for edit_result in edit_results for landing in edit_result.landings):
             edits.setdefault(landing.place.code.path, []).append(landing.edit)
-        changes = {path: file for fate in file_fates for path, file in fate.changes.items()}
+        changes = {path: file for edit_result in file_results for path, file in edit_result.changes.items()}
         for path, own in edits.items():
             if file := changes.get(path, new.get(path)):
                 changes[path] = File(splice(split_lines(file.data), own), file.executable)
-        conflicts = (*_conflicts(fates, file_fates), *_clashes(edits, changes))
+        conflicts = (*_conflicts(edit_results, file_results), *_clashes(edits, changes))
         if conflicts:
-            return Carried("conflict", None, changes, (), conflicts, fates, file_fates)
+            return Carried("conflict", None, changes, (), conflicts, edit_results, file_results)
         diffs = [
             diff_file(path, new.get(path), self._renames.get(path, path), file, edits.get(path))
             for path, file in changes.items()
@@ -126,14 +119,14 @@ class _Plan:
         ]
         order = {path: index for index, path in enumerate(patch.paths)}
         diffs.sort(key=lambda diff: (order.get(diff.paths[0], len(order)), diff.paths))
-        moves, dropped = list(_moves(fates, file_fates)), list(_dropped(fates, file_fates))
+        moves, dropped = list(_moves(edit_results, file_results)), list(_dropped(edit_results, file_results))
         if patch.diffs and not diffs:
-            return Carried("upstream", None, {}, tuple(dropped), (), fates, file_fates)
+            return Carried("upstream", None, {}, tuple(dropped), (), edit_results, file_results)
         rebased = patch._replace(diffs=tuple(diffs))
         attempt = new.attempt(rebased)
         if attempt.errors:
             blocked = tuple(Conflict(patch.paths[0], None, error.message) for error in attempt.errors)
-            return Carried("conflict", None, {}, (), blocked, fates, file_fates)
+            return Carried("conflict", None, {}, (), blocked, edit_results, file_results)
         as_written = new.attempt(patch, only_once=True)
         outcome: Outcome = "moved" if moves else "merged"
         if not moves and not as_written.errors and as_written.changes == attempt.changes:
@@ -141,7 +134,7 @@ class _Plan:
             if all(_is_on_its_lines(diff, new) for diff in patch.diffs):
                 outcome, rebased = "unchanged", patch
         notes = (*moves, *(f"dropped a change: {note}" for note in dropped))
-        return Carried(outcome, rebased, attempt.changes, notes, (), fates, file_fates)
+        return Carried(outcome, rebased, attempt.changes, notes, (), edit_results, file_results)
 
 
 def _minimal(lines: list[bytes], edits: list[Edit]) -> list[Edit]:
@@ -171,19 +164,19 @@ def _is_on_its_lines(diff: FileDiff, tree: Patched) -> bool:
     return all(lines.has(x.old, x.start) and is_whole(x.start, x.lines, len(x.old)) for x in diff.hunks)
 
 
-def _conflicts(fates: Sequence[Fate], file_fates: Sequence[FileFate]) -> Iterator[Conflict]:
-    for fate in (fate for fate in fates if fate.trouble):
-        path, whole = fate.site.code.path, [place for place in fate.doubts if place.intact]
-        paths = [place.code.path for place in fate.doubts]
+def _conflicts(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[Conflict]:
+    for edit_result in (edit_result for edit_result in edit_results if edit_result.trouble):
+        path, whole = edit_result.origin.code.path, [place for place in edit_result.doubts if place.intact]
+        paths = [place.code.path for place in edit_result.doubts]
         moves = (
-            Redirect(path, place.code.path, fate.site.line, place.line)
-            if paths.count(place.code.path) > 1 or len(paths) == 1 or fate.redirects
+            Redirect(path, place.code.path, edit_result.origin.line, place.line)
+            if paths.count(place.code.path) > 1 or len(paths) == 1 or edit_result.redirects
             else Redirect(path, place.code.path)
             for place in whole
         )
-        places = (f"{x}{'' if x.intact or fate.is_located else ', changed'}" for x in fate.doubts)
-        yield Conflict(path, fate.site.line, fate.trouble, tuple(places), tuple(map(str, moves)))
-    for path, _, trouble, choices, _ in file_fates:
+        places = (f"{x}{'' if x.intact or edit_result.is_located else ', changed'}" for x in edit_result.doubts)
+        yield Conflict(path, edit_result.origin.line, edit_result.trouble, tuple(places), tuple(map(str, moves)))
+    for path, _, trouble, choices, _ in file_results:
         if trouble:
             yield Conflict(path, None, trouble, (), tuple(str(Redirect(path, choice)) for choice in choices))
 
@@ -194,15 +187,19 @@ def _clashes(edits: dict[str, list[Edit]], changes: Changes) -> Iterator[Conflic
             yield Conflict(path, None, "code that it changes has moved into a file that it deletes")
 
 
-def _moves(fates: Sequence[Fate], file_fates: Sequence[FileFate]) -> Iterator[str]:
-    for fate in fates:
-        for place, _, reindented in fate.landings:
-            if reindented or (place.code.path, place.scope) != (fate.site.code.path, fate.site.scope):
-                yield f"{fate.site} -> {place}{', re-indented' if reindented else ''}"
-    for file_fate in file_fates:
-        yield from (f"{file_fate.path} -> {path}" for path in file_fate.changes if path != file_fate.path)
+def _moves(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[str]:
+    for edit_result in edit_results:
+        for place, _, reindented in edit_result.landings:
+            if reindented or (place.code.path, place.scope) != (edit_result.origin.code.path, edit_result.origin.scope):
+                yield f"{edit_result.origin} -> {place}{', re-indented' if reindented else ''}"
+    for file_result in file_results:
+        yield from (f"{file_result.path} -> {path}" for path in file_result.changes if path != file_result.path)
 
 
-def _dropped(fates: Sequence[Fate], file_fates: Sequence[FileFate]) -> Iterator[str]:
-    yield from (f"upstream has it at {fate.upstream_at}" for fate in fates if fate.upstream_at)
-    yield from (f"upstream did the same to {fate.path}" for fate in file_fates if not fate.changes)
+def _dropped(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[str]:
+    yield from (
+        f"upstream has it at {edit_result.upstream_at}" for edit_result in edit_results if edit_result.upstream_at
+    )
+    yield from (
+        f"upstream did the same to {edit_result.path}" for edit_result in file_results if not edit_result.changes
+    )

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from patchseries.core.match import Lines
-from patchseries.core.model import split_lines
+from patchseries.core.patch.match import Lines
+from patchseries.core.patch.model import split_lines
 
 _WORD = re.compile(rb"\w+")
 _PLAIN_WORDS = frozenset(word.encode() for word in (*keyword.kwlist, "self", "const", "void", "int", "auto"))

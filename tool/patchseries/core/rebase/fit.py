@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from patchseries.core.model import Edit
+from patchseries.core.patch.model import Edit
 from patchseries.core.rebase.code import Code, Place, indent_of
 
 _DANGLING_DECORATOR = re.compile(rb"^\s*@(?![\s\S]*^\s*(def|async|class) )", re.MULTILINE)
@@ -16,15 +16,15 @@ class Misfit(Exception):
     """The place is right, but the edit cannot be made there without judgement."""
 
 
-def fit(edit: Edit, site: Place, place: Place) -> tuple[Edit, bool]:
+def fit(edit: Edit, origin: Place, place: Place) -> tuple[Edit, bool]:
     """The edit in `place`'s file, and whether it was re-indented."""
-    start, end = _span_in_gap(edit, site, place) if site.is_gap else _span_of_block(edit, site, place)
-    shifts = {_shift(old, new) for old, new in _indent_pairs(edit, site, place)} or {(b"", b"")}
+    start, end = _span_in_gap(edit, origin, place) if origin.is_gap else _span_of_block(edit, origin, place)
+    shifts = {_shift(old, new) for old, new in _indent_pairs(edit, origin, place)} or {(b"", b"")}
     if len(shifts) > 1:
         raise Misfit("upstream changed how these lines are nested")
     removed, added = shifts.pop()
     lines = list(_reindented(edit.lines, removed, added)) if removed or added else list(edit.lines)
-    return _with_endings(Edit(start, end, tuple(lines)), site.code, place.code), bool(removed or added)
+    return _with_endings(Edit(start, end, tuple(lines)), origin.code, place.code), bool(removed or added)
 
 
 def blank_run(code: Code, at: int) -> tuple[int, int]:
@@ -32,37 +32,40 @@ def blank_run(code: Code, at: int) -> tuple[int, int]:
     return code.rows[at - 1] + 1 if at else 0, code.rows[at] if at < len(code.rows) else len(code.lines)
 
 
-def _span_of_block(edit: Edit, site: Place, place: Place) -> tuple[int, int]:
-    leading, trailing = blank_run(site.code, site.start)[1] - edit.start, edit.end - blank_run(site.code, site.end)[0]
+def _span_of_block(edit: Edit, origin: Place, place: Place) -> tuple[int, int]:
+    leading, trailing = (
+        blank_run(origin.code, origin.start)[1] - edit.start,
+        edit.end - blank_run(origin.code, origin.end)[0],
+    )
     (top, first), (last, bottom) = blank_run(place.code, place.start), blank_run(place.code, place.end)
     return max(first - leading, top), min(last + trailing, bottom)
 
 
-def _span_in_gap(edit: Edit, site: Place, place: Place) -> tuple[int, int]:
-    (old_top, old_bottom), (top, bottom) = blank_run(site.code, site.start), blank_run(place.code, place.start)
+def _span_in_gap(edit: Edit, origin: Place, place: Place) -> tuple[int, int]:
+    (old_top, old_bottom), (top, bottom) = blank_run(origin.code, origin.start), blank_run(place.code, place.start)
     hugs_below = edit.end == old_bottom and edit.start > old_top
     start = max(bottom - (old_bottom - edit.start), top) if hugs_below else min(top + edit.start - old_top, bottom)
     return start, min(start + edit.end - edit.start, bottom)
 
 
-def _indent_pairs(edit: Edit, site: Place, place: Place) -> list[tuple[bytes, bytes]]:
+def _indent_pairs(edit: Edit, origin: Place, place: Place) -> list[tuple[bytes, bytes]]:
     """Old and new indentation of the lines that the edit takes its own from."""
-    if not site.is_gap:
-        offsets = list(range(site.end - site.start))
+    if not origin.is_gap:
+        offsets = list(range(origin.end - origin.start))
     elif not (depths := [len(indent_of(line)) for line in edit.lines if not line.isspace()]):
         return []
     else:
         is_decorator = _DANGLING_DECORATOR.search(b"".join(edit.lines))
-        if is_decorator and site.text[1].partition(b"(")[0] != place.text[1].partition(b"(")[0]:
+        if is_decorator and origin.text[1].partition(b"(")[0] != place.text[1].partition(b"(")[0]:
             raise Misfit("upstream changed the definition that it decorates")
-        offsets = [offset for offset in (-1, 0) if site.code.key(site.start + offset)]
-        if len(offsets) == 2 and depths[0] > len(site.code.indent(site.start)):
+        offsets = [offset for offset in (-1, 0) if origin.code.key(origin.start + offset)]
+        if len(offsets) == 2 and depths[0] > len(origin.code.indent(origin.start)):
             # It ends the block above. What follows may be anything that still closes that block.
-            grown = len(place.code.indent(place.start - 1)) - len(site.code.indent(site.start - 1))
+            grown = len(place.code.indent(place.start - 1)) - len(origin.code.indent(origin.start - 1))
             offsets = [-1] if len(place.code.indent(place.start)) < depths[0] + grown else offsets
-        elif site.text[1] != place.text[1] and len(site.code.indent(site.start - 1)) > depths[0]:
+        elif origin.text[1] != place.text[1] and len(origin.code.indent(origin.start - 1)) > depths[0]:
             raise Misfit("upstream changed the line that it was inserted above")
-    return [(site.code.indent(site.start + offset), place.code.indent(place.start + offset)) for offset in offsets]
+    return [(origin.code.indent(origin.start + offset), place.code.indent(place.start + offset)) for offset in offsets]
 
 
 def _shift(old: bytes, new: bytes) -> tuple[bytes, bytes]:

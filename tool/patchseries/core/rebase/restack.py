@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from patchseries.core.diff import renames_in
-from patchseries.core.model import Patch
-from patchseries.core.rebase.carry import Carried, Conflict, carry, carry_each_edit
+from patchseries.core.patch.diff import renames_in
+from patchseries.core.patch.model import Patch
+from patchseries.core.rebase.carry import Carried, carry, carry_each_edit
 from patchseries.core.rebase.coherence import stopped
+from patchseries.core.rebase.conflict import Conflict
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.soundness import faults_in
-from patchseries.core.stack import Stack
-from patchseries.core.tree import Patched
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import Patched
 
 
 class Step(NamedTuple):
@@ -106,11 +107,15 @@ def _with_knock_on_notes(steps: list[Step]) -> Iterator[Step]:
 
 def _as_conflict(carried: Carried, conflict: Conflict, path: str | None = None) -> Carried:
     """Edits that landed in `path` get markers."""
-    fates = (
-        stopped(fate, conflict.reason) if any(path in (None, x.place.code.path) for x in fate.landings) else fate
-        for fate in carried.fates
+    edit_results = (
+        stopped(edit_result, conflict.reason)
+        if any(path in (None, x.place.code.path) for x in edit_result.landings)
+        else edit_result
+        for edit_result in carried.edit_results
     )
-    return carried._replace(outcome="conflict", patch=None, notes=(), conflicts=(conflict,), fates=tuple(fates))
+    return carried._replace(
+        outcome="conflict", patch=None, notes=(), conflicts=(conflict,), edit_results=tuple(edit_results)
+    )
 
 
 def _broken_steps(steps: list[Step], before: Stack, after: Stack) -> Iterator[Step]:

@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from patchseries.core.lint import Fault, gained_faults, parsed
-from patchseries.core.model import File, to_text
-from patchseries.core.tree import Patched
+from patchseries.core.patch.model import File, to_text
+from patchseries.core.syntax.lint import Fault, gained_faults, parsed
+from patchseries.core.trees.tree import Patched
 
 
 def faults_in(tree: Patched, path: str, origin: str) -> list[Fault]:

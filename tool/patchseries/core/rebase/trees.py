@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 
-from patchseries.core.model import File
-from patchseries.core.paths import is_metadata
+from patchseries.core.patch.model import File
 from patchseries.core.rebase.code import Code, code_of
-from patchseries.core.tree import Patched, differing_paths
+from patchseries.core.trees.paths import is_metadata
+from patchseries.core.trees.tree import Patched, differing_paths
 
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc", ".inl")
 

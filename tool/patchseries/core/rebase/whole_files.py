@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from patchseries.core.model import Changes, File, sha256
+from patchseries.core.patch.model import Changes, File, sha256
 from patchseries.core.rebase.candidates import kinship
 from patchseries.core.rebase.code import code_of
 from patchseries.core.rebase.redirects import Redirect
@@ -14,7 +14,7 @@ from patchseries.core.rebase.trees import Trees, code_at
 _RELATED = 0.3
 
 
-class FileFate(NamedTuple):
+class FileResult(NamedTuple):
     path: str
     changes: Changes
     """Empty, with no trouble, if upstream has done the same."""
@@ -23,47 +23,47 @@ class FileFate(NamedTuple):
     redirects: tuple[Redirect, ...] = ()
 
 
-def create(path: str, file: File, trees: Trees, redirects: Sequence[Redirect]) -> FileFate:
+def create(path: str, file: File, trees: Trees, redirects: Sequence[Redirect]) -> FileResult:
     told = _told(path, redirects)
     folder = path.rpartition("/")[0]
     paths = [redirect.new for redirect in told] or [path]
     if not told and folder in trees.old.pristine.folders and folder not in trees.new.pristine.folders:
-        return FileFate(path, {}, "it creates a file in a folder that upstream removed", (path,))
+        return FileResult(path, {}, "it creates a file in a folder that upstream removed", (path,))
     theirs = {new: trees.new.get(new) for new in paths}
     if any(other and other.data != file.data for other in theirs.values()):
-        return FileFate(path, {}, "it creates a file that upstream now has, with other content", redirects=told)
-    return FileFate(path, {new: file for new, other in theirs.items() if other != file}, redirects=told)
+        return FileResult(path, {}, "it creates a file that upstream now has, with other content", redirects=told)
+    return FileResult(path, {new: file for new, other in theirs.items() if other != file}, redirects=told)
 
 
-def delete(path: str, file: File, trees: Trees, redirects: Sequence[Redirect]) -> FileFate:
-    fate = successors(path, file, trees, redirects)
-    if any(other and other.data != file.data for other in fate.changes.values()):
-        return fate._replace(changes={}, trouble="it deletes a file that upstream changed")
-    return fate._replace(changes=dict.fromkeys(fate.changes))
+def delete(path: str, file: File, trees: Trees, redirects: Sequence[Redirect]) -> FileResult:
+    edit_result = successors(path, file, trees, redirects)
+    if any(other and other.data != file.data for other in edit_result.changes.values()):
+        return edit_result._replace(changes={}, trouble="it deletes a file that upstream changed")
+    return edit_result._replace(changes=dict.fromkeys(edit_result.changes))
 
 
-def set_mode(path: str, file: File, executable: bool, trees: Trees, redirects: Sequence[Redirect]) -> FileFate:
-    fate = successors(path, file, trees, redirects)
-    if not fate.changes and not fate.trouble:
-        return fate._replace(trouble="it changes the mode of a file that is gone")
-    files = {new: other for new, other in fate.changes.items() if other and other.executable != executable}
-    return fate._replace(changes={new: File(other.data, executable) for new, other in files.items()})
+def set_mode(path: str, file: File, executable: bool, trees: Trees, redirects: Sequence[Redirect]) -> FileResult:
+    edit_result = successors(path, file, trees, redirects)
+    if not edit_result.changes and not edit_result.trouble:
+        return edit_result._replace(trouble="it changes the mode of a file that is gone")
+    files = {new: other for new, other in edit_result.changes.items() if other and other.executable != executable}
+    return edit_result._replace(changes={new: File(other.data, executable) for new, other in files.items()})
 
 
-def successors(path: str, file: File, trees: Trees, redirects: Sequence[Redirect]) -> FileFate:
+def successors(path: str, file: File, trees: Trees, redirects: Sequence[Redirect]) -> FileResult:
     """`changes` holds the file as upstream now has it: where it was, where the user says, or renamed intact."""
     told = tuple(redirect for redirect in _told(path, redirects) if trees.new.get(redirect.new))
     if told or trees.new.get(path):
         paths = [redirect.new for redirect in told] or [path]
-        return FileFate(path, {new: trees.new.get(new) for new in paths}, redirects=told)
+        return FileResult(path, {new: trees.new.get(new) for new in paths}, redirects=told)
     added = [new for new in trees.added(path) if new in trees.new.entries]
     trees.new.load(added)
     old = code_of(path, file.data)
     same = [new for new in added if file.data and trees.new.entries[new].digest == sha256(file.data)]
     kin = [new for new in added if new in same or ((code := code_at(trees.new, new)) and kinship(old, code) > _RELATED)]
     if len(kin) == len(same) <= 1:
-        return FileFate(path, {new: trees.new.get(new) for new in same})
-    return FileFate(path, {}, "the file is gone, and new ones resemble it", tuple(kin))
+        return FileResult(path, {new: trees.new.get(new) for new in same})
+    return FileResult(path, {}, "the file is gone, and new ones resemble it", tuple(kin))
 
 
 def _told(path: str, redirects: Sequence[Redirect]) -> tuple[Redirect, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from patchseries.core.model import Changes
+from patchseries.core.patch.model import Changes
 from patchseries.errors import SeriesError, abridged
 from patchseries.outside.output import replacing
 

@@ -8,9 +8,9 @@ import zipfile
 from pathlib import Path
 from typing import IO
 
-from patchseries.core.metadata import installed_path, record_line, record_path
-from patchseries.core.model import Changes, File, split_lines
-from patchseries.core.zip_format import LOCAL_HEADER_SIZE, data_offset
+from patchseries.core.formats.metadata import installed_path, record_line, record_path
+from patchseries.core.formats.zip_format import LOCAL_HEADER_SIZE, data_offset
+from patchseries.core.patch.model import Changes, File, split_lines
 from patchseries.outside.cache import CHUNK
 from patchseries.outside.output import replacing
 from patchseries.targets.export import plain_member

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from patchseries.core.apply import creates_file
-from patchseries.core.model import FileDiff, Hunk, Patch
+from patchseries.core.patch.apply import creates_file
+from patchseries.core.patch.model import FileDiff, Hunk, Patch
 
 
 class Package(NamedTuple):

@@ -7,8 +7,8 @@ import os
 import sys
 from functools import cached_property
 
-from patchseries.core.metadata import editable_roots, field_values, package_of, record_path
-from patchseries.core.model import File, split_lines, to_text
+from patchseries.core.formats.metadata import editable_roots, field_values, package_of, record_path
+from patchseries.core.patch.model import File, split_lines, to_text
 from patchseries.errors import SeriesError
 from patchseries.outside.transaction import read_file
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from patchseries.core.metadata import normalized, public_version
-from patchseries.core.model import Changes, digest_of, fingerprint
+from patchseries.core.formats.metadata import normalized, public_version
+from patchseries.core.patch.model import Changes, digest_of, fingerprint
 from patchseries.errors import Problems, SeriesError
 from patchseries.outside.transaction import Transaction, is_interrupted, locked, recover
 from patchseries.reporter import Reporter

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from patchseries.core.apply import attempt_patch
-from patchseries.core.model import Changes, File, digest_of
+from patchseries.core.patch.apply import attempt_patch
+from patchseries.core.patch.model import Changes, File, digest_of
 from patchseries.errors import SeriesError
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.site.bundle import Package

@@ -7,9 +7,9 @@ import json
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from patchseries.core.metadata import record_line, record_path
-from patchseries.core.model import Changes, File, digest_of, sha256, split_lines, to_bytes, to_text
-from patchseries.core.paths import checked_path
+from patchseries.core.formats.metadata import record_line, record_path
+from patchseries.core.patch.model import Changes, File, digest_of, sha256, split_lines, to_bytes, to_text
+from patchseries.core.trees.paths import checked_path
 from patchseries.errors import SeriesError
 
 RECEIPT = "series-receipt.json"

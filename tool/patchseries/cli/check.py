@@ -1,0 +1,36 @@
+"""The arguments and output of `series check`."""
+
+from typing import Annotated
+
+import typer
+
+from patchseries.cli.shared.app import (
+    Json,
+    app,
+    complete_images,
+    reporter,
+    workspace,
+)
+from patchseries.cli.shared.plain import say, say_json
+from patchseries.errors import counted, describe
+
+
+@app.command()
+def check(
+    images: Annotated[list[str] | None, typer.Argument(autocompletion=complete_images, help="Default: all.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Check that every series applies, and that nothing is broken, stale or unused."""
+    from patchseries.commands.check import check
+
+    report = check(workspace(), images or ())
+    for warning in report.warnings:
+        reporter.warn(warning)
+    for error in report.errors:
+        reporter.show(describe(error))
+    if as_json:
+        say_json({"ok": not report.errors, **report._asdict()})
+    else:
+        say(*(f"{image}: {'applies' if passed else 'FAILED'}" for image, passed in report.images.items()))
+        say(f"check failed: {counted(len(report.errors), 'error')}" if report.errors else "check passed")
+    raise typer.Exit(1 if report.errors else 0)

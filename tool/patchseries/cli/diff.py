@@ -1,0 +1,28 @@
+"""The arguments and output of `series diff`."""
+
+from typing import Annotated
+
+import typer
+
+from patchseries.cli.shared.app import ImageOption, Json, app, workspace
+from patchseries.cli.shared.options import PatchOption
+from patchseries.cli.shared.plain import say_bytes, say_json
+from patchseries.cli.shared.usage import at_most_one
+from patchseries.core.patch.model import to_text
+
+
+@app.command()
+def diff(
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="Default: all.")] = None,
+    image: ImageOption = None,
+    patch: PatchOption = None,
+    unsaved: Annotated[bool, typer.Option("-z", "--unsaved", help="Only the edits since the last refresh.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the top patch as `refresh` would write it."""
+    from patchseries.commands.diff import diff
+    from patchseries.core.patch.render import render_diffs
+
+    at_most_one({"-P": patch, "-z": unsaved})
+    text = render_diffs(diff(workspace(), image, patch, paths or (), unsaved=unsaved))
+    say_json({"diff": to_text(text)}) if as_json else say_bytes(text)

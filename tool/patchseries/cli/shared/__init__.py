@@ -1,0 +1,1 @@
+"""What the command-line modules share: common options and output."""

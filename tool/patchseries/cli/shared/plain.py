@@ -1,0 +1,78 @@
+"""Plain text and JSON output. Standard library only: the exported pyz prints through this too."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from patchseries.errors import SeriesError, counted, describe, from_os_error, printable
+from patchseries.reporter import Reporter
+from patchseries.results import to_json
+from patchseries.targets.status import Status, Written
+
+
+class PlainReporter(Reporter):
+    def warn(self, message: str) -> None:
+        self.show(f"warning: {message}")
+
+    def note(self, message: str) -> None:
+        self.show(f"note: {message}")
+
+    def show(self, text: str) -> None:
+        sys.stdout.flush()  # so that a log of both streams reads in order
+        print(printable(text), file=sys.stderr)
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def say_bytes(data: bytes) -> None:
+    """Exactly, unless a terminal would take some of it for commands."""
+    if sys.stdout.isatty():
+        print(printable(data.decode(errors="backslashreplace")), end="")
+    else:
+        sys.stdout.buffer.write(data)
+
+
+def say_json(value: Any) -> None:
+    print(json.dumps(to_json(value), indent=2))
+
+
+def show_target(command: str, result: Status | Written, as_json: bool) -> int:
+    """Print the result of apply, status or revert; gives the exit status."""
+    if isinstance(result, Status):
+        what, notes = str(result.state), result.notes
+    else:
+        verb, notes = {"apply": "applied", "revert": "reverted"}[command], []
+        what = f"{verb}, {counted(len(result.files), 'file')}" if result.files else f"already {verb}, nothing to do"
+    if as_json:
+        say_json(result)
+    else:
+        say(f"{result.image}: {what} in {', '.join(result.locations)} (fingerprint {result.fingerprint})")
+        say(*(f"  {note}" for note in notes))
+    return int(isinstance(result, Status) and result.state != "applied")
+
+
+def exit_status_of(command: Callable[[], int]) -> int:
+    """Run a command, and turn whatever stops it into a message and a status."""
+    if sys.getfilesystemencoding() != "utf-8":  # paths in patches and wheels are UTF-8, whatever the locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = command()
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (SeriesError, OSError) as caught:
+        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        print(describe(error), file=sys.stderr)
+        return error.exit_status

@@ -1,0 +1,42 @@
+"""`series push`: apply more patches to the vendor folder."""
+
+from __future__ import annotations
+
+from patchseries.core.patch.render import render_diffs
+from patchseries.errors import Problems, SeriesError
+from patchseries.workspace.vendor_state import TopChange, VendorState, count_after_steps
+from patchseries.workspace.workspace import Workspace
+
+
+def push(
+    workspace: Workspace, image: str | None = None, to: str | None = None, *, every: bool = False, force: bool = False
+) -> TopChange:
+    """`to` is a count or a patch. `force` applies what it can of a failing patch, and stops there."""
+    with workspace.writing(once=("push", image, to, every)) as transaction:
+        state = VendorState(workspace, image)
+        count = len(state.names) if every else count_after_steps(state, to, +1)
+        state.require_top_applies()
+        if count < state.count or (count == state.count and not every and to != "0"):
+            raise SeriesError(
+                f"{to} is applied already" if to and not to.isdecimal() else f"{state.image} is fully applied",
+                hint="`series applied` lists what is, and `series pop` goes back",
+            )
+        stack = workspace.stack(state.image, state.count)
+        patches = [workspace.repo.patch(name) for name in state.names[state.count : count]]
+        workspace.pristine(stack.pins, patches)
+        forced, rejects = None, {}
+        for patch in patches:
+            attempt = stack.trees[patch.pin].attempt(patch)
+            if not attempt.errors:
+                stack = stack.push([patch])
+                continue
+            if not force:
+                raise Problems(attempt.errors, hint=f"`series push -f {patch.name}` applies the hunks that match")
+            stack, forced = stack.with_patch(patch, {}), attempt.changes
+            rejects = {f"{diff.paths[-1]}.rej": render_diffs([diff]) for diff in attempt.rejected}
+            break
+        state.folder.require_saved(stack)
+        state.folder.stage(transaction, stack, forced=forced, litter=rejects)
+        names = [patch.name for patch in stack.applied]
+        shown = [f"{state.folder.label}/{path}" for path in rejects]
+        return TopChange(state.image, names[state.count :], names[-1] if names else None, shown)

@@ -1,0 +1,1 @@
+"""The formats of a repository's files and of Python packages."""

@@ -1,0 +1,1 @@
+"""Patch text: its model, and how it is parsed, matched, applied, computed and written."""

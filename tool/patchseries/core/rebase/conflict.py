@@ -1,0 +1,52 @@
+"""Why a patch could not be carried, as reports and the JSON show it."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from patchseries.results import Extended
+
+ReasonCode = Literal[
+    "upstream-changed",
+    "upstream-fixed",
+    "code-gone",
+    "file-gone",
+    "became-package",
+    "several-places",
+    "uncertain-place",
+    "both-created",
+    "broken-reference",
+    "broken-code",
+    "shared-patch",
+]
+
+
+class Location(NamedTuple):
+    """A place in the new release that a conflict concerns."""
+
+    path: str
+    line: int | None
+    scope: str = ""
+    """The dotted name of the class or function around it."""
+    changed: bool = False
+    """Whether its text differs from what the patch was written for."""
+
+
+class _ReleasedConflict(NamedTuple):
+    path: str
+    line: int | None
+    """In the old file."""
+    reason: str
+    places: tuple[str, ...] = ()
+    moves: tuple[str, ...] = ()
+    """Each is a value for --move that would settle it."""
+
+
+class Conflict(Extended, _ReleasedConflict):
+    """One edit or file of a patch that needs a person."""
+
+    code: ReasonCode = "upstream-changed"
+    locations: tuple[Location, ...] = ()
+    """The structured form of `places`."""
+    upstream_change: tuple[str, ...] = ()
+    """What upstream did there, as a few lines of diff from the old release to the new."""

@@ -1,0 +1,1 @@
+"""Trees of files, and patches stacked on them in memory."""

@@ -1,0 +1,53 @@
+"""The user's edits in a vendor folder, sorted by the pin that they belong to."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from patchseries.core.patch.diff import diff_changes, exact_renames, renames_in
+from patchseries.core.patch.model import Changes, Patch
+from patchseries.core.trees.tree import Patched
+from patchseries.errors import SeriesError, abridged
+
+if TYPE_CHECKING:
+    pass
+
+from patchseries.core.trees.paths import checked_path, is_metadata
+from patchseries.core.trees.stack import Stack
+from patchseries.targets.vendor import VendorFolder
+
+
+def edits_of_pin(folder: VendorFolder, stack: Stack, pin: str, *, strict: bool = False) -> Changes:
+    """A new file outside every package goes with `pin`. `strict` refuses edits that would be left behind."""
+    edits = folder.read_edits()
+    own = {path: file for path, file in edits.items() if stack.owner_of(path) in (pin, None)}
+    for path in own:
+        if is_metadata(checked_path(path, folder.label)):
+            raise SeriesError(
+                f"{folder.label}/{path} is packaging metadata, which a patch cannot change", hint="undo that edit"
+            )
+    if strict and len(own) < len(edits):
+        raise SeriesError(
+            f"{folder.label} has edits that do not belong to the pin {pin}",
+            details=abridged(sorted(edits.keys() - own.keys())),
+            hint="undo them for now; a patch changes one pin's files",
+        )
+    return own
+
+
+def fold_edits(patch: Patch, below: Patched, edited: Patched, edits: Changes) -> Patch:
+    """A file's diff is kept as its author wrote it, unless it changes or has a hunk that matches twice."""
+    below.load([*patch.paths, *edits])
+    changes = {path: edited.get(path) for path in patch.paths} | edits
+    as_written = below.attempt(patch, only_once=True)
+    if not as_written.errors and all(as_written.changes.get(x, below.get(x)) == changes[x] for x in changes):
+        return patch
+    renames = exact_renames(below.get, changes) | renames_in(patch.diffs)
+    kept = {}
+    for each in patch.diffs:
+        alone = below.attempt(patch._replace(diffs=(each,)), only_once=True)
+        if not alone.errors and alone.changes.items() <= changes.items():
+            kept[each[:2]] = each
+    order = {path: index for index, path in enumerate(patch.paths)}
+    diffs = [kept.get(each[:2], each) for each in diff_changes(below.get, changes, renames)]
+    return patch._replace(diffs=tuple(sorted(diffs, key=lambda each: order.get(each.paths[0], len(order)))))
