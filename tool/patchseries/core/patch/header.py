@@ -20,3 +20,26 @@ def header_from(description: str) -> bytes:
     subject, _, rest = description.strip().partition("\n")
     paragraphs = [f"Subject: {subject.strip()}", rest.strip("\n")] if subject else []
     return to_bytes("".join(f"{paragraph}\n\n" for paragraph in paragraphs if paragraph))
+
+
+def header_field(header: bytes, name: str) -> str | None:
+    """The value of the first `name:` field, with its continuation lines joined, or None if there is none."""
+    field = re.search(_field_pattern(name), to_text(header).removeprefix("\ufeff"))
+    return " ".join(field[1].split()) if field else None
+
+
+def with_field(header: bytes, name: str, value: str) -> bytes:
+    """The header with a field set: in its old place, else after the opening fields, else in a new paragraph."""
+    text = to_text(header)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    line = f"{name}: {' '.join(value.split())}{newline}"
+    if field := re.search(_field_pattern(name), text):
+        return to_bytes(text[: field.start()] + line + text[field.end() :])
+    if opening := re.match(r"\ufeff?(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*)+", text):
+        return to_bytes(opening[0] + line + text[opening.end() :])
+    earlier = text.rstrip("\r\n")
+    return to_bytes((earlier + newline * 2 if earlier else "") + line + newline)
+
+
+def _field_pattern(name: str) -> str:
+    return rf"(?im)^{re.escape(name)}:(.*(?:\n[ \t]+\S.*)*\n?)"
