@@ -193,3 +193,25 @@ def test_targets_that_would_not_take_effect_are_refused(demo, venv, tmp_path):
     (site / "demo/core.py").rename(tmp_path / "core.py")
     (site / "demo/core.py").symlink_to(tmp_path / "core.py")
     assert "symlink" in demo.refused("apply --site", site)
+
+
+def test_a_refusal_under_json_is_one_json_document(demo):
+    site = demo.install()
+    write(site / "demo/core.py", "other\n")
+    error = demo.json("apply --site", site, status=1)["error"]
+    assert error["hints"] == [hint for problem in error["problems"] for hint in problem["hints"]] != []
+    assert demo.json("status nosuchimage", status=1)["error"]["code"] == "unknown-name"
+    assert demo.run("apply --site", site, status=1).out == ""
+
+
+def test_a_receipt_that_outlived_its_package_is_no_install(demo, index):
+    """conda removes only the files that it installed itself."""
+    site = demo.install()
+    installed = [path for path in site.rglob("*") if path.is_file()]
+    demo.run("apply --site", site)
+    for path in installed:
+        path.unlink()
+    assert "not installed" in demo.refused("status --site", site)
+    demo.install(index.publish("demo", "2.0", DEMO))
+    demo.run("apply --site", site)
+    assert (site / "demo/core.py").read_text() == PATCHED

@@ -6,12 +6,15 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from patchseries.errors import SeriesError, counted, describe, from_os_error, printable
 from patchseries.reporter import Reporter
 from patchseries.results import to_json
 from patchseries.targets.status import Status, Written
+
+_json_was_printed = False
 
 
 class PlainReporter(Reporter):
@@ -40,7 +43,22 @@ def say_bytes(data: bytes) -> None:
 
 
 def say_json(value: Any) -> None:
+    global _json_was_printed
     print(json.dumps(to_json(value), indent=2))
+    _json_was_printed = True
+
+
+def _say_json_error(error: SeriesError) -> None:
+    """Under --json, print the error as the command's one JSON document, unless it has printed its result already."""
+    if _json_was_printed or "--json" not in takewhile(lambda word: word != "--", sys.argv[1:]):
+        return
+    parts = error.parts()
+    gathered = {
+        "details": [detail for part in parts for detail in part.details],
+        "hints": [hint for part in parts for hint in part.hints],
+        "problems": parts,
+    }
+    say_json({"error": to_json(error) | gathered})
 
 
 def show_target(command: str, result: Status | Written, as_json: bool) -> int:
@@ -75,4 +93,5 @@ def exit_status_of(command: Callable[[], int]) -> int:
     except (SeriesError, OSError) as caught:
         error = from_os_error(caught) if isinstance(caught, OSError) else caught
         print(describe(error), file=sys.stderr)
+        _say_json_error(error)
         return error.exit_status

@@ -80,6 +80,11 @@ class Install:
             return []
 
 
+def _describes_install(info: str) -> bool:
+    """False for a dist-info without metadata. conda leaves one when it removes a package that has our receipt."""
+    return any(os.path.isfile(os.path.join(info, name)) for name in ("METADATA", "PKG-INFO", "RECORD"))
+
+
 class Site:
     """The folders that packages are imported from, in order."""
 
@@ -89,7 +94,7 @@ class Site:
         self.installs: dict[str, list[Install]] = {}
         for folder in folders:
             for name in sorted(os.listdir(folder)):
-                if (package := package_of(name)) and os.path.isdir(info := os.path.join(folder, name)):
+                if (package := package_of(name)) and _describes_install(info := os.path.join(folder, name)):
                     self.installs.setdefault(package, []).append(Install(info))
 
     @classmethod
