@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+NOTHING_CHANGED = "nothing was changed"
+
 
 class SeriesError(Exception):
     """A refusal or failure that the user can act on."""
@@ -23,6 +25,12 @@ class SeriesError(Exception):
 
     def parts(self) -> list[SeriesError]:
         return [self]
+
+    def copy(self) -> SeriesError:
+        """A plain error that says the same, and whose details and hints can be added to."""
+        twin = SeriesError(self.message, details=self.details, code=self.code)
+        twin.hints = list(self.hints)
+        return twin
 
 
 class UsageError(SeriesError):
@@ -52,7 +60,9 @@ class Problems(SeriesError):
     def __init__(self, errors: Sequence[SeriesError], *, hint: str | None = None) -> None:
         self._errors = [part for error in errors for part in error.parts()]
         super().__init__("; ".join(error.message for error in self._errors), code=self._errors[0].code)
-        self._errors[-1].details.append("nothing was changed")
+        for error in self._errors:
+            error.details = [detail for detail in error.details if detail != NOTHING_CHANGED]
+        self._errors[-1].details.append(NOTHING_CHANGED)
         if hint:
             self._errors[-1].hints.append(hint)
 

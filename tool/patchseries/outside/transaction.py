@@ -4,20 +4,23 @@ New content is staged beside its target. Until the journal is renamed to its com
 `recover` throws the staged files away; from then on it finishes moving them into place. Files are
 always replaced by rename, never written in place, so their other hard links keep the old content.
 
+Just before it commits, a transaction looks again at what it is about to replace, and at whatever
+else it was asked to `watch`. If any of that has changed, it commits nothing.
+
 Standard library only: the exported pyz includes this module.
 """
 
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from patchseries.core.patch.model import sha256
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, abridged
 from patchseries.reporter import Reporter
 
 _STAGING = ".series-staging"
@@ -44,6 +47,8 @@ class Transaction:
         self._steps: dict[str, _Step] = {}
         self._staged_count = 0
         self._staging_folders: set[str] = set()
+        self._signatures: dict[str, tuple[int, ...] | None] = {}
+        self._watchers: list[Callable[[], list[str]]] = [self._changed_targets]
 
     def __enter__(self) -> Transaction:
         return self
@@ -53,10 +58,15 @@ class Transaction:
             if error_type is None and self._steps:
                 steps = sorted(self._steps.values(), key=lambda step: step.staged is not None)
                 self._log({"job": self._job, "steps": steps})
+                self._require_unchanged()
                 os.replace(os.path.join(self._home, _STAGING), os.path.join(self._home, _COMMITTED))
                 _finish(self._home, steps)
         finally:
             _discard(self._home)
+
+    def watch(self, changed: Callable[[], list[str]]) -> None:
+        """`changed` is called just before the commit, and names the files that are no longer as they were read."""
+        self._watchers.append(changed)
 
     def write(
         self,
@@ -91,12 +101,30 @@ class Transaction:
         os.mkdir(staged)
         return staged
 
+    def link(self, path: str, target: str) -> None:
+        """Make `path` a symlink to `target`."""
+        os.symlink(target, self._stage(path))
+
     def delete(self, path: str, *, keep: str | None = None) -> None:
         if not os.path.lexists(path):
             return
         if not os.access(os.path.dirname(path), os.W_OK):
             raise PermissionError(13, os.strerror(13), path)
         self._add(path, None, keep and self._relative(keep))
+
+    def _require_unchanged(self) -> None:
+        if paths := sorted({path for changed in self._watchers for path in changed()}):
+            raise SeriesError(
+                "files changed while this command ran",
+                details=[*abridged(paths), "the command itself changed nothing"],
+                hint="run it again",
+                code="changed-meanwhile",
+            )
+
+    def _changed_targets(self) -> list[str]:
+        """Bytecode is left out: any running Python may write it."""
+        changed = (path for path, seen in self._signatures.items() if _signature(path) != seen)
+        return [self._relative(path) for path in changed if not path.endswith(".pyc")]
 
     def _stage(self, path: str) -> str:
         folder = os.path.dirname(path)
@@ -106,12 +134,13 @@ class Transaction:
             self._staging_folders.add(folder)
             self._log(self._relative(folder))
         self._staged_count += 1
-        staged = os.path.join(folder, f"{_STAGED_PREFIX}{self._staged_count}")
+        staged = os.path.join(folder, f"{_STAGED_PREFIX}{os.getpid()}-{self._staged_count}")
         self._add(path, self._relative(staged), None)
         return staged
 
     def _add(self, path: str, staged: str | None, keep: str | None) -> None:
-        self._steps[path] = _Step(self._relative(path), staged, _digest_at(path), keep)
+        self._signatures.setdefault(path, _signature(path))
+        self._steps[path] = _Step(self._relative(path), staged, digest_at(path), keep)
 
     def _relative(self, path: str) -> str:
         return os.path.relpath(path, self._home)
@@ -153,14 +182,14 @@ def recover(home: str, reporter: Reporter, *, confined: bool = False) -> str | N
     try:
         committed = json.loads(journal.splitlines()[-1])
         job, steps = str(committed["job"]), [_Step(*step) for step in committed["steps"]]
-        if confined and any(_escapes(path) for step in steps for path in step[:2] if path):
+        if confined and not all(map(_is_confined, steps)):
             raise ValueError
     except (ValueError, TypeError, LookupError):
         raise SeriesError(f"{os.path.join(home, _COMMITTED)} is not a valid journal", hint="delete it") from None
     for step in steps:
         target = _absolute(home, step.target)
         pending = step.staged is None or os.path.lexists(_absolute(home, step.staged))
-        if pending and _digest_at(target) not in (step.replaces, None) and not target.endswith(".pyc"):
+        if pending and digest_at(target) not in (step.replaces, None) and not target.endswith(".pyc"):
             os.replace(target, f"{target}.orig")
             reporter.warn(f"{target} was edited after a command was interrupted; that edit is in {target}.orig")
     _finish(home, steps)
@@ -176,8 +205,31 @@ def read_file(path: str) -> bytes | None:
         return None
 
 
-def _digest_at(path: str) -> str | None:
-    return sha256(read_file(path) or b"") if os.path.isfile(path) else None
+def digest_at(path: str) -> str | None:
+    """The SHA-256 of a regular file of any size; None if there is none."""
+    if not os.path.isfile(path):
+        return None
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as stream:
+        while block := stream.read(1 << 18):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _signature(path: str) -> tuple[int, ...] | None:
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode
+
+
+def _is_confined(step: _Step) -> bool:
+    """Outside its home, as behind a symlink, a journal may only move a staged file that already lies there."""
+    if not any(_escapes(path) for path in step[:2] if path):
+        return True
+    folder, name = os.path.split(step.staged or "")
+    return folder == os.path.dirname(step.target) and name.startswith(_STAGED_PREFIX)
 
 
 def _escapes(path: str) -> bool:
@@ -199,9 +251,24 @@ def _finish(home: str, steps: list[_Step]) -> None:
                     if os.path.exists(target):
                         os.rmdir(target)
         elif os.path.lexists(staged := _absolute(home, step.staged)):
-            os.makedirs(os.path.dirname(target), exist_ok=True)
+            _make_folder(os.path.dirname(target))
             os.replace(staged, target)
     os.unlink(os.path.join(home, _COMMITTED))
+
+
+def _make_folder(path: str) -> None:
+    """Each new folder gets its parent's mode and owner, whatever the umask: who could read there can read it."""
+    if os.path.isdir(path):
+        return
+    _make_folder(parent := os.path.dirname(path))
+    like = os.stat(parent)
+    umask = os.umask(0)  # made with its mode, so that a kill cannot leave it closed
+    try:
+        os.mkdir(path, like.st_mode & 0o7777)
+    finally:
+        os.umask(umask)
+    with suppress(OSError):  # only root may give a folder away
+        os.chown(path, like.st_uid, like.st_gid)
 
 
 def _discard(home: str, confined: bool = False) -> None:

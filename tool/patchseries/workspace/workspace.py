@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from patchseries.core.formats.pins import PINS_FILE, Pin
 from patchseries.core.patch.model import Patch
-from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError
+from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError, abridged
 from patchseries.outside.repository import Repository, find_root
 from patchseries.outside.threads import in_parallel
 from patchseries.outside.transaction import Transaction, is_interrupted, locked, recover
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 WAITING_MOVE = "vendor/.series/waiting-move"
 END_THE_MOVE = "end it with `series refresh --continue`, --skip or --abort"
+_MOST_STACKS_KEPT = 64
 
 
 class Workspace:
@@ -44,6 +46,7 @@ class Workspace:
         self.reporter = reporter or Reporter()
         self._offline, self._index_url, self._cache_dir = offline, index_url, cache_dir
         self._trees: dict[tuple[str, ...], CachedTree] = {}
+        self._stacks: dict[tuple[object, ...], tuple[Stack, dict[str, list[SeriesError]]]] = {}
 
     @cached_property
     def access(self) -> Access:
@@ -68,6 +71,8 @@ class Workspace:
     def writing(self, *, during_move: bool = False, once: object = None) -> Iterator[Transaction]:
         """What is changed in `repo` and in the transaction is saved together, or not at all.
 
+        Nothing is saved if a repository file that was read, or a file about to be replaced, has changed meanwhile.
+
         `once` identifies a job that would do more if it ran twice, as `pop` would after a kill.
         """
         job = repr(once) if once else ""
@@ -78,15 +83,26 @@ class Workspace:
             if is_repeat:
                 raise AlreadyFinished("that was this same command, so nothing is left to do")
             yield transaction
+            self._require_linked_patches_apply()
             self.repo.save(transaction)
 
     @contextmanager
     def _holding(self, *, shared: bool) -> Iterator[str | None]:
         with locked(str(self.root), self.reporter, shared=shared):
             try:
-                yield None if shared else recover(str(self.root), self.reporter, confined=True)
+                finished = None if shared else recover(str(self.root), self.reporter, confined=True)
+                self.repo.reload()
+                yield finished
             finally:
-                self.repo.forget_changes()
+                self.repo.reload()
+
+    def _require_linked_patches_apply(self) -> None:
+        """A patch that is written through a symlink changes under its other names too."""
+        for name in self.repo.patches_changed_through_links():
+            for image in self.repo.images_using(name):
+                if errors := self.failing_patches(image).get(name):
+                    hint = f"a symlink makes patches/{name} one file with a patch that changes; replace it with a copy"
+                    raise Problems(errors, hint=hint)
 
     def image(self, named: str | None) -> str:
         """The image that was named, else the one whose vendor folder this is, else the only one."""
@@ -124,6 +140,7 @@ class Workspace:
     def forget_tree(self, pin: Pin) -> None:
         """Free the memory of what was read from it."""
         self._trees.pop(tuple(pin.content), None)
+        self._stacks.clear()
 
     def pristine(self, pins: dict[str, Pin], patches: Iterable[Patch] = ()) -> Stack:
         """The pins' trees, with the files that `patches` touch fetched and checked."""
@@ -144,8 +161,7 @@ class Workspace:
 
     def stack(self, image: str, count: int | None = None) -> Stack:
         """The image with its first `count` patches applied; all of them by default."""
-        patches = [self.repo.patch(name) for name in self.repo.series(image).patches[:count]]
-        stack = self.pristine(self.repo.pins_of(image), patches)
+        stack = self._attempt(image, count)[0]
         if errors := [
             SeriesError(
                 f"{PINS_FILE}: the digest of {path} is not that of {pin.label}",
@@ -156,4 +172,42 @@ class Workspace:
             if (entry := stack.trees[name].pristine.entries.get(path)) and entry.digest != digest
         ]:
             raise Problems(errors)
-        return stack.push(patches)
+        if failures := self.failing_patches(image, count):
+            for name, own in failures.items():
+                own[-1].details += self._affected_images(name)
+                if not own[-1].hints:
+                    own[-1].hints.append(
+                        f"in an image where it fails, `series push -f {shlex.quote(name)}` applies the hunks that "
+                        "match; make the other changes by hand, then run `series refresh`"
+                    )
+            raise Problems([error for own in failures.values() for error in own])
+        return stack
+
+    def failing_patches(self, image: str, count: int | None = None) -> dict[str, list[SeriesError]]:
+        """The errors of each of the image's first `count` patches that does not apply."""
+        return {name: [error.copy() for error in errors] for name, errors in self._attempt(image, count)[1].items()}
+
+    def _attempt(self, image: str, count: int | None) -> tuple[Stack, dict[str, list[SeriesError]]]:
+        """Images with equal pins and patches share one result."""
+        patches = [self.repo.patch(name) for name in self.repo.series(image).patches[:count]]
+        pins = self.repo.pins_of(image)
+        # The repository gives one object for one content, and a kept stack holds its patches, so ids are safe.
+        key = (*map(id, patches), *((name, *pin.content) for name, pin in pins.items()))
+        found = self._stacks.pop(key, None) or self.pristine(pins, patches).attempt(patches)
+        self._stacks[key] = found
+        if len(self._stacks) > _MOST_STACKS_KEPT:
+            self._stacks.pop(next(iter(self._stacks)), None)
+        return found[0]._replace(pins=pins), found[1]
+
+    def _affected_images(self, name: str) -> list[str]:
+        """For a failing patch that several images share, a line that says where it fails."""
+        failing: list[str] = []
+        applying: list[str] = []
+        with suppress(SeriesError):  # another image's fault must not hide this one's
+            for image in self.repo.images_using(name):
+                with suppress(SeriesError):
+                    (failing if name in self._attempt(image, None)[1] else applying).append(image)
+        if len(failing) + len(applying) < 2:
+            return []
+        spared = f"; it applies in {', '.join(abridged(applying))}" if applying else ""
+        return [f"the patch is shared: it fails in {', '.join(abridged(failing))}{spared}"]

@@ -31,7 +31,7 @@ def attempt_patch(patch: Patch, read: Read, *, only_once: bool = False) -> Attem
         attempt.changes.update(changes)
         if reasons:
             message = f"{patch.name} does not apply to {diff.paths[0]}"
-            attempt.errors.append(SeriesError(message, details=reasons))
+            attempt.errors.append(SeriesError(message, details=reasons, code="does-not-apply"))
             attempt.rejected.append(rejected)
     if patch.diffs and not attempt.errors and all(read(path) == new for path, new in attempt.changes.items()):
         attempt.errors.append(SeriesError(f"{patch.name} changes nothing", hint="take it out of the series"))

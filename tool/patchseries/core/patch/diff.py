@@ -59,7 +59,8 @@ def diff_file(
     return FileDiff(old_path if before else None, new_path if after else None, hunks_for(lines, edits), executable)
 
 
-def hunks_for(lines: list[bytes], edits: Sequence[Edit]) -> tuple[Hunk, ...]:
+def hunks_for(lines: list[bytes], edits: Sequence[Edit], variants: Sequence[Lines] = ()) -> tuple[Hunk, ...]:
+    """Each hunk matches once in `lines`, and at most once in each of the file's other `variants`."""
     file = Lines(lines)
     headings = [number for number, line in enumerate(lines) if line[:1].isalpha() or line[:1] == b"_"]
     groups: list[list[Edit]] = []
@@ -70,25 +71,25 @@ def hunks_for(lines: list[bytes], edits: Sequence[Edit]) -> tuple[Hunk, ...]:
             groups.append([edit])
     done: list[tuple[list[Edit], Hunk, int]] = []
     for group in groups:
-        hunk = _unique_hunk(file, group)
+        hunk = _unique_hunk(file, group, variants)
         while done and hunk.start < done[-1][2]:  # grown context ran into the hunk above
             group = done.pop()[0] + group
-            hunk = _unique_hunk(file, group)
+            hunk = _unique_hunk(file, group, variants)
         if above := bisect_left(headings, hunk.start):
             hunk = hunk._replace(heading=lines[headings[above - 1]].decode("ascii", "ignore")[:80].strip().encode())
         done.append((group, hunk, hunk.start + len(hunk.old)))
     return tuple(hunk for _, hunk, _ in done)
 
 
-def _unique_hunk(file: Lines, group: list[Edit]) -> Hunk:
+def _unique_hunk(file: Lines, group: list[Edit], variants: Sequence[Lines]) -> Hunk:
     """The hunk with the least context, equal on both sides, that has one place in the file."""
 
     def is_unique(context: int) -> bool:
         try:
-            place_hunk(file, _hunk(file.lines, group, context), only_once=True)
+            place_hunk(file, hunk := _hunk(file.lines, group, context), only_once=True)
         except Mismatch:
             return context >= len(file.lines)
-        return True
+        return context >= len(file.lines) or all(len(other.find(hunk.old, 2)) < 2 for other in variants)
 
     enough = CONTEXT
     while not is_unique(enough):

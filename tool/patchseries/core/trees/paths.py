@@ -7,11 +7,14 @@ import re
 from patchseries.errors import SeriesError
 
 _COMPILED = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib|exe|a|o|lib|cubin|fatbin|hsaco|co|py[co])$")
-_LITTER = re.compile(r"(\.(orig|rej|bak|sw[a-p])|~)$|^(\.#.*|#.*#|\.DS_Store|4913)$")
+_BACKUP = re.compile(r"(\.(orig|rej|bak|sw[a-p])|~)$|^(\.#.*|#.*#|\._.*|\.DS_Store|4913|\.series-new-.*)$")
 _NOT_PLAIN = re.compile(r"\x00|/(|\.|\.\.|\.[gG][iI][tT])/")
 _LARGEST_SCRIPT = 1 << 20
 _LITTER_FOLDERS = frozenset(
-    ("__pycache__", ".git", ".pc", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache")
+    (
+        *("__pycache__", ".git", ".pc", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+        *(".ipynb_checkpoints", "__MACOSX", ".AppleDouble"),
+    )
 )
 
 
@@ -31,10 +34,15 @@ def is_source(path: str, size: int) -> bool:
     return not _COMPILED.search(name) and ("." in name or size < _LARGEST_SCRIPT)
 
 
-def is_litter(path: str) -> bool:
-    """Whether editors, patch tools or a build leave such a file behind."""
+def is_backup(path: str) -> bool:
+    """Whether editors, patch tools or a desktop leave such a file beside the user's own."""
     *folders, name = path.split("/")
-    return bool(_LITTER.search(name) or _COMPILED.search(name)) or not _LITTER_FOLDERS.isdisjoint(folders)
+    return bool(_BACKUP.search(name)) or not _LITTER_FOLDERS.isdisjoint(folders)
+
+
+def is_litter(path: str) -> bool:
+    """Whether a file of this name in a source tree is a backup or the output of a build."""
+    return is_backup(path) or bool(_COMPILED.search(path.rpartition("/")[2]))
 
 
 def is_metadata(path: str) -> bool:

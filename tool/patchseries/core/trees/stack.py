@@ -27,14 +27,20 @@ class Stack(NamedTuple):
 
     def push(self, patches: Sequence[Patch]) -> Stack:
         """Raises every failure of every patch at once."""
-        stack, errors = self, []
+        stack, failures = self.attempt(patches)
+        if failures:
+            raise Problems([error for errors in failures.values() for error in errors])
+        return stack
+
+    def attempt(self, patches: Sequence[Patch]) -> tuple[Stack, dict[str, list[SeriesError]]]:
+        """The stack with every hunk that matches, and the errors of each patch that fails."""
+        stack, failures = self, {}
         for patch in patches:
             attempt = stack.trees[patch.pin].attempt(patch)
-            errors += attempt.errors + stack._trespasses(patch)
+            if errors := attempt.errors + stack._trespasses(patch):
+                failures[patch.name] = errors
             stack = stack.with_patch(patch, attempt.changes)
-        if errors:
-            raise Problems(errors)
-        return stack
+        return stack, failures
 
     def entries(self) -> dict[str, Entry]:
         """All the trees in one folder. Where two have a path, such as README.md, the earlier pin keeps it."""
