@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import typer
-
-from patchseries.cli.main import load_commands
+from patchseries.cli.main import root_command
 
 INTRODUCTION = """\
 # Commands
@@ -30,11 +28,15 @@ def sections(command: Any, name: str) -> Iterator[str]:
     arguments = [x for x in command.params if x.param_type_name == "argument"]
     usage = " ".join([name, *map(argument_name, arguments)])
     yield f"\n## `{usage}`\n\n{command.help}\n"
-    rows = [(argument_name(x) if x in arguments else option_name(x), x.help) for x in command.params if x.help]
+    shown = [x for x in command.params if x.help and not x.hidden]
+    rows = [(argument_name(x) if x in arguments else option_name(x), x.help) for x in shown]
     if rows:
         yield "\n| | |\n| --- | --- |\n" + "".join(f"| `{x.replace('|', ', ')}` | {text} |\n" for x, text in rows)
-    for inner_name, inner in sorted(getattr(command, "commands", {}).items()):
-        yield from sections(inner, f"{name} {inner_name}")
+    if hasattr(command, "commands"):
+        for inner in sorted(command.list_commands(None)):
+            yield from sections(command.get_command(None, inner), f"{name} {inner}")
+    elif command.epilog:
+        yield f"\n```text\n{command.epilog}\n```\n"
 
 
 def argument_name(argument: Any) -> str:
@@ -48,7 +50,7 @@ def option_name(option: Any) -> str:
 
 
 def reference() -> str:
-    return INTRODUCTION + "".join(sections(typer.main.get_command(load_commands()), "series"))
+    return INTRODUCTION + "".join(sections(root_command(), "series"))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import difflib
 import io
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -79,7 +80,7 @@ class Project:
         before = snapshot(self.root.parent, without=("cache",))
         result = self.run(command, *more, status=status, **options)
         assert snapshot(self.root.parent, without=("cache",)) == before
-        assert "error: " in result.err
+        assert re.search(r"^error: .*^hint: \S", result.err, re.MULTILINE | re.DOTALL), result.err
         return result.err
 
     def pin(self, files=DEMO, package="demo", version="1.0", **options):

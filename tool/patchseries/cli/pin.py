@@ -12,13 +12,12 @@ from patchseries.cli.shared.app import (
     table,
     workspace,
 )
+from patchseries.cli.shared.grammar import App, Group
 from patchseries.cli.shared.plain import say, say_json
 from patchseries.core.formats.pins import pin_fields
 from patchseries.errors import counted
 
-pin_app = typer.Typer(help="Keep the pins.", no_args_is_help=True)
-
-
+pin_app = App(cls=Group, help="Add, list, rename or remove pins.")
 app.add_typer(pin_app, name="pin")
 
 
