@@ -1,12 +1,16 @@
-"""Cut a patch file into text, file headers and hunk bodies, without trusting any hunk's counts."""
+"""Cut a patch file into text, file headers and hunk bodies. A hunk's counts never hide a line that may be a change."""
 
 from __future__ import annotations
 
+import io
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
-from patchseries.core.patch.model import split_lines, to_text
+from patchseries.core.patch.model import to_text
+from patchseries.core.patch.name_lines import NameLine, read_name_line
 from patchseries.core.patch.quoting import QUOTED, unquote
 from patchseries.errors import SeriesError
 
@@ -18,8 +22,23 @@ _GIT_FIELD = re.compile(
 )
 _BANNER = re.compile(rb"Index: |={20,}$|diff -")
 _BINARY = re.compile(rb"GIT binary patch$|Binary files .* differ$")
-_TIMESTAMP = re.compile(rb" (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\S*(?: [-+]\d{4})?)$")
-_EPOCH = re.compile(rb"(1970-01-01|1969-12-31) \d\d:\d\d:00(\.0+)?( |$)")
+_BINARY_DATA = re.compile(rb"(?:(?:literal|delta) \d+|[A-Za-z](?:[!-~]{5})+|)\n")
+_COUNTS = re.compile(rb"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+_FROM_NOTHING = re.compile(rb"@@ -[01],0 ")
+_TO_NOTHING = re.compile(rb"@@ -[\d,]+ \+[01],0 ")
+_RULE = re.compile(rb"-{2,} *\n")
+_BLANK = (b"\n", b"\r\n")
+_SHORT_LINE = 12
+
+
+class Unsupported(NamedTuple):
+    """Why a change cannot be held by a patch."""
+
+    reason: str
+    hint: str
+
+
+BINARY = Unsupported("binary patches are not supported", "copy that file into the image instead")
 
 
 class RawHunk(NamedTuple):
@@ -30,7 +49,7 @@ class RawHunk(NamedTuple):
 
 
 class Section(NamedTuple):
-    """One file's part of a patch. Names are as written, with any `a/` and `b/`."""
+    """One file's part of a patch. Names are as written, with any `a/` and `b/`; None marks an absent file."""
 
     line_number: int
     text_before: list[bytes]
@@ -39,6 +58,14 @@ class Section(NamedTuple):
     renamed: bool
     executable: bool | None
     hunks: list[RawHunk]
+    was_executable: bool | None = None
+    """From git's `old mode` line."""
+    copied: bool = False
+    absent_name: str | None = None
+    """The name that the diff gives the absent side, if any."""
+    old_blob: str = ""
+    """The start of the old content's git hash, from the `index` line."""
+    unsupported: Unsupported | None = None
 
 
 class Sections(NamedTuple):
@@ -48,33 +75,64 @@ class Sections(NamedTuple):
     text_after: list[bytes]
 
 
-def read_sections(data: bytes, name: str) -> Sections:
-    if len(data) > MAX_PATCH_BYTES:
+def require_patch_size(size: int, name: str) -> None:
+    """Call this with a file's size before reading it."""
+    if size > MAX_PATCH_BYTES:
         raise SeriesError(f"{name} is over the limit of {MAX_PATCH_BYTES >> 20} MiB for a patch", hint="split it")
+
+
+def read_sections(data: bytes, name: str, *, foreign: bool = False) -> Sections:
+    """Binary files, links and copies are refused, but in a `foreign` diff they are left for the caller to judge."""
+    require_patch_size(len(data), name)
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise SeriesError(f"{name} is saved as UTF-16", hint="save it as UTF-8")
     if b"\n" not in data and re.search(rb"\r(@@|\+\+\+|diff) ", data):
         raise SeriesError(f"{name} ends its lines with CR alone", hint="save it with LF line endings")
-    return _Scanner(data, name).scan()
+    return _Scanner(data, name, foreign).scan()
+
+
+def counted_length(at_line: bytes, body: Iterable[bytes]) -> int | None:
+    """How many lines of `body` the `@@` line's counts cover, or None if no number of them fits the counts."""
+    if not (counts := _COUNTS.match(at_line)):
+        return None
+    old, new, length = int(counts[1] or 1), int(counts[2] or 1), 0
+    for line in body:
+        if line[:1] != b"\\":
+            if old <= 0 and new <= 0:
+                break
+            old, new = old - (line[:1] != b"+"), new - (line[:1] != b"-")
+        length += 1
+    return length if old == new == 0 else None
+
+
+def starts_from_nothing(hunks: list[RawHunk]) -> bool:
+    """Whether the hunks are those of a file that was empty or absent."""
+    return len(hunks) == 1 and bool(_FROM_NOTHING.match(hunks[0].at_line))
+
+
+def _lines_of(data: bytes) -> list[bytes]:
+    data = data.removeprefix(BOM_UTF8)
+    # A CR on the diff's own syntax comes from an editor; one on content alone is content.
+    if (syntax := re.search(rb"^(?:@@|diff --git ).*", data, re.MULTILINE)) and syntax[0].endswith(b"\r"):
+        data = data.replace(b"\r\n", b"\n")
+    # A line costs some 50 bytes more than its text, so the shortest ones, which must repeat, are kept only once.
+    short: dict[bytes, bytes] = {}
+    lines = [short.setdefault(x, x) if len(x) < _SHORT_LINE and len(short) < 1 << 16 else x for x in io.BytesIO(data)]
+    if lines and not lines[-1].endswith(b"\n"):
+        lines[-1] += b"\n"
+    return lines
 
 
 class _Scanner:
-    def __init__(self, data: bytes, name: str) -> None:
-        self.name = name
-        self.raw = split_lines(data)
-        self.lines = split_lines(data.removeprefix(BOM_UTF8))
-        # A CR on the diff's own syntax comes from an editor; one on content alone is content.
-        syntax = next((line for line in self.lines if line.startswith((b"@@", b"diff --git "))), b"")
-        if syntax.endswith(b"\r\n"):
-            self.lines = [line[:-2] + b"\n" if line.endswith(b"\r\n") else line for line in self.lines]
-        if self.lines and not self.lines[-1].endswith(b"\n"):
-            self.lines[-1] += b"\n"
+    def __init__(self, data: bytes, name: str, foreign: bool) -> None:
+        self.data, self.name, self.foreign = data, name, foreign
+        self.lines = _lines_of(data)
         self.at = 0
 
     def scan(self) -> Sections:
         sections: list[Section] = []
         text = self._text()
-        header = b"".join(self.raw[: len(text)])
+        header = b"".join(islice(io.BytesIO(self.data), len(text)))
         while self.at < len(self.lines):
             sections.append(self._section(text))
             text = self._text()
@@ -99,8 +157,8 @@ class _Scanner:
     def _text(self) -> list[bytes]:
         text = []
         while self._peek() and not self._at_section():
-            if _BINARY.match(self._peek()):
-                raise self._error("binary patches are not supported", "copy that file into the image instead")
+            if _BINARY.match(self._peek()) and not self.foreign:
+                raise self._error(*BINARY)
             if self._at_names():
                 raise self._error("no hunk follows these file names", "make the diff again; it looks cut short")
             text.append(self._take())
@@ -110,63 +168,123 @@ class _Scanner:
 
     def _section(self, text_before: list[bytes]) -> Section:
         line_number = self.at + 1
-        fields: dict[bytes, bytes] = {}
-        git_line = self._take()[len(b"diff --git ") :].strip() if self._peek().startswith(b"diff") else b""
-        while git_line and (field := _GIT_FIELD.fullmatch(self._peek())):
-            fields[field[1]] = field[2].rstrip()
-            self._refuse_unsupported(field[1], fields[field[1]])
-            self.at += 1
-        old: str | None
-        new: str | None
+        git_line, fields, unsupported = self._git_header()
         has_names = self._at_names()
         if has_names:
-            old, new = _file_name(self._take()), _file_name(self._take())
+            old, new = read_name_line(self._take()), read_name_line(self._take())
         else:
-            old, new = self._git_names(git_line, fields)
+            old, new = (NameLine(name, False) for name in self._git_names(git_line, fields))
         hunks = []
         while has_names and self._peek().startswith(b"@@"):
             hunks.append(self._hunk())
-        old = None if b"new file mode" in fields else old
-        new = None if b"deleted file mode" in fields else new
+        if not hunks and _BINARY.match(self._peek()):
+            unsupported = self._skip_binary()
+        is_emptied = len(hunks) == 1 and _TO_NOTHING.match(hunks[0].at_line)
+        is_new = b"new file mode" in fields or (old.is_dated_absent and starts_from_nothing(hunks))
+        is_deleted = b"deleted file mode" in fields or (new.is_dated_absent and is_emptied)
+        old_name, new_name = None if is_new else old.name, None if is_deleted else new.name
         mode = fields.get(b"new mode") or fields.get(b"new file mode") or fields.get(b"deleted file mode")
-        renamed = b"rename from" in fields
-        empty = not hunks and (has_names or not (mode or renamed))
-        if (empty and not _BINARY.match(self._peek())) or not (old or new):
+        renamed, copied = b"rename from" in fields, b"copy from" in fields
+        has_change = hunks or unsupported or (not has_names and (mode or renamed or copied))
+        if not has_change or not (old_name or new_name):
             raise self._error("a file is named, but no change follows", "make the diff again; it looks cut short")
-        executable = bool(int(mode, 8) & 0o100) if mode else None
-        return Section(line_number, text_before, old, new, renamed, executable, hunks)
+        return Section(
+            line_number,
+            text_before,
+            old_name,
+            new_name,
+            renamed,
+            None if unsupported else _is_executable(mode),
+            hunks,
+            was_executable=None if unsupported else _is_executable(fields.get(b"old mode")),
+            copied=copied,
+            absent_name=old.name if is_new else new.name if is_deleted else None,
+            old_blob=to_text(fields.get(b"index", b"").partition(b"..")[0]),
+            unsupported=unsupported,
+        )
 
-    def _refuse_unsupported(self, field: bytes, value: bytes) -> None:
-        if field.startswith(b"copy"):
-            raise self._error("copied files are not supported", "make the diff without git's -C option")
+    def _git_header(self) -> tuple[bytes, dict[bytes, bytes], Unsupported | None]:
+        """The names on the `diff --git` line, which may be repeated, and the fields below it."""
+        fields: dict[bytes, bytes] = {}
+        unsupported = None
+        if not (git_line := self._peek()).startswith(b"diff"):
+            return b"", fields, None
+        while self._peek() == git_line and fields.keys() <= {b"index"}:
+            self.at += 1
+            while field := _GIT_FIELD.fullmatch(self._peek()):
+                fields[field[1]] = field[2].rstrip()
+                unsupported = unsupported or self._judge_field(field[1], fields[field[1]])
+                if unsupported and not self.foreign:
+                    raise self._error(*unsupported)
+                self.at += 1
+        return git_line[len(b"diff --git ") :].strip(), fields, unsupported
+
+    def _judge_field(self, field: bytes, value: bytes) -> Unsupported | None:
+        if field.startswith(b"copy") and not self.foreign:
+            return Unsupported("copied files are not supported", "`series import` converts them")
         mode = value if field.endswith(b"mode") else value.partition(b" ")[2] if field == b"index" else b""
         if (mode or field.endswith(b"mode")) and not re.fullmatch(rb"100[0-7]{3}", mode):
             kind = {b"120000": "a symlink", b"160000": "a submodule"}.get(mode, f"mode {to_text(mode)}")
-            raise self._error(f"{kind} cannot be patched", "only regular files can; take this part out")
+            return Unsupported(f"{kind} cannot be patched", "only regular files can; take this part out")
+        return None
+
+    def _skip_binary(self) -> Unsupported:
+        if not self.foreign:
+            raise self._error(*BINARY)
+        has_data = self._take().startswith(b"GIT")
+        while has_data and _BINARY_DATA.fullmatch(self._peek()):
+            self.at += 1
+        return BINARY
 
     def _git_names(self, names: bytes, fields: dict[bytes, bytes]) -> tuple[str, str]:
-        if b"rename from" in fields and b"rename to" in fields:
-            return f"a/{unquote(fields[b'rename from'])}", f"b/{unquote(fields[b'rename to'])}"
+        for verb in (b"rename", b"copy"):
+            if (old := fields.get(verb + b" from")) and (new := fields.get(verb + b" to")):
+                if self.foreign and names == old + b" " + new:  # made with --no-prefix
+                    return unquote(old), unquote(new)
+                return f"a/{unquote(old)}", f"b/{unquote(new)}"
         if quoted := re.fullmatch(b"(%s) (%s)" % (QUOTED, QUOTED), names):
             return unquote(quoted[1]), unquote(quoted[2])
+        if len(words := names.split(b" ")) == 2:
+            return to_text(words[0]), to_text(words[1])
         # Unless renamed, both names are as long, so the middle splits them even if they hold spaces.
         middle = len(names) // 2
         return to_text(names[:middle]), to_text(names[middle + 1 :])
 
     def _hunk(self) -> RawHunk:
-        hunk = RawHunk(self.at + 1, self._take(), [])
-        while self._peek() and not self._at_section():
+        if self._peek().startswith(b"@@@"):
+            raise self._error("this is the combined diff of a merge", "make the diff against one parent")
+        line_number, at_line = self.at + 1, self._take()
+        start, lines = self.at, self.lines
+        for end in range(start, len(lines) + 1):
+            self.at = end
             line = self._peek()
-            is_signature = line in (b"-- \n", b"--\n") and re.match(rb"\d+\.\d", self._peek(1))
-            if is_signature or not (line[:1] in b" +-\\" or line in (b"\n", b"\r\n")):
+            if not line or not (line[:1] in b" +-\\" or line in _BLANK):
                 break
-            hunk.body.append(self._take())
-        return hunk
+            if line.startswith(b"--- ") and self._at_section() and not self._ends_hunk(at_line, start):
+                break
+        body = lines[start : self.at]
+        del body[self._footer_start(at_line, body) :]
+        self.at = start + len(body)
+        return RawHunk(line_number, at_line, body)
+
+    def _ends_hunk(self, at_line: bytes, start: int) -> bool:
+        """Whether what looks like a pair of file names is the hunk's last change, of `-- text` to `++ text`."""
+        is_counted = counted_length(at_line, self.lines[start : self.at + 2]) == self.at + 2 - start
+        return is_counted and not re.search(rb"[/.]\w", self._peek())
+
+    def _footer_start(self, at_line: bytes, body: list[bytes]) -> int:
+        """Where the footer of a mail or web page begins in `body`, whose dashes would read as a removed line."""
+        if self._peek().startswith(b"@@"):
+            return len(body)
+        length = counted_length(at_line, body)
+        if length is None:
+            is_git_signature = body[-1:] in ([b"-- \n"], [b"--\n"]) and re.match(rb"\d+\.\d", self._peek())
+            return len(body) - bool(is_git_signature)
+        rest = [line for line in body[length:] if line.strip()]
+        if rest and (rest[0] == b"-- \n" or all(_RULE.fullmatch(line) for line in rest)):
+            return length
+        return len(body)
 
 
-def _file_name(line: bytes) -> str | None:
-    name, _, timestamp = line[4:].rstrip(b"\r\n").partition(b"\t")
-    if not timestamp and (spaced := _TIMESTAMP.search(name)):
-        name, timestamp = name[: spaced.start()], spaced[1]
-    # `diff -N` marks an absent file by dating it to the epoch.
-    return None if name.strip() == b"/dev/null" or _EPOCH.match(timestamp) else unquote(name.strip())
+def _is_executable(mode: bytes | None) -> bool | None:
+    return bool(int(mode, 8) & 0o100) if mode else None

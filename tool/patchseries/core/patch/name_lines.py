@@ -1,0 +1,51 @@
+"""The `---` and `+++` lines of a diff: a file name, and perhaps a date."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from patchseries.core.patch.quoting import QUOTED, unquote
+
+_DATE_AFTER_SPACE = re.compile(
+    rb" +(?:\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*\d\d:\d\d|\d\d? \w{3} \d{4} \d\d:"
+    rb"|\((?:revision \d+|working copy|nonexistent|date \d+)\)$)"
+)
+_NEAR_EPOCH = re.compile(
+    rb"(?:(?P<eve>1969-12-31|Wed Dec 31)|1970-01-01|Thu Jan +0?1)[ T](?P<hour>\d\d):(?P<minute>\d\d):00(?:\.0+)?"
+    rb"(?: 19(?:69|70))?(?: ?(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?| ?[A-Z]{1,5})?(?: 19(?:69|70))?"
+)
+_ABSENT_IN_SUBVERSION = (b"(nonexistent)", b"(revision 0)")
+
+
+class NameLine(NamedTuple):
+    name: str | None
+    """None for /dev/null."""
+    is_dated_absent: bool
+    """Whether its date is the one that `diff -N` gives a missing file. A real file may have that date too."""
+
+
+def read_name_line(line: bytes) -> NameLine:
+    text = line[len(b"--- ") :].strip()
+    if quoted := re.match(QUOTED, text):
+        end = quoted.end()
+    elif b"\t" in text:
+        end = text.index(b"\t")
+    else:
+        end = date.start() if (date := _DATE_AFTER_SPACE.search(text)) else len(text)
+    name, stamp = text[:end].strip(), text[end:].strip()
+    return NameLine(None if name == b"/dev/null" else unquote(name), stamp in _ABSENT_IN_SUBVERSION or _is_epoch(stamp))
+
+
+def _is_epoch(stamp: bytes) -> bool:
+    """Without a numeric zone, any local time that could be the epoch counts."""
+    time = _NEAR_EPOCH.fullmatch(stamp)
+    if not time:
+        return False
+    if not stamp[:1].isdigit() and not re.search(rb" 19(69|70)\b", stamp):
+        return False
+    if not time["sign"]:
+        return True
+    local = (int(time["hour"]) - 24 * bool(time["eve"])) * 60 + int(time["minute"])
+    zone = int(time["zone_hour"]) * 60 + int(time["zone_minute"] or 0)
+    return local == (zone if time["sign"] == b"+" else -zone)
