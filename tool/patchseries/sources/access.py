@@ -14,7 +14,9 @@ from patchseries.reporter import Reporter
 
 if TYPE_CHECKING:
     from patchseries.outside.http import Http
-    from patchseries.sources.index import Index
+    from patchseries.sources.index import Indexes
+
+TEAMMATE_HINT = "a teammate who has it cached can pass it on: `series vendor --save FILE`, then `--restore FILE`"
 
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_FILE_BYTES = 256 << 20
@@ -55,7 +57,7 @@ class Access:
         self._index_url = index_url
         self._cache_dir = cache_dir
         self._http: Http | None = None
-        self._index: Index | None = None
+        self._index: Indexes | None = None
         self._lock = threading.RLock()
 
     @cached_property
@@ -81,11 +83,11 @@ class Access:
                 self._http = Http(self.reporter)
             return self._http
 
-    def index(self, what: str) -> Index:
+    def index(self, what: str) -> Indexes:
         with self._lock:
             if self._index is None:
                 http = self.http(what)
-                from patchseries.sources.index import Index
+                from patchseries.sources.index import Indexes
 
-                self._index = Index(http, self._index_url)
+                self._index = Indexes(http, self.reporter, self._index_url)
             return self._index

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from patchseries.errors import SeriesError
 from patchseries.outside.cache import file_digest
-from patchseries.sources.access import Access
+from patchseries.sources.access import TEAMMATE_HINT, Access
+
+if TYPE_CHECKING:
+    from patchseries.outside.http import Http
 
 Locate = Callable[[], tuple[Path | str, int | None]]
 """Gives a path or URL, and the size if it is known. Called only once bytes are needed."""
@@ -16,7 +21,23 @@ Locate = Callable[[], tuple[Path | str, int | None]]
 TAMPER_HINT = "it was changed or damaged since it was pinned; use another index or copy, or pin it again"
 
 
+class WheelGone(SeriesError):
+    """No index lists a pinned wheel, or its server no longer has it."""
+
+    code = "wheel-gone"
+
+    def __init__(self, message: str, details: Iterable[str] = ()) -> None:
+        super().__init__(f"{message}; it may have been purged, as nightly builds are", details=details)
+        self.hints = [
+            "pass an --index-url that still has it; a nightly often stays on the index of its own commit",
+            TEAMMATE_HINT,
+            "or pin a current build with `series pin add SOURCE --as NAME`, and `series import` the patches to it",
+        ]
+
+
 class Artifact:
+    """A wheel that is read in parts or whole. `sha256` is None if it is not known yet."""
+
     def __init__(self, access: Access, filename: str, sha256: str | None, locate: Locate) -> None:
         self.filename = filename
         self._access = access
@@ -28,7 +49,7 @@ class Artifact:
 
     @property
     def sha256(self) -> str:
-        """As pinned or as the index states it; else found by reading the whole file."""
+        """The digest that the pin or the index states. Without one, the whole file is read to find it."""
         if self._sha256 is None:
             self.whole()
         return str(self._sha256)
@@ -37,7 +58,8 @@ class Artifact:
     def size(self) -> int:
         place, size = self._where()
         if size is None and isinstance(place, str):
-            probe = self._access.http(self.filename).get_range(place, 0, 1)
+            with self._server() as http:
+                probe = http.get_range(place, 0, 1)
             size = probe[1] if probe else self.whole().stat().st_size
             self._found = self._where()[0], size
         return size if size is not None else Path(place).stat().st_size
@@ -46,8 +68,9 @@ class Artifact:
         """Unverified bytes: the caller checks what it takes from them."""
         place = self._where()[0]
         if isinstance(place, str):
-            if answer := self._access.http(self.filename).get_range(place, start, end):
-                return answer[0]
+            with self._server() as http:
+                if answer := http.get_range(place, start, end):
+                    return answer[0]
             place = self.whole()
         with place.open("rb") as stream:
             stream.seek(start)
@@ -59,13 +82,22 @@ class Artifact:
             if self._verified is None:
                 place = self._where()[0]
                 if isinstance(place, str):
-                    with self._access.cache.scratch() as scratch:
-                        self._access.http(self.filename).download(place, scratch / "whole", self.filename)
+                    with self._access.cache.scratch() as scratch, self._server() as http:
+                        http.download(place, scratch / "whole", self.filename)
                         place = self._access.cache.put_artifact(scratch / "whole", self._check(scratch / "whole"))
                 else:
                     self._check(place)
                 self._verified, self._found = place, (place, None)
             return self._verified
+
+    @contextmanager
+    def _server(self) -> Iterator[Http]:
+        try:
+            yield self._access.http(self.filename)
+        except SeriesError as error:
+            if error.code == "not-found" and self._sha256:
+                raise WheelGone(f"the server no longer has {self.filename}", [error.message]) from None
+            raise
 
     def _check(self, path: Path) -> str:
         digest = file_digest(path)

@@ -1,84 +1,186 @@
-"""Find releases and their wheels on a package index."""
+"""Which indexes are asked for a package, in what order, and which release of it a specifier means."""
 
 from __future__ import annotations
 
 import os
+import re
+import threading
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import pypi_simple
 from packaging.specifiers import SpecifierSet
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from patchseries.errors import SeriesError
-from patchseries.outside.http import Http, NotFound
+from patchseries.core.formats.pins import Pin, Wheel
+from patchseries.core.formats.platforms import wheel_tags, wheels_for_platform
+from patchseries.errors import SeriesError, abridged
+from patchseries.outside.http import Http
 from patchseries.outside.urls import redacted
+from patchseries.reporter import Reporter
+from patchseries.sources.artifact import TAMPER_HINT, WheelGone
+from patchseries.sources.index_page import DEFAULT_INDEX, Link, checked_index_url, read_links
 
-_URL_VARIABLES = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
 
-
-class Link(NamedTuple):
-    filename: str
-    url: str
+class Release(NamedTuple):
     version: Version
-    sha256: str | None
-    size: int | None
-    yanked: bool
+    links: list[Link]
+    """An index may list one file name more than once."""
+    index_url: str | None
+    """The index that a pin of it records. None if it came from the user's settings."""
 
 
-class Index:
-    def __init__(self, http: Http, url: str | None) -> None:
-        self._http = http
-        self._url = url or next(filter(None, map(os.environ.get, _URL_VARIABLES)), pypi_simple.PYPI_SIMPLE_ENDPOINT)
-        self._links: dict[str, list[Link]] = {}
-        if not self._url.startswith(("http://", "https://")):
-            raise SeriesError("the index URL must begin with http:// or https://", hint="pass --index-url URL")
+class Indexes:
+    """The index that `--index-url` names, those that pins record, and those of the user's settings."""
 
-    def links(self, package: str) -> list[Link]:
-        """Every wheel of the package, for every platform."""
-        if package not in self._links:
-            self._links[package] = sorted(self._read_page(package), key=lambda link: link.filename)
-        return self._links[package]
+    def __init__(self, http: Http, reporter: Reporter, named_url: str | None) -> None:
+        self._http, self._reporter = http, reporter
+        self._named = checked_index_url(named_url) if named_url else None
+        main = http.settings.get("index-url", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
+        self._main = _configured_url(main) if main else self._named or DEFAULT_INDEX
+        of_uv = [url for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for url in os.environ.get(name, "").split()]
+        self._extras = list(map(_configured_url, [*http.settings.get_list("extra-index-url"), *of_uv]))
+        # A recorded index has no credentials of its own, so it borrows those of a setting for the same host.
+        for url in filter(None, [*self._extras, self._main, self._named]):
+            http.remember_credentials(url)
+        self._pages: dict[tuple[str, str], list[Link] | SeriesError | None] = {}
+        self._page_locks: dict[tuple[str, str], threading.Lock] = {}
 
-    def final_releases(self, package: str) -> list[Version]:
-        return sorted({x.version for x in self.links(package) if not x.yanked and not x.version.is_prerelease})
+    def final_releases(self, package: str, recorded: str | None = None, platform: str | None = None) -> list[Version]:
+        """Every release that is neither yanked nor a pre-release, and has a wheel for `platform`; oldest first."""
+        urls = [url for group in self._search_order(recorded) for url in group]
+        self._require_package(package, urls)
+        releases = self._releases(package, urls, platform).items()
+        return sorted(x for x, links in releases if not x.is_prerelease and not all(link.yanked for link in links))
 
-    def release(self, package: str, wanted: SpecifierSet) -> list[Link]:
-        """The wheels of the release that `==` names, else of the newest final one that fits."""
-        links = self.links(package)
-        exact = any(part.operator in ("==", "===") and "*" not in part.version for part in wanted)
-        versions = {link.version for link in links} if exact else self.final_releases(package)
-        fitting = [version for version in versions if wanted.contains(version, prereleases=True)]
-        if not fitting:
-            newest = ", ".join(map(str, self.final_releases(package)[-6:])) or "none"
+    def release(
+        self, package: str, wanted: SpecifierSet, recorded: str | None = None, platform: str | None = None
+    ) -> Release:
+        """The newest release that fits `wanted`. `recorded` is the index of the pin that is being moved."""
+        groups = self._search_order(recorded)
+        for group in groups:
+            releases = self._releases(package, group, platform)
+            if version := _newest_that_fits(releases, wanted):
+                is_recorded = group is groups[0] and (self._named or recorded) and group != [DEFAULT_INDEX]
+                links = [link for link in releases[version] if not link.yanked] or releases[version]
+                return Release(version, links, redacted(group[0]) if is_recorded else None)
+        urls = [url for group in groups for url in group]
+        self._require_package(package, urls)
+        releases = self._releases(package, urls, None)
+        if version := _newest_that_fits(releases, wanted):
             raise SeriesError(
-                f"the index has no release of {package}{wanted} with a wheel",
-                hint=f"its newest final releases with wheels: {newest}",
+                f"{package} {version} has no wheel for {platform}",
+                details=abridged(sorted({wheel_tags(link.filename) for link in releases[version]})),
+                hint="choose one of these with --platform",
+                code="no-such-platform",
             )
-        # `==1.0` also admits 1.0+cu130, but the plain release is the one that was named.
-        version = max(fitting, key=lambda version: (Version(version.public), not version.local, version))
-        links = [link for link in links if link.version == version]
-        return [link for link in links if not link.yanked] or links
+        offered = sorted(x for x, links in releases.items() if not all(link.yanked for link in links))
+        newest = [version for version in offered if not version.is_prerelease][-6:]
+        newest += [version for version in offered[-1:] if version.is_prerelease]
+        error = SeriesError(
+            f"the index has no release of {package}{wanted} with a wheel",
+            details=[f"looked in {redacted(url)}" for url in urls],
+            hint=f"its newest releases with wheels: {', '.join(map(str, newest)) or 'none'}",
+            code="no-such-release",
+        )
+        if wanted.prereleases:
+            error.hints.append("a nightly needs its own --index-url, and is purged from there when it grows old")
+        raise error
 
-    def _read_page(self, package: str) -> list[Link]:
-        url = f"{self._url.rstrip('/')}/{canonicalize_name(package)}/"
-        try:
-            response = self._http.get(url, {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED})
-            page = pypi_simple.ProjectPage.from_response(response, package)
-        except NotFound:
-            raise SeriesError(
-                f"the index at {redacted(self._url)} has no package named {package}",
-                hint="check the spelling, or pass --index-url",
-            ) from None
-        except (ValueError, pypi_simple.UnsupportedRepoVersionError):
-            raise SeriesError(
-                f"{redacted(url)} is not a package index page", hint="an index URL usually ends in /simple"
-            ) from None
-        links = []
-        for file in page.packages:
-            try:
-                version = parse_wheel_filename(file.filename)[1]
-            except (InvalidWheelFilename, ValueError):
+    def locate(self, pin: Pin, wheel: Wheel) -> Link:
+        """A pinned wheel, on the first index that has it. Whichever that is, the pin's digests fix the content."""
+        recorded = pin.index_url and checked_index_url(pin.index_url)
+        urls = list(dict.fromkeys(filter(None, [self._named, recorded, self._main, *self._extras])))
+        failures: dict[str, SeriesError] = {}
+        other_builds: list[Link] = []
+        for url in urls:
+            page = self._page(url, pin.package)
+            if isinstance(page, SeriesError):
+                failures[url] = page
                 continue
-            links.append(Link(file.filename, file.url, version, file.digests.get("sha256"), file.size, file.is_yanked))
-        return links
+            same_name = [link for link in page or () if link.filename == wheel.filename]
+            for digest in (wheel.sha256, None):
+                if found := [link for link in same_name if link.sha256 == digest]:
+                    return found[-1]
+            other_builds += same_name
+        if failure := failures.get(recorded or urls[0]):
+            raise failure
+        if other_builds:
+            raise SeriesError(
+                f"the index's {wheel.filename} does not match the pin's sha256 digest",
+                details=[f"expected {wheel.sha256}", *(f"found    {link.sha256}" for link in other_builds)],
+                hint=TAMPER_HINT,
+            )
+        looked = [failures[url].message if url in failures else f"looked in {redacted(url)}" for url in urls]
+        raise WheelGone(f"the index has no {wheel.filename}", looked)
+
+    def _search_order(self, recorded: str | None) -> list[list[str]]:
+        """Groups of indexes. The first group that has a fitting release decides, and within it the newest wins.
+
+        A named or recorded index stands alone, since a nightly would lose to any final release on another.
+        """
+        if self._named:
+            return [[self._named], self._extras]
+        configured = [self._main, *self._extras]
+        return [[checked_index_url(recorded)], configured] if recorded else [configured]
+
+    def _releases(self, package: str, urls: Iterable[str], platform: str | None) -> dict[Version, list[Link]]:
+        """Each release's wheels, all from the first index that has any."""
+        releases: dict[Version, list[Link]] = {}
+        for url in urls:
+            own: dict[Version, list[Link]] = {}
+            for link in self._links(url, package) or ():
+                own.setdefault(link.version, []).append(link)
+            for version, links in own.items():
+                names = [link.filename for link in links]
+                if fitting := set(wheels_for_platform(platform, names) if platform else names):
+                    releases.setdefault(version, [link for link in links if link.filename in fitting])
+        return releases
+
+    def _require_package(self, package: str, urls: list[str]) -> None:
+        if all(self._links(url, package) is None for url in urls):
+            raise SeriesError(
+                f"the index at {redacted(urls[0])} has no package named {package}",
+                details=[f"also looked in {redacted(url)}" for url in urls[1:]],
+                hint="check the spelling, or pass --index-url",
+                code="no-such-package",
+            )
+
+    def _links(self, url: str, package: str) -> list[Link] | None:
+        """As with pip, an extra index that cannot be read costs only a warning."""
+        page = self._page(url, package)
+        if not isinstance(page, SeriesError):
+            return page
+        if url not in self._extras or url in (self._named, self._main):
+            raise page
+        self._reporter.warn(f"an extra index was left out: {page.message}")
+        self._pages[url, package] = None
+        return None
+
+    def _page(self, url: str, package: str) -> list[Link] | SeriesError | None:
+        """Each page is asked for once, even if that fails."""
+        with self._page_locks.setdefault((url, package), threading.Lock()):
+            if (url, package) not in self._pages:
+                try:
+                    self._pages[url, package] = read_links(self._http, url, package)
+                except SeriesError as error:
+                    self._pages[url, package] = error
+            return self._pages[url, package]
+
+
+def _configured_url(setting: str) -> str:
+    """uv lets an index be given as NAME=URL."""
+    return checked_index_url(re.sub(r"^[\w.-]+=", "", setting))
+
+
+def _newest_that_fits(releases: dict[Version, list[Link]], wanted: SpecifierSet) -> Version | None:
+    """By PEP 440, a pre-release counts if `wanted` names one or nothing else fits. A yanked release needs `==`."""
+    is_exact = any(part.operator in ("==", "===") and "*" not in part.version for part in wanted)
+    fitting = [
+        version
+        for version, links in releases.items()
+        if wanted.contains(version, prereleases=True) and (is_exact or not all(link.yanked for link in links))
+    ]
+    if not wanted.prereleases:
+        fitting = [version for version in fitting if not version.is_prerelease] or fitting
+    # `==1.0` also admits 1.0+cu130, but the plain release is the one that was named.
+    return max(fitting, key=lambda version: (Version(version.public), not version.local, version), default=None)

@@ -1,4 +1,4 @@
-"""Choose the source that serves a spelling or a pin. Each is imported only when it is used."""
+"""Hand a source or a pin to the module for its kind. The slower modules are imported only when they are used."""
 
 from __future__ import annotations
 
@@ -7,39 +7,51 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from patchseries.core.formats.metadata import normalized
-from patchseries.core.formats.pins import PINS_FILE, Pin, Wheel
-from patchseries.errors import SeriesError
-from patchseries.outside.threads import in_parallel
+from patchseries.core.formats.pins import PINS_FILE, Pin
+from patchseries.core.formats.platforms import names_a_platform
+from patchseries.errors import SeriesError, UsageError
+from patchseries.sources import release
 from patchseries.sources.access import Access
 from patchseries.sources.cached_tree import CachedTree
 from patchseries.sources.snapshot import Read, Snapshot, SnapshotTree, pin_snapshot
 from patchseries.sources.spelling import Source, parse_source
-from patchseries.sources.wheel import open_release, preference, reader_for_link
 
 if TYPE_CHECKING:
-    from patchseries.sources.index import Link
+    from packaging.version import Version
 
 _SNAPSHOT_MODULES = {"folder": "folder", "git": "commit", "image": "container.read"}
 
 
-def resolve(access: Access, source: Source, *, base: Path, platform: str | None = None) -> Pin:
-    """Pin what `source` means right now. A relative path in it is relative to `base`."""
+def resolve(
+    access: Access, source: Source, *, base: Path, platform: str | None = None, previous: Pin | None = None
+) -> Pin:
+    """Pin what `source` means right now. A relative path in it is relative to `base`.
+
+    `platform` is what `--platform` said. `previous` is the pin that is being moved: its platform is kept unless
+    another is given, and the index that it records is searched first.
+    """
+    if platform is not None:
+        _require_usable_platform(source, platform)
     if source.url.startswith(("file:", "docker-archive:")):
         source = source.relative_to(access.root, base)
-    if source.kind == "release":
-        return _resolve_release(access, source)
     if source.kind == "wheel":
         from patchseries.sources import single_wheel
 
-        return single_wheel.resolve(access, source)
-    if platform and source.kind == "image":
+        return single_wheel.resolve(access, source, platform)
+    if previous and source.kind in ("release", "image"):
+        platform = platform or previous.platform
+    if source.kind == "release":
+        recorded_index = previous.index_url if previous else None
+        return release.resolve(access, normalized(source.name), source.specifier, platform, recorded_index)
+    if platform:
         source = source._replace(options=source.options | {"platform": platform})
-    return pin_snapshot(access, source, _read_snapshot)
+    return pin_snapshot(access, source, _read_snapshot)._replace(platform=platform)
 
 
 def open_tree(access: Access, pin: Pin) -> CachedTree:
+    """The pin's files. Their content is fetched and checked when it is asked for."""
     if pin.source is None:
-        return open_release(access, pin)
+        return release.open_tree(access, pin)
     source = parse_source(pin.source)
     if source.kind == "release" or (source.kind == "wheel") == ("tree" in pin.digests):
         raise SeriesError(f"{PINS_FILE}, pin {pin.name}: its digests do not fit its source", hint="pin it again")
@@ -50,30 +62,28 @@ def open_tree(access: Access, pin: Pin) -> CachedTree:
     return SnapshotTree(access, source, pin, _read_snapshot)
 
 
+def final_releases(access: Access, pin: Pin) -> list[Version]:
+    """The final releases of the pin's package that have a wheel for its platform, oldest first."""
+    indexes = access.index(f"the list of {pin.package}'s releases")
+    return indexes.final_releases(pin.package, pin.index_url, pin.platform)
+
+
+def preview_release(access: Access, package: str, version: str, *, previous: Pin | None = None) -> Pin:
+    """A pin of one wheel of a release: enough to try a move of `previous`, but not to be stored."""
+    platform, recorded_index = (previous.platform, previous.index_url) if previous else (None, None)
+    return release.preview(access, package, version, platform, recorded_index)
+
+
+def _require_usable_platform(source: Source, platform: str) -> None:
+    if source.kind in ("git", "folder"):
+        raise UsageError(
+            f"--platform means nothing for {source.name}: a {'commit' if source.kind == 'git' else 'folder'} has none",
+            hint="leave it out; it chooses among a release's wheels or a container image's platforms",
+        )
+    if not names_a_platform(platform):
+        raise UsageError(f"`{platform}` is not a platform", hint="spell it OS/ARCH, such as linux/amd64 or linux/arm64")
+
+
 def _read_snapshot(access: Access, source: Source, afresh: bool) -> Snapshot:
     read: Read = import_module(f"patchseries.sources.{_SNAPSHOT_MODULES[source.kind]}").read
     return read(access, source, afresh)
-
-
-def preview_release(access: Access, package: str, version: str) -> Pin:
-    """One wheel of a release, from the cache if it is there: enough to judge it, not to pin it."""
-    link = min(_links(access, package, f"=={version}"), key=lambda link: preference(link.filename))
-    reader = reader_for_link(access, link)
-    return Pin(
-        package, package, version, (Wheel(link.filename, reader.artifact.sha256, reader.listing[0]),), None, {}, {}
-    )
-
-
-def _links(access: Access, package: str, specifier: str) -> list[Link]:
-    from packaging.specifiers import SpecifierSet
-
-    return access.index(f"the list of {package}'s releases").release(package, SpecifierSet(specifier))
-
-
-def _resolve_release(access: Access, source: Source) -> Pin:
-    package = normalized(source.name)
-    links = _links(access, package, source.specifier)
-    if links[0].yanked:
-        access.reporter.warn(f"{package} {links[0].version} was yanked from the index")
-    wheels = in_parallel(lambda link: reader_for_link(access, link).pinned(), links)
-    return Pin(package, package, str(links[0].version), tuple(wheels), None, {}, {})

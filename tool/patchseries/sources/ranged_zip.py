@@ -25,7 +25,7 @@ _REQUEST_SIZE = 1 << 21
 _UNPACKERS = threading.Semaphore(2)  # more only contend for the interpreter's lock
 
 
-class Member(NamedTuple):
+class ZipMember(NamedTuple):
     name: str
     start: int
     end: int
@@ -37,7 +37,7 @@ class Member(NamedTuple):
 
 
 class Unpacked(NamedTuple):
-    member: Member
+    member: ZipMember
     data: bytes
     deflated: bytes
 
@@ -72,7 +72,7 @@ class _TailReader(io.RawIOBase):
         return data
 
 
-def read_directory(artifact: Artifact) -> list[Member]:
+def read_directory(artifact: Artifact) -> list[ZipMember]:
     import zipfile
 
     try:
@@ -80,7 +80,7 @@ def read_directory(artifact: Artifact) -> list[Member]:
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise SeriesError(f"{artifact.filename} is not a wheel: {error}", hint=TAMPER_HINT) from None
     infos = sorted(archive.infolist(), key=lambda info: info.header_offset)
-    members: dict[str, Member] = {}
+    members: dict[str, ZipMember] = {}
     for info, end in zip(infos, [*(info.header_offset for info in infos[1:]), archive.start_dir], strict=False):
         name, mode = (
             checked_path(info.filename.removesuffix("/"), artifact.filename),
@@ -99,7 +99,7 @@ def read_directory(artifact: Artifact) -> list[Member]:
             raise SeriesError(f"{artifact.filename}: {name} {problem}", hint="use a wheel that follows the standard")
         if not info.is_dir():
             deflated = info.compress_type == zipfile.ZIP_DEFLATED
-            members[name] = Member(
+            members[name] = ZipMember(
                 name,
                 info.header_offset,
                 end,
@@ -113,12 +113,12 @@ def read_directory(artifact: Artifact) -> list[Member]:
 
 def read_members(
     artifact: Artifact,
-    members: Iterable[Member],
+    members: Iterable[ZipMember],
     take: Callable[[Iterator[Unpacked]], None],
     reporter: Reporter,
 ) -> None:
     """Call `take` with the members of each request."""
-    batches: list[list[Member]] = []
+    batches: list[list[ZipMember]] = []
     for member in sorted(members, key=lambda member: member.start):
         last = batches[-1] if batches else None
         if last and member.start - last[-1].end < _WORTH_SKIPPING and member.end - last[0].start < _REQUEST_SIZE:
@@ -126,13 +126,13 @@ def read_members(
         else:
             batches.append([member])
 
-    def fetch(batch: list[Member]) -> None:
+    def fetch(batch: list[ZipMember]) -> None:
         span = memoryview(artifact.read(batch[0].start, batch[-1].end))
         with _UNPACKERS:
             take(unpack(batch, span))
         reporter.advance(artifact.filename, len(span))
 
-    def unpack(batch: list[Member], span: memoryview) -> Iterator[Unpacked]:
+    def unpack(batch: list[ZipMember], span: memoryview) -> Iterator[Unpacked]:
         for member in batch:
             local = span[member.start - batch[0].start :]
             try:

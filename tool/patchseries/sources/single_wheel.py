@@ -9,6 +9,7 @@ from packaging.utils import parse_wheel_filename
 
 from patchseries.core.formats.metadata import normalized
 from patchseries.core.formats.pins import Pin
+from patchseries.core.formats.platforms import wheels_for_platform
 from patchseries.errors import SeriesError
 from patchseries.outside.urls import redacted, without_credentials
 from patchseries.sources.access import Access
@@ -17,7 +18,8 @@ from patchseries.sources.spelling import Source
 from patchseries.sources.wheel import WheelReader, WheelTree
 
 
-def resolve(access: Access, source: Source) -> Pin:
+def resolve(access: Access, source: Source, platform: str | None) -> Pin:
+    """Pin the wheel. It must run on `platform`, if that is given."""
     artifact = _artifact(access, source, source.options.get("sha256"))
     try:
         package, version, _, _ = parse_wheel_filename(artifact.filename)
@@ -30,10 +32,17 @@ def resolve(access: Access, source: Source) -> Pin:
             f"{artifact.filename} is a wheel of {package}, not of {source.name}",
             hint=f"spell it '{package} @ ...'",
         )
+    if platform and not wheels_for_platform(platform, [artifact.filename]):
+        raise SeriesError(
+            f"{artifact.filename} is not a wheel for {platform}",
+            hint="give that platform's wheel, or leave out --platform",
+            code="no-such-platform",
+        )
     artifact.whole()
     wheel = WheelReader(access, artifact, None).pinned()
     stored = source._replace(url=without_credentials(source.url), options={})
-    return Pin(package, package, str(version), (), str(stored), {"sha256": wheel.sha256, "record": wheel.record}, {})
+    digests = {"sha256": wheel.sha256, "record": wheel.record}
+    return Pin(package, package, str(version), (), str(stored), digests, {}, platform=platform)
 
 
 def open_tree(access: Access, source: Source, pin: Pin) -> WheelTree:

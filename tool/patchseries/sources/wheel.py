@@ -3,35 +3,45 @@
 from __future__ import annotations
 
 import csv
+import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from patchseries.core.formats.metadata import installed_path, record_digests
-from patchseries.core.formats.pins import Pin, Wheel
+from patchseries.core.formats.metadata import installed_path, record_hashes
+from patchseries.core.formats.pins import Wheel
+from patchseries.core.formats.platforms import are_for_one_machine
 from patchseries.core.patch.model import sha256
 from patchseries.core.trees.paths import is_source
 from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.access import Access, check_limits
-from patchseries.sources.artifact import TAMPER_HINT, Artifact
+from patchseries.sources.artifact import TAMPER_HINT, Artifact, WheelGone
 from patchseries.sources.cached_tree import CachedTree
-from patchseries.sources.ranged_zip import Member, Unpacked, read_directory, read_members
-
-if TYPE_CHECKING:
-    from patchseries.sources.index import Link
+from patchseries.sources.ranged_zip import Unpacked, ZipMember, read_directory, read_members
 
 _RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
+_STRONGER_HASHES = ("sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
+_DIFFERS_HINT = (
+    "pin only the platform that you deploy: pass --platform linux/amd64, or the like, "
+    "to `series refresh --to` or `series pin add`"
+)
+_DIFFERS_ON_ONE_MACHINE_HINT = (
+    "pin only the wheel that you deploy: pass the end of its name to --platform, such as cp312-manylinux_2_28_x86_64"
+)
 
-Listing = tuple[str, dict[str, tuple[Member, str]]]
+Listing = tuple[str, dict[str, tuple[ZipMember, str]]]
 """RECORD's digest, and for each source file its member and digest."""
 
 
-class NotOnIndex(SeriesError):
-    """The index lacks one of a pin's wheels."""
+class _ListedFile(NamedTuple):
+    """A member of a wheel, and the hash that RECORD gives for it."""
+
+    member: ZipMember
+    algorithm: str
+    digest: str
 
 
 def preference(filename: str) -> tuple[bool, ...]:
@@ -47,13 +57,15 @@ class WheelReader:
         self._access = access
         self._record = record
         self._listing: Listing | None = None
+        self.rehashed: dict[str, str] = {}
+        """The SHA-256 of each file for which RECORD has a stronger hash instead. Such files are read at once."""
 
     @property
     def note_name(self) -> str:
         return f"wheel-{self.artifact.sha256}"
 
     def pinned(self) -> Wheel:
-        """Read afresh: a new pin must not rest on what some other index once served."""
+        """The wheel's row in a new pin. The cache is not used: it may hold what another index once served."""
         return Wheel(self.artifact.filename, self.artifact.sha256, self.read_listing()[0])
 
     @property
@@ -67,7 +79,16 @@ class WheelReader:
         record = self._access.cache.get(self._record or note["record"]) if note else None
         if record is None:
             return None
-        return sha256(record), self._source_files([Member(*row) for row in note["members"]], record)
+        files = {}
+        for path, (member, algorithm, digest) in self._listed([ZipMember(*x) for x in note["members"]], record).items():
+            if algorithm != "sha256":
+                # A note may come from a teammate's file, so its SHA-256 counts only once RECORD's hash agrees.
+                data = self._access.cache.get(note.get("sha256", {}).get(path, sha256(b"")))
+                if data is None or hashlib.new(algorithm, data).hexdigest() != digest:
+                    return None
+                self.rehashed[path] = digest = sha256(data)
+            files[path] = member, digest
+        return sha256(record), files
 
     def read_listing(self) -> Listing:
         name = self.artifact.filename
@@ -86,57 +107,73 @@ class WheelReader:
                 details=[f"expected {self._record}", f"found    {digest}"],
                 hint=TAMPER_HINT,
             )
-        files = self._source_files(members, found[0])
+        listed = self._listed(members, found[0])
+        self._read_verified(
+            {path: file for path, file in listed.items() if file.algorithm != "sha256"},
+            lambda path, data: self.rehashed.update({path: sha256(data)}),
+        )
         self._access.cache.put(found[0])
-        self._access.cache.put_note(self.note_name, {"record": digest, "members": members})
-        return digest, files
+        self._access.cache.put_note(self.note_name, {"record": digest, "members": members, "sha256": self.rehashed})
+        return digest, {path: (file.member, self.rehashed.get(path, file.digest)) for path, file in listed.items()}
 
-    def _source_files(self, members: list[Member], record: bytes) -> dict[str, tuple[Member, str]]:
+    def _listed(self, members: list[ZipMember], record: bytes) -> dict[str, _ListedFile]:
+        """The source files by installed path, after checking that RECORD and the archive list the same members."""
         name = self.artifact.filename
         try:
-            digests = record_digests(record)
+            hashes = record_hashes(record)
         except (ValueError, csv.Error):
             raise SeriesError(f"the RECORD of {name} is malformed", hint="rebuild the wheel") from None
         files = {}
         for member in members:
-            digest = digests.pop(member.name, None)
-            if digest is None and _RECORD.match(member.name):  # or RECORD's signature
-                digest = sha256(record) if _RECORD.fullmatch(member.name) else ""
-            if digest is None:
-                raise SeriesError(f"{name}: RECORD has no SHA-256 for {member.name}", hint=TAMPER_HINT)
-            if digest and is_source(member.name, member.size) and (path := installed_path(member.name)):
-                files[path] = member, digest
-        if absent := [path for path in digests if not path.endswith("/")]:
+            algorithm, digest = hashes.pop(member.name, ("", ""))
+            if _RECORD.fullmatch(member.name):
+                algorithm, digest = "sha256", sha256(record)
+            elif not algorithm and _RECORD.match(member.name):  # RECORD's signature
+                continue
+            if algorithm != "sha256" and algorithm not in _STRONGER_HASHES:
+                raise SeriesError(
+                    f"{name}: RECORD has no SHA-256 for {member.name}, nor a stronger hash",
+                    hint=f"a wheel may not use {algorithm}; rebuild it" if algorithm else TAMPER_HINT,
+                )
+            if is_source(member.name, member.size) and (path := installed_path(member.name)):
+                files[path] = _ListedFile(member, algorithm, digest)
+        if absent := [path for path in hashes if not path.endswith("/")]:
             raise SeriesError(f"{name} lacks {absent[0]}, which its RECORD lists", hint=TAMPER_HINT)
         return files
 
     def fetch(self, paths: list[str], take: Callable[[str, bytes], None]) -> None:
         files = self.listing[1]
-        path_of = {files[path][0].name: path for path in paths}
+        try:
+            self._read_verified({path: _ListedFile(files[path][0], "sha256", files[path][1]) for path in paths}, take)
+        except SeriesError as error:
+            # The offsets may have come from a bad copy; a good one must not be read by them.
+            if self._access.is_online and not isinstance(error, WheelGone):
+                self._access.cache.put_note(self.note_name, None)
+            raise
+
+    def _read_verified(self, files: dict[str, _ListedFile], take: Callable[[str, bytes], None]) -> None:
+        """Read these files, check each against its hash, cache it, and pass it to `take`."""
+        path_of = {file.member.name: path for path, file in files.items()}
 
         def verify(request: Iterator[Unpacked]) -> None:
             verified = {}
             for member, data, deflated in request:
-                path = path_of[member.name]
-                if sha256(data) != files[path][1]:
+                _, algorithm, digest = files[path_of[member.name]]
+                if hashlib.new(algorithm, data).hexdigest() != digest:
                     raise SeriesError(
                         f"{self.artifact.filename}: {member.name} does not match its digest in the pinned RECORD",
                         hint=TAMPER_HINT,
                     )
-                verified[files[path][1]] = deflated
-                take(path, data)
+                verified[digest if algorithm == "sha256" else sha256(data)] = deflated
+                take(path_of[member.name], data)
             self._access.cache.put_all(verified)
 
-        try:
-            read_members(self.artifact, [files[path][0] for path in paths], verify, self._access.reporter)
-        except SeriesError:
-            # The offsets may have come from a bad copy; a good one must not be read by them.
-            if self._access.is_online:
-                self._access.cache.put_note(self.note_name, None)
-            raise
+        read_members(self.artifact, [file.member for file in files.values()], verify, self._access.reporter)
 
 
 class WheelTree(CachedTree):
+    """The files of the first available wheel. The other wheels are only compared with it."""
+
     def __init__(self, access: Access, readers: Sequence[WheelReader]) -> None:
         self.readers = sorted(readers, key=lambda reader: preference(reader.artifact.filename))
         self._reporter = access.reporter
@@ -153,7 +190,8 @@ class WheelTree(CachedTree):
             reader.read_listing()
 
     def cache_keys(self) -> tuple[list[str], list[str]]:
-        return [reader.listing[0] for reader in self._available], [reader.note_name for reader in self._available]
+        blobs = [digest for reader in self._available for digest in (reader.listing[0], *reader.rehashed.values())]
+        return blobs, [reader.note_name for reader in self._available]
 
     def require_same_everywhere(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -163,7 +201,8 @@ class WheelTree(CachedTree):
                 raise SeriesError(
                     f"{path} differs between the release's wheels, so no one patch fits them all",
                     details=[f"{digest[:12]:<12}  {name}" for name, digest in digests.items()],
-                    hint="pin the one wheel that you deploy: `series pin add 'NAME @ URL'`",
+                    hint=_DIFFERS_HINT if not are_for_one_machine(digests) else _DIFFERS_ON_ONE_MACHINE_HINT,
+                    code="differs-between-wheels",
                 )
 
     @cached_property
@@ -175,32 +214,8 @@ class WheelTree(CachedTree):
 
 
 def _is_available(reader: WheelReader) -> bool:
-    """A mirror may hold only some platforms' wheels."""
+    """Whether the wheel can be read. A mirror may hold only some platforms' wheels."""
     try:
         return bool(reader.listing)
-    except NotOnIndex:
+    except WheelGone:
         return False
-
-
-def reader_for_link(access: Access, link: Link) -> WheelReader:
-    return WheelReader(access, Artifact(access, link.filename, link.sha256, lambda: (link.url, link.size)), None)
-
-
-def open_release(access: Access, pin: Pin) -> WheelTree:
-    def reader(wheel: Wheel) -> WheelReader:
-        def locate() -> tuple[Path | str, int | None]:
-            for link in access.index(pin.label).links(pin.package):
-                if link.filename != wheel.filename:
-                    continue
-                if link.sha256 not in (None, wheel.sha256):
-                    raise SeriesError(
-                        f"the index's {wheel.filename} does not match the pin's sha256 digest",
-                        details=[f"expected {wheel.sha256}", f"found    {link.sha256}"],
-                        hint=TAMPER_HINT,
-                    )
-                return link.url, link.size
-            raise NotOnIndex(f"the index has no {wheel.filename}", hint="pass an --index-url that has it")
-
-        return WheelReader(access, Artifact(access, wheel.filename, wheel.sha256, locate), wheel.record)
-
-    return WheelTree(access, [reader(wheel) for wheel in pin.wheels])

@@ -18,7 +18,7 @@ def normalized(package: str) -> str:
 
 
 def import_names(package: str) -> list[str]:
-    """What its top folder is likely to be called, the shortest last."""
+    """Guesses at the name that a package is imported by, the likeliest first."""
     words = normalized(package).split("-")
     telling = [word for word in words if word != "python"] or words
     return ["_".join(words), "_".join(telling), telling[0]]
@@ -48,13 +48,24 @@ def installed_path(member_name: str) -> str | None:
     return path if scheme in ("purelib", "platlib") else None
 
 
+def record_hashes(record: bytes) -> dict[str, tuple[str, str]]:
+    """For each path that RECORD gives a hash for: the algorithm's name, and the digest in hex."""
+    hashes = {}
+    for row in csv.reader(io.StringIO(to_text(record), newline="")):
+        if len(row) > 1 and row[1]:
+            algorithm, _, encoded = row[1].partition("=")
+            hashes[row[0]] = algorithm, binascii.a2b_base64(encoded.translate(_FROM_URLSAFE) + "==").hex()
+    return hashes
+
+
 def record_digests(record: bytes) -> dict[str, str]:
-    """Each path that RECORD gives a SHA-256 for, and that digest in hex."""
-    return {
-        row[0]: binascii.a2b_base64(row[1][len("sha256=") :].translate(_FROM_URLSAFE) + "==").hex()
-        for row in csv.reader(io.StringIO(to_text(record), newline=""))
-        if len(row) > 1 and row[1].startswith("sha256=")
-    }
+    """For each path that RECORD gives a SHA-256 for, that digest in hex."""
+    return {path: digest for path, (algorithm, digest) in record_hashes(record).items() if algorithm == "sha256"}
+
+
+def record_paths(record: bytes) -> list[str]:
+    """Every path that RECORD lists, with or without a hash."""
+    return [record_path(line).removeprefix("./") for line in record.splitlines() if line.strip()]
 
 
 def record_path(line: bytes) -> str:

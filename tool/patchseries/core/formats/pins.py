@@ -11,6 +11,7 @@ from patchseries.core.formats.metadata import import_names, normalized
 from patchseries.core.formats.series_file import NAME
 from patchseries.core.trees.paths import checked_path
 from patchseries.errors import SeriesError, UsageError, unknown
+from patchseries.results import Extended
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -20,6 +21,7 @@ else:
 PINS_FILE = "vendor-pins.toml"
 FORMAT = 1
 DIGEST_KEYS = ("sha256", "record", "tree")
+_OPTIONAL_KEYS = ("index_url", "platform", "installed_in")
 _RESTORE = "mend it, or restore the file from version control"
 
 
@@ -29,7 +31,7 @@ class Wheel(NamedTuple):
     record: str
 
 
-class Pin(NamedTuple):
+class _ReleasedPin(NamedTuple):
     name: str
     package: str
     version: str
@@ -38,10 +40,32 @@ class Pin(NamedTuple):
     digests: dict[str, str]
     """What fixes the content of a `source`: sha256 and record for a wheel, tree for the rest."""
     files: dict[str, str]
+    """The SHA-256 of each upstream file that a patch touches."""
+
+
+class Pin(Extended, _ReleasedPin):
+    """One exact upstream: a release's `wheels`, or else a `source` and its `digests`."""
+
+    index_url: str | None = None
+    """The index that `--index-url` named when the wheels were pinned, without credentials."""
+    platform: str | None = None
+    """What `--platform` said. A move keeps to it."""
+    installed_in: str | None = None
+    """For a container image: the folder in it that the tree's paths are relative to."""
+
+    def __eq__(self, other: object) -> bool:
+        """Unlike a result's added fields, these count: a change to one must be saved."""
+        return self._asdict() == other._asdict() if isinstance(other, Pin) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def _replace(self, **changes: Any) -> Pin:
+        return Pin(**self._asdict() | changes)
 
     @property
     def content(self) -> list[str]:
-        """Equal for two pins only if their trees are."""
+        """The digests that fix the pin's tree. Two pins with equal content have equal trees."""
         return sorted([*(wheel.record for wheel in self.wheels), *self.digests.values()])
 
     @property
@@ -65,7 +89,7 @@ def parse_pins(text: str) -> dict[str, Pin]:
 
 def pin_from(name: str, value: object) -> Pin:
     where = f"{PINS_FILE}, pin {name}"
-    table = _table(value, where, ("package", "version", "wheels", "source", "files", *DIGEST_KEYS))
+    table = _table(value, where, ("package", "version", "wheels", "source", "files", *DIGEST_KEYS, *_OPTIONAL_KEYS))
     listed = table.get("wheels", [])
     if not NAME.fullmatch(name):
         raise SeriesError(f"{where}: the name cannot be a folder's", hint="use letters, digits, `-`, `_` and `.`")
@@ -86,17 +110,19 @@ def pin_from(name: str, value: object) -> Pin:
         source,
         {key: _digest(table, key, where) for key in keys},
         {checked_path(path, where): _digest(files, path, where) for path in files},
+        **{key: _text(table, key, where) for key in _OPTIONAL_KEYS if key in table},
     )
 
 
 def pin_fields(pin: Pin) -> dict[str, Any]:
     """The pin's table, without its files; `pin_from` reads it back."""
     origin = {"source": pin.source} if pin.source else {"wheels": [wheel._asdict() for wheel in pin.wheels]}
-    return {"package": pin.package, "version": pin.version, **origin, **pin.digests}
+    optional = {key: value for key in _OPTIONAL_KEYS if (value := getattr(pin, key))}
+    return {"package": pin.package, "version": pin.version, **optional, **origin, **pin.digests}
 
 
 def pin_named(name: str, pins: dict[str, Pin], image: str | None = None) -> Pin:
-    """A package's name serves where only one of `pins` has it."""
+    """The pin of that name, or else the only one of a package of that name."""
     found = [pins[name]] if name in pins else [x for x in pins.values() if normalized(x.package) == normalized(name)]
     if len(found) > 1:
         names = ", ".join(pin.name for pin in found)
@@ -107,7 +133,7 @@ def pin_named(name: str, pins: dict[str, Pin], image: str | None = None) -> Pin:
 
 
 def outside_package(pin: Pin, paths: Iterable[str]) -> list[str]:
-    """Those of a commit's paths that its installed package does not have, such as csrc/."""
+    """For a pin of a git commit: those of `paths` that are not installed with the package, such as csrc/."""
     tops = import_names(pin.package)
     return [path for path in paths if " @ git+" in (pin.source or "") and path.partition("/")[0] not in tops]
 

@@ -32,14 +32,16 @@ def read(access: Access, source: Source, afresh: bool) -> Snapshot:
             return verified(registry.manifest(digest), digest, source.url)
 
         def config(digest: str) -> Any:
-            return verified(registry.document(digest), digest, source.url)
+            return verified(registry.configuration(digest), digest, source.url)
 
         data = registry.manifest()
         verified(data, registry.digest, source.url)
         images = list(images_in(json.loads(data), f"sha256:{sha256(data)}", manifest, config, []))
         image = choose(images, source.options, source.url)
         resolved = source._replace(url=f"{source.url.partition('@')[0]}@{image.digest}", options=kept)
-        return _snapshot(access, resolved, image, lambda layer, scan: registry.read_blob(layer.digest, scan), afresh)
+        return _snapshot(
+            access, resolved, image, lambda layer, scan: scan(registry.open_layer(layer.digest, layer.size)), afresh
+        )
 
 
 def _snapshot(access: Access, source: Source, image: Image, read_layer: ReadLayer, afresh: bool) -> Snapshot:
