@@ -2,31 +2,66 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Container, Iterable, Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from patchseries.core.formats.metadata import normalized, public_version
 from patchseries.core.formats.pins import Pin
-from patchseries.core.syntax.lint import gained_faults
+from patchseries.core.patch.diff import renames_in
+from patchseries.core.syntax.edited import EditedFile, edited_file
+from patchseries.core.syntax.lint import gained_faults, is_too_new
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import SeriesError
 from patchseries.workspace.workspace import Workspace
 
 
 def broken_python(stack: Stack, only: Container[str] | None = None) -> Iterator[SeriesError]:
-    renames = {diff.paths[-1]: diff.paths[0] for patch in stack.applied for diff in patch.diffs if diff.paths[1:]}
+    """An error for each file, or each of `only`, that the patches leave with a syntax error or an undefined name."""
+    origins = origins_in(stack)
     for tree in stack.trees.values():
         for path, file in tree.changes.items():
             if only is not None and path not in only:
                 continue
-            if faults := gained_faults(path, tree.pristine.get(renames.get(path, path)), file):
+            if faults := gained_faults(path, tree.pristine.get(origins.get(path, path)), file):
                 culprits = ", ".join(patch.name for patch in stack.applied if path in patch.paths)
                 yield SeriesError(
                     f"{path} is broken by {culprits}",
                     details=map(str, faults),
                     hint="mend the patch's added lines",
+                    code="broken-code",
                 )
+
+
+def unparsed_warnings(stack: Stack) -> list[str]:
+    """A warning for each patched file whose checks could not run, because this Python cannot parse upstream's text."""
+    python = "Python {}.{}".format(*sys.version_info)
+    return [
+        f"{path} was not checked for broken syntax, names and imports: {python} cannot parse upstream's version of it;"
+        " install this tool with a newer Python"
+        for path, file in edited_files(stack).items()
+        if is_too_new(file)
+    ]
+
+
+def origins_in(stack: Stack) -> dict[str, str]:
+    """For each file that the patches rename, its path upstream."""
+    origins: dict[str, str] = {}
+    for patch in stack.applied:
+        origins |= {new: origins.get(old, old) for old, new in renames_in(patch.diffs).items()}
+    return origins
+
+
+def edited_files(stack: Stack) -> dict[str, EditedFile]:
+    """The Python modules that the patches change or add."""
+    origins = origins_in(stack)
+    return {
+        path: edited_file(upstream.data if (upstream := tree.pristine.get(origins.get(path, path))) else b"", file.data)
+        for tree in stack.trees.values()
+        for path, file in sorted(tree.changes.items())
+        if file and path.endswith(".py")
+    }
 
 
 def unmet_requirements(workspace: Workspace, pins: Iterable[Pin]) -> Iterator[tuple[Pin, Requirement, Pin]]:

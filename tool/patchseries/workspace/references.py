@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
+from patchseries.core.patch.model import to_bytes
+from patchseries.core.syntax.corpus import Corpus, replacement
+from patchseries.core.syntax.edited import words
+from patchseries.core.syntax.names import attribute_definitions
+from patchseries.core.syntax.references import Reference, attributes_read, is_guarded, nodes_around
 from patchseries.core.trees.stack import Stack
+from patchseries.workspace.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
 
 
@@ -28,7 +35,16 @@ class BrokenReference(NamedTuple):
 class ReferenceReport(NamedTuple):
     broken: list[BrokenReference]
     warnings: list[str]
-    """One for each check that could not run."""
+    """One for each check that could not run, and for each broken reference that the code around it allows for."""
+
+
+class _Failure(NamedTuple):
+    patch: str
+    path: str
+    line: int
+    message: str
+    reference: Reference
+    guarded: bool
 
 
 def broken_references(
@@ -39,4 +55,103 @@ def broken_references(
     `images` gives both stacks by image. `left_out` names the patches that conflict and so are missing from the second
     stack; what fails only for want of them is not reported.
     """
-    return ReferenceReport([], [])
+    checker = Checker(workspace)
+    sides = {image: (TypedStack(checker, old), TypedStack(checker, new)) for image, (old, new) in images.items()}
+    keys = {
+        image: [before.key, after.key, sorted({patch.name for patch in before.stack.applied}.intersection(left_out))]
+        for image, (before, after) in sides.items()
+        if after.changes and before.content != after.content
+    }
+    results, warnings = checker.judge(keys, lambda x: _compare(*sides[x], left_out), "references were not checked")
+    broken = []
+    for image in keys:
+        for *fields, guarded in results.get(image, ()):
+            found = BrokenReference(image, *fields)
+            if guarded:
+                warnings.append(f"{found.patch}: {found} (it is guarded, so the move does not stop for it)")
+            else:
+                broken.append(found)
+    return ReferenceReport(broken, list(dict.fromkeys(warnings)))
+
+
+def _compare(before: TypedStack, after: TypedStack, left_out: Collection[str]) -> list[list[Any]]:
+    """A row for each broken reference: the fields of BrokenReference but the image, then whether it is guarded."""
+    # Where both rules find the same use, the type checker's message is the more exact.
+    failures = {
+        (x.path, x.line, x.reference): x for x in (*_vanished_attributes(before, after), *_new_findings(before, after))
+    }
+    kept = [x for _, x in sorted(failures.items()) if not _may_need(left_out, before, x.reference)]
+    instead = {x: replacement(x, before.upstream, after.upstream) for x in {failure.reference for failure in kept}}
+    return [[x.patch, x.path, x.line, x.message, instead[x.reference], x.guarded] for x in kept]
+
+
+def _new_findings(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
+    """What the type checker cannot resolve after the move, and could before. The old side is read only if need be."""
+    old_entries = before.stack.entries() if after.withdrawn else {}
+    new_entries = after.stack.entries() if after.withdrawn else {}
+    changed_users = [path for path in after.users_of_withdrawn() if old_entries.get(path) != new_entries[path]]
+    # A package that the new release no longer has at all is still ours to miss.
+    after.packages |= before.packages
+    suspects = [x for x in after.suspects([*after.edited, *changed_users]) if _is_reference(after, x)]
+    if not suspects:
+        return
+    names = {to_bytes(_last_word(x.use.reference)) for x in suspects}
+    paths = {path for path, file in before.edited.items() if any(name in file.patched for name in names)}
+    paths |= {x.path for x in suspects if x.path not in after.edited and before.stack.get(x.path)}
+    failed_before = {x.use.reference for x in before.suspects(sorted(paths))}
+    suspects = [x for x in suspects if x.use.reference not in failed_before and _existed(before, x.use.reference)]
+    for path, finding, use, patch in after.without_inherited(suspects):
+        yield _Failure(patch, path, finding.line, finding.message, use.reference, use.guarded)
+
+
+def _is_reference(side: TypedStack, suspect: Suspect) -> bool:
+    """Undefined names are left to pyflakes, except in a file that it cannot parse."""
+    kind, file = suspect.use.reference.kind, side.edited.get(suspect.path)
+    return kind != "other" and (kind != "name" or bool(file and not file.module))
+
+
+def _existed(before: TypedStack, reference: Reference) -> bool:
+    """Whether the old side had the name at all. If not, the type checker was only silent for want of types."""
+    ours = Corpus({path: file.patched for path, file in before.edited.items()})
+    if reference.kind == "attribute":
+        return before.upstream.knows_attribute(reference.name) or ours.defines_attribute(reference.name)
+    if reference.kind == "keyword":
+        return any(before.upstream.mentioning(reference.name)) or ours.has_parameter(reference.name)
+    return True
+
+
+def _vanished_attributes(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
+    """The rule for untyped code: an added line reads an attribute that the old release defined and the new lacks."""
+    ours = {name for file in after.edited.values() if file.module for name in attribute_definitions(file.module)}
+    vanished: dict[str, bool] = {}
+    for path, file in after.edited.items():
+        for reference, node in attributes_read(file, path, after.packages):
+            name, line = reference.name, node.end_lineno or node.lineno
+            if name not in vanished:
+                vanished[name] = (
+                    name not in ours
+                    and not after.upstream.knows_attribute(name)
+                    and before.upstream.defines_attribute(name)
+                )
+            if vanished[name] and file.module:
+                message = f"The old release defined the attribute `{name}`, and the new one has it nowhere"
+                guarded = is_guarded(reference, nodes_around(file.module, node))
+                yield _Failure(after.author(path, [file.lines[line - 1]]), path, line, message, reference, guarded)
+
+
+def _may_need(left_out: Collection[str], before: TypedStack, reference: Reference) -> bool:
+    """Whether a patch that is left out may be what provides the reference. It is judged once that patch is in."""
+    word = to_bytes(_last_word(reference))
+    definition = re.compile(rb"\b(?:def|class)\s+%s\b" % re.escape(word))
+    for diff in (diff for patch in before.stack.applied if patch.name in left_out for diff in patch.diffs):
+        changed = [line for hunk in diff.hunks for line in hunk.lines if line[:1] != b" "]
+        if word in words(b" ".join([*changed, *map(to_bytes, diff.paths)])):
+            return True
+        files = filter(None, map(before.stack.get, diff.paths))
+        if reference.kind == "call" and any(definition.search(file.data) for file in files):
+            return True
+    return False
+
+
+def _last_word(reference: Reference) -> str:
+    return reference.name or reference.owner.rpartition(".")[2]

@@ -3,72 +3,101 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
-from patchseries.core.patch.model import File, to_text
-from patchseries.core.syntax.lint import Fault, gained_faults, parsed
+from patchseries.core.syntax.edited import EditedFile, edited_file, parse
+from patchseries.core.syntax.lint import Fault, gained_faults
+from patchseries.core.syntax.names import DEFINITIONS, bindings, imports, statements
+from patchseries.core.syntax.outline import outline
+from patchseries.core.syntax.references import Reference, is_guarded, nodes_around
 from patchseries.core.trees.tree import Patched
 
 
-def faults_in(tree: Patched, path: str, origin: str) -> list[Fault]:
-    """Those that the patches put into a file; `origin` is its path upstream."""
+def faults_in(tree: Patched, path: str, origin: str, *, follow_imports: bool = True) -> list[Fault]:
+    """The faults that the patches put into a file whose path upstream is `origin`.
+
+    `follow_imports` also looks up what the added lines import. The type checker does that better, when it runs.
+    """
     before, after = tree.pristine.get(origin), tree.get(path)
     faults = gained_faults(path, before, after)
     if faults or not after or not path.endswith(".py"):
         return faults
-    upstream_imports = {imported[:2] for imported in _imports(before, origin)}
-    for module, name, line in _imports(after, path):
-        if (module, name) not in upstream_imports and not _resolves(tree, module, name):
-            faults.append(Fault(f"imports {module}{name and '.'}{name}, which does not exist", line))
-    twice = list(_redefinitions(after))
-    upstream_twice = {fault.what for fault in _redefinitions(before)} if twice else set()
-    return faults + [fault for fault in twice if fault.what not in upstream_twice]
+    file = edited_file(before.data if before else b"", after.data)
+    missing = [
+        Fault(f"imports {module}{name and '.'}{name}, which does not exist", line)
+        for module, name, line in (_added_imports(file, path, origin) if follow_imports else ())
+        if not _resolves(tree, module, name)
+    ]
+    return missing + _gained_redefinitions(file)
 
 
-def _nodes(file: File | None) -> list[ast.AST]:
-    """Statements only: expressions are most of a file, and hold neither imports nor definitions."""
-    module = parsed(file.data) if file else None
-    nodes: list[ast.AST] = [module] if isinstance(module, ast.Module) else []
-    for node in nodes:
-        nodes += [x for x in ast.iter_child_nodes(node) if isinstance(x, ast.stmt | ast.ExceptHandler | ast.match_case)]
-    return nodes
-
-
-def _imports(file: File | None, path: str) -> Iterator[tuple[str, str, int]]:
-    for node in _nodes(file):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, "", node.lineno) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            package = path.split("/")[: -node.level] if node.level else []
-            module = ".".join([*package, *filter(None, [node.module])])
-            yield from ((module, alias.name.strip("*"), node.lineno) for alias in node.names)
+@lru_cache(maxsize=1024)
+def _added_imports(file: EditedFile, path: str, origin: str) -> list[tuple[str, str, int]]:
+    """The module, name and line of each unguarded import that upstream's file does not have."""
+    if not file.module:
+        return []
+    added = [
+        found
+        for found in imports(file.module, path)
+        if file.touches(found.statement.lineno, found.statement.end_lineno or 0)
+        and not is_guarded(Reference("import", found.name), nodes_around(file.module, found.statement))
+    ]
+    inherited = {x[:2] for x in imports(file.upstream_module, origin)} if added and file.upstream_module else set()
+    return [(x.module, x.name.strip("*"), x.statement.lineno) for x in added if x[:2] not in inherited]
 
 
 def _resolves(tree: Patched, module: str, name: str) -> bool:
     def exists(stem: str) -> bool:
-        return stem in tree.pristine.folders or any(
-            tree.get(stem + suffix) for suffix in (".py", ".pyi", "/__init__.py")
+        return (
+            stem in tree.pristine.folders
+            or any(tree.get(stem + suffix) for suffix in (".py", ".pyi"))
+            or any(file and path.startswith(f"{stem}/") for path, file in tree.changes.items())
         )
 
     stem = module.replace(".", "/")
     if stem.partition("/")[0] not in tree.pristine.folders or (name and exists(f"{stem}/{name}")):
         return True
-    file = tree.get(f"{stem}.py") or tree.get(f"{stem}/__init__.py")
+    file = tree.get(f"{stem}/__init__.py") or tree.get(f"{stem}.py")
     if not name or not file:
         return not name and exists(stem)
-    return bool(re.search(rf"\b{name}\b|import \*|\ndef __getattr__", to_text(file.data)))
+    names = _top_level_names(file.data)
+    return names is None or name in names
 
 
-def _redefinitions(file: File | None) -> Iterator[Fault]:
-    for node in _nodes(file):
+@lru_cache(maxsize=256)
+def _top_level_names(data: bytes) -> set[str] | None:
+    """None where they cannot be told from the file alone."""
+    module = parse(outline(data, lambda start, end: b"global " in data[start:end]))
+    if not isinstance(module, ast.Module) or b"globals()" in data:
+        return None
+    names = {*bindings(module), *(x for node in statements(module) if isinstance(node, ast.Global) for x in node.names)}
+    return None if names & {"*", "__getattr__"} else names
+
+
+@lru_cache(maxsize=1024)
+def _gained_redefinitions(file: EditedFile) -> list[Fault]:
+    twice = list(_redefinitions(file.module))
+    inherited = {fault.what for fault in _redefinitions(file.upstream_module)} if twice else set()
+    return [fault for fault in twice if fault.what not in inherited]
+
+
+def _redefinitions(module: ast.Module | None) -> Iterator[Fault]:
+    for node in (module, *statements(module)) if module else ():
         seen = set()
         for child in node.body if isinstance(node, ast.Module | ast.ClassDef) else ():
-            if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                if child.name in seen:
+            if isinstance(child, DEFINITIONS):
+                if child.name in seen and not _extends_earlier(child):
                     yield Fault(f"{child.name!r} is defined twice", child.lineno)
-                seen.add(child.name)
+                if not any(ast.unparse(x).endswith("overload") for x in child.decorator_list):
+                    seen.add(child.name)
         if isinstance(table := getattr(node, "value", None), ast.Dict):
             keys = Counter(key.value for key in table.keys if isinstance(key, ast.Constant))
             yield from (Fault(f"the key {key!r} is given twice", table.lineno) for key in keys if keys[key] > 1)
+
+
+def _extends_earlier(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
+    """Whether it repeats a name on purpose, as a property's setter does."""
+    decorators = map(ast.unparse, definition.decorator_list)
+    return definition.name == "_" or any(text.startswith(f"{definition.name}.") for text in decorators)

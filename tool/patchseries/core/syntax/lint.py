@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
 from patchseries.core.patch.model import File
+from patchseries.core.syntax.edited import EditedFile, edited_file, parse, whole_module
 
 _FATAL = frozenset(
     (
@@ -36,32 +36,41 @@ class Fault(NamedTuple):
 
 
 def gained_faults(path: str, before: File | None, after: File | None) -> list[Fault]:
-    if not after or not path.endswith((".py", ".pyi")) or not (faults := _faults(after.data, path)):
+    """The syntax errors and undefined names that `after` has and upstream's file, `before`, has not."""
+    if not after or not path.endswith((".py", ".pyi")):
         return []
-    inherited = Counter(fault.what for fault in _faults(before.data, path)) if before else Counter()
-    if inherited[_NO_PARSE]:
-        return []  # upstream's syntax is newer than this Python, so there is nothing to compare with
-    gained = Counter(fault.what for fault in faults) - inherited
+    return _gained_faults(path, edited_file(before.data if before else b"", after.data))
+
+
+def is_too_new(file: EditedFile) -> bool:
+    """Whether upstream's own syntax keeps this Python from reading the parts of the file that the patches affect."""
+    return file.module is None and file.upstream_module is None
+
+
+def parsed(data: bytes) -> ast.Module | Fault:
+    module = parse(data)
+    return module if isinstance(module, ast.Module) else Fault(_NO_PARSE, module.lineno or 1, f" ({module.msg})")
+
+
+@lru_cache(maxsize=1024)
+def _gained_faults(path: str, file: EditedFile) -> list[Fault]:
+    if file.module is None:
+        fault = parsed(file.patched)
+        return [fault] if isinstance(fault, Fault) and not is_too_new(file) else []
+    if not _faults(file.module, path):
+        return []
+    # The two outlines may keep different functions, so faults are counted in the whole files where those parse.
+    ours, theirs = whole_module(file.patched), whole_module(file.upstream)
+    if not ours or not theirs:
+        ours, theirs = file.module, file.upstream_module
+    faults, inherited = _faults(ours, path), _faults(theirs, path) if theirs else []
+    gained = Counter(fault.what for fault in faults) - Counter(fault.what for fault in inherited)
     return [fault for fault in faults if gained[fault.what]]
 
 
-@lru_cache(maxsize=4)
-def parsed(data: bytes) -> ast.Module | Fault:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(data)
-    except (SyntaxError, ValueError) as error:
-        return Fault(_NO_PARSE, getattr(error, "lineno", 0) or 1, f" ({error.args[0]})")
-
-
-@lru_cache(maxsize=64)
-def _faults(data: bytes, path: str) -> list[Fault]:
+def _faults(module: ast.Module, path: str) -> list[Fault]:
     from pyflakes.checker import Checker
 
-    module = parsed(data)
-    if isinstance(module, Fault):
-        return [module]
     faults = []
     for message in Checker(module, path).messages:
         if (kind := type(message).__name__) == "UndefinedLocal":

@@ -1,0 +1,71 @@
+"""Which of a file's names the patches removed or changed, so that upstream's uses of them may no longer work."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from patchseries.core.patch.model import to_text
+from patchseries.core.syntax.edited import EditedFile
+from patchseries.core.syntax.names import FUNCTIONS, bindings
+
+_ASSIGNED_ATTRIBUTE = re.compile(rb"\bself\.(\w+)\s*(?::[^=\n]+)?=(?!=)")
+
+
+@lru_cache(maxsize=1024)
+def withdrawn_names(file: EditedFile) -> dict[str, ast.AST | None]:
+    """Each with its patched definition, or None if it is gone. A class stands for its constructor."""
+    if not file.upstream or not file.module or not file.upstream_module:
+        return {}
+    names = dict(_differences(file.upstream_module, file.module))
+    removed = {name for change in file.changes for name in _ASSIGNED_ATTRIBUTE.findall(file.removed_text(change))}
+    if removed:
+        names |= dict.fromkeys(map(to_text, removed - set(_ASSIGNED_ATTRIBUTE.findall(file.patched))))
+    return names
+
+
+def _differences(
+    old_scope: ast.Module | ast.ClassDef, new_scope: ast.Module | ast.ClassDef
+) -> Iterator[tuple[str, ast.AST | None]]:
+    new_bindings = bindings(new_scope)
+    for name, old in bindings(old_scope).items():
+        new = new_bindings.get(name)
+        if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
+            for member, definition in _differences(old, new):
+                yield name if member in ("__init__", "__new__") else member, definition
+            if _required_fields(new) - _required_fields(old) or _fields(old).keys() - _fields(new).keys():
+                yield name, new
+        elif not new or (isinstance(old, FUNCTIONS) and isinstance(new, FUNCTIONS) and _narrows(old.args, new.args)):
+            yield name, new
+
+
+def _fields(scope: ast.ClassDef) -> dict[str, ast.AnnAssign]:
+    return {name: node for name, node in bindings(scope).items() if isinstance(node, ast.AnnAssign)}
+
+
+def _required_fields(scope: ast.ClassDef) -> set[str]:
+    return {name for name, node in _fields(scope).items() if node.value is None}
+
+
+def _narrows(old: ast.arguments, new: ast.arguments) -> bool:
+    """Whether some call that fits the old parameters may not fit the new."""
+    positions = _positional(old)
+    return bool(
+        _positional(new)[: len(positions)] != positions
+        or {x.arg for x in old.kwonlyargs} - {x.arg for x in new.args + new.kwonlyargs}
+        or _required(new) - _required(old)
+        or (old.vararg and not new.vararg)
+        or (old.kwarg and not new.kwarg)
+    )
+
+
+def _positional(parameters: ast.arguments) -> list[str]:
+    return [x.arg for x in parameters.posonlyargs + parameters.args]
+
+
+def _required(parameters: ast.arguments) -> set[str]:
+    positional = _positional(parameters)
+    by_keyword = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+    return {*positional[: len(positional) - len(parameters.defaults)], *(x.arg for x, value in by_keyword if not value)}

@@ -1,0 +1,78 @@
+"""Run ty, which reads Python without running it, cut off from the user's environment and configuration."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import threading
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from patchseries.core.syntax.references import Finding
+from patchseries.errors import SeriesError
+
+_PYTHON = "3.12"
+_CONFIGURATION = f"""
+[environment]
+root = ["site"]
+python = "no-packages"
+python-version = "{_PYTHON}"
+python-platform = "linux"
+
+[analysis]
+respect-type-ignore-comments = false
+
+[src]
+respect-ignore-files = false
+"""
+_SEARCHING = threading.Lock()  # the search uses sysconfig, whose first call is not safe in threads
+_FOUND_PROBLEMS = 1
+"""The highest exit status with which ty has checked every file."""
+
+
+class TypeCheckerFailed(SeriesError):
+    """The type checker is missing, or stopped without an answer."""
+
+    code = "type-checker-failed"
+
+
+@cache
+def _program() -> Path:
+    try:
+        from ty import find_ty_bin
+
+        with _SEARCHING:
+            return Path(find_ty_bin())
+    except (ImportError, FileNotFoundError):
+        raise TypeCheckerFailed("ty is not installed", hint="install this tool again, with its dependencies") from None
+
+
+def checker_identity() -> str:
+    """Text that changes when ty or its settings do. Asking ty for its version would cost a process."""
+    status = _program().stat()
+    return f"{status.st_size} {status.st_mtime_ns} {_CONFIGURATION}"
+
+
+def check_types(project: Path, paths: Sequence[str]) -> dict[str, list[Finding]]:
+    """The findings in these files of `project/site`. `project` is a scratch folder, and gains ty's settings."""
+    (project / f"no-packages/lib/python{_PYTHON}/site-packages").mkdir(parents=True)
+    (project / "ty.toml").write_text(_CONFIGURATION)
+    options = ["--project", ".", "--config-file", "ty.toml", "--output-format", "gitlab", "--no-progress"]
+    done = subprocess.run(
+        [_program(), "check", *options, *(f"site/{path}" for path in paths)],
+        cwd=project,
+        env={"HOME": str(project), "PATH": str(project)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if not 0 <= done.returncode <= _FOUND_PROBLEMS or not done.stdout.startswith(b"["):
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise TypeCheckerFailed(f"ty ended with status {done.returncode}{said and ': '}{said}")
+    findings: dict[str, list[Finding]] = {path: [] for path in paths}
+    for entry in json.loads(done.stdout):
+        rule, location = entry["check_name"], entry["location"]
+        if (path := location["path"].removeprefix("site/")) in findings:
+            span = (location["positions"][edge][unit] for edge in ("begin", "end") for unit in ("line", "column"))
+            findings[path].append(Finding(rule, entry["description"].removeprefix(f"{rule}: "), *span))
+    return findings

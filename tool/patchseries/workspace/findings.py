@@ -1,0 +1,84 @@
+"""What the type checker finds in the patches as they stand: missing imports are errors, the rest warnings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from patchseries.core.patch.model import to_bytes
+from patchseries.core.syntax.edited import whole_module
+from patchseries.core.syntax.names import imports
+from patchseries.core.syntax.references import Reference
+from patchseries.core.trees.paths import is_metadata
+from patchseries.core.trees.stack import Stack
+from patchseries.workspace.typed_stack import Checker, Suspect, TypedStack
+from patchseries.workspace.workspace import Workspace
+
+
+class PatchFinding(NamedTuple):
+    patch: str
+    path: str
+    line: int
+    message: str
+    is_missing_import: bool
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.message}"
+
+
+def patch_findings(
+    workspace: Workspace, stacks: Mapping[str, Stack]
+) -> tuple[dict[str, list[PatchFinding]], list[str]]:
+    """The findings in each image's patched stack, and a warning for any image that could not be checked."""
+    checker = Checker(workspace)
+    sides = {image: TypedStack(checker, stack) for image, stack in stacks.items()}
+    keys = {image: ["findings", side.key] for image, side in sides.items() if side.changes}
+    results, warnings = checker.judge(keys, lambda image: _findings(sides[image]), "imports and types were not checked")
+    return {image: [PatchFinding(*row) for row in rows] for image, rows in results.items()}, warnings
+
+
+def _findings(side: TypedStack) -> list[Any]:
+    suspects = [x for x in side.suspects([*side.edited, *side.users_of_withdrawn()]) if _is_worth_saying(side, x)]
+    return [
+        PatchFinding(patch, path, finding.line, finding.message, use.reference.kind == "import" and path in side.edited)
+        for path, finding, use, patch in side.without_inherited(suspects)
+    ]
+
+
+def _is_worth_saying(side: TypedStack, suspect: Suspect) -> bool:
+    reference, file = suspect.use.reference, side.edited.get(suspect.path)
+    if suspect.use.guarded:
+        return False
+    if reference.kind == "name" or suspect.finding.rule == "invalid-syntax":
+        return bool(file and not file.module)  # else pyflakes has said it
+    return reference.kind != "import" or not _may_exist_at_run_time(side, reference)
+
+
+def _may_exist_at_run_time(side: TypedStack, reference: Reference) -> bool:
+    """Whether an import may work although no Python file defines it, so that the type checker cannot see it."""
+    folder = reference.owner.replace(".", "/")
+    target = f"{folder}/{reference.name}".rstrip("/")
+    paths = [path for tree in side.stack.trees.values() for path in tree.entries]
+
+    compiled = re.compile(
+        rb"(?m)^(%s|%s)\.[^/,]*(so|pyd)," % (re.escape(to_bytes(folder)), re.escape(to_bytes(target)))
+    )
+    records = filter(None, (side.stack.get(path) for path in paths if path.endswith("/RECORD") and is_metadata(path)))
+    if any(compiled.search(record.data) for record in records):
+        return True
+
+    top, _, rest = target.partition("/")
+    in_top = [path.removeprefix(f"{top}/") for path in paths if path.startswith(f"{top}/")]
+    if in_top and all("/" in x and x.partition("/")[0] != rest.partition("/")[0] for x in in_top):
+        return True  # a namespace package, which other distributions add to
+
+    for path in (f"{folder}/__init__.py", f"{folder}.py") if reference.name else ():
+        if (file := side.stack.get(path)) and (module := whole_module(file.data)):
+            starred = {x.module.partition(".")[0] for x in imports(module, path) if x.name == "*"}
+            if b"globals()" in file.data or starred - side.packages:
+                return True
+
+    # What upstream itself imports is compiled or generated when the package is built, unless a patch removed it.
+    is_withdrawn = not side.withdrawn.keys().isdisjoint(target.split("/"))
+    return not is_withdrawn and side.upstream.has_import(reference)
