@@ -1,17 +1,15 @@
-"""Behaviour tests of the shipped series. Each module names its `IMAGE`.
+"""Behaviour tests of the shipped series. A module names its `IMAGE`, or a test is parametrized by `image`.
 
-A test that takes `tree` runs twice: it must pass on the patched tree and fail on the pristine one.
+A test of a fix takes `tree`, and says with `fails_unpatched` how it fails on the pristine one.
 A test that something does not change takes `patched` and `pristine`, and compares the two.
+A test of a module that a patch creates takes `patched` alone.
 """
 
-import os
 from pathlib import Path
 
 import pytest
 
-from patchseries.outside.transaction import locked
-from patchseries.reporter import Reporter
-from support.project import Project
+from support.shipped import vendored
 
 
 def pytest_collection_modifyitems(items):
@@ -20,30 +18,27 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.real)
 
 
-def vendored(downloads, image, command):
-    """Made once, for all of xdist's workers."""
-    root = downloads / "images" / image / command.split()[0]
-    project = Project(root, os.environ | {"SERIES_CACHE_DIR": str(downloads / "cache")})
-    with locked(str(root.parent), Reporter()):
-        if not (root / "vendor" / image).exists():
-            project.copy_shipped(image)
-            project.run(command)
-    return root / "vendor" / image
+@pytest.fixture
+def image(request):
+    return request.module.IMAGE
 
 
-@pytest.fixture(scope="module")
-def patched(request, real_downloads):
-    return vendored(real_downloads, request.module.IMAGE, "apply")
+@pytest.fixture
+def tree(request, real_downloads, image):
+    return vendored(real_downloads, image, request.param)
 
 
-@pytest.fixture(scope="module")
-def pristine(request, real_downloads):
-    return vendored(real_downloads, request.module.IMAGE, "push 0")
+@pytest.fixture
+def patched(real_downloads, image):
+    return vendored(real_downloads, image, "patched")
 
 
-@pytest.fixture(
-    scope="module",
-    params=["patched", pytest.param("pristine", marks=pytest.mark.xfail(strict=True, reason="needs the patches"))],
-)
-def tree(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture
+def pristine(real_downloads, image):
+    return vendored(real_downloads, image, "pristine")
+
+
+@pytest.fixture
+def flashinfer(real_downloads):
+    """A tree with the unpatched FlashInfer that the vLLM pin requires, for the series that patch vLLM alone."""
+    return vendored(real_downloads, "glm53-sm90", "pristine")

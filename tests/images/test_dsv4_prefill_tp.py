@@ -4,12 +4,12 @@ from importlib import import_module
 
 import pytest
 
-from support.sglang_triton import require_triton
-from support.upstream import load, require
+from support.gpu import torch
+from support.shipped import fails_unpatched, is_patched
+from support.upstream import Upstream, require
 
 numpy = require("numpy")
 require("msgspec")
-require_triton()
 harness = import_module("support.sglang_ranks")
 
 IMAGE = "dsv4-prefill-tp"
@@ -20,16 +20,17 @@ LAYERS = ("source", "consumer", "plain")
 # Some rows see no compressed position, and some see fewer than top-k takes.
 RAGGED = [(300, 300), (1, 1), (32768, 150), (5001, 400), (77, 0), (900, 249)]
 AT_THRESHOLDS = [(32768, 24), (1000, 1000)]
+needs_dense_blocks = fails_unpatched(RuntimeError, "paged sparse MQA logits")
 
 
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):
-    """Gives the ranks of a tree, started once."""
+    """Gives the ranks of a tree, started once. Upstream's ranks all do the same, so one stands for the four."""
     ranks = {}
 
     def get(tree):
         if tree not in ranks:
-            ranks[tree] = harness.Ranks(tree, 4, tmp_path_factory.mktemp("gloo"))
+            ranks[tree] = harness.Ranks(tree, 4 if is_patched(tree) else 1, tmp_path_factory.mktemp("gloo"))
         return ranks[tree]
 
     yield get
@@ -37,7 +38,7 @@ def started(tmp_path_factory):
         group.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def unsplit(started, pristine):
     """Upstream's result on one rank. It prefills through dense blocks under context parallelism."""
 
@@ -60,6 +61,7 @@ def scored(ranks, layer=0):
     return [rank.layers[layer].scored for rank in ranks]
 
 
+@needs_dense_blocks
 @pytest.mark.parametrize(
     ("requests", "ratio", "shares"),
     [(RAGGED, 2, [384, 384, 332, 0]), (AT_THRESHOLDS, 1, [256] * 4)],
@@ -84,6 +86,7 @@ def test_each_rank_scores_its_run_and_gets_the_unsplit_result(tree, started, uns
     assert not within_blocks(plain["raw"])
 
 
+@fails_unpatched(AssertionError, "1100 != 384")
 def test_a_model_without_candidate_blocks_splits_too(tree, started, unsplit):
     batch = {"requests": RAGGED, "layers": ["plain"], "candidate_blocks": 0}
     ranks = started(tree).run(env=ON, **batch)
@@ -91,6 +94,7 @@ def test_a_model_without_candidate_blocks_splits_too(tree, started, unsplit):
     assert_same_tables(ranks, unsplit(**batch))
 
 
+@needs_dense_blocks
 def test_a_late_layer_consumes_the_tail_of_the_gathered_blocks(tree, started, unsplit):
     batch = {"requests": RAGGED, "layers": LAYERS[:2], "tail": [128, 1, 128, 128, 0, 128]}
     ranks = started(tree).run(env=ON, **batch)
@@ -101,13 +105,12 @@ def test_a_late_layer_consumes_the_tail_of_the_gathered_blocks(tree, started, un
 @pytest.mark.parametrize(
     ("rows", "size", "run"), [(1024, 4, 256), (1025, 4, 384), (1024, 8, 128), (1025, 8, 256), (8192, 8, 1024)]
 )
-def test_a_run_is_rounded_up_to_128_rows(tree, rows, size, run):
-    module = load(tree, f"{harness.PACKAGE.replace('.', '/')}/prefill_tp.py", "rows_per_rank", "_ROW_ALIGNMENT")
-    assert module.rows_per_rank(rows, size) == run
+def test_a_run_is_rounded_up_to_128_rows(patched, rows, size, run):
+    assert Upstream(patched)[f"{harness.PACKAGE}.prefill_tp"].rows_per_rank(rows, size) == run
 
 
-def test_set_up_and_each_kind_of_dispatch_are_logged_once(tree, started):
-    for rank in started(tree).run(env=ON, requests=AT_THRESHOLDS, layers=LAYERS * 2):
+def test_set_up_and_each_kind_of_dispatch_are_logged_once(patched, started):
+    for rank in started(patched).run(env=ON, requests=AT_THRESHOLDS, layers=LAYERS * 2):
         assert rank.log == [
             "Prefill TP split is on: 4 ranks, from 1024 rows and a context of 32768",
             *(f"Prefill TP split: first {kind} layer, 1024 rows in runs of 256, context 32768" for kind in LAYERS),
@@ -153,10 +156,10 @@ OBSTACLES = [
 
 
 @pytest.mark.parametrize(("options", "reason"), OBSTACLES, ids=[reason for _, reason in OBSTACLES])
-def test_an_obstacle_on_any_rank_turns_it_off_on_all(tree, started, options, reason):
+def test_an_obstacle_on_any_rank_turns_it_off_on_all(patched, started, options, reason):
     """Only rank 1 prefills: it must need none of the others."""
     on_rank = options.get("on_rank", {}) | {1: {"requests": AT_THRESHOLDS, "layers": ["plain"]}}
-    ranks = started(tree).run(env=ON, candidate_blocks=0, **options | {"on_rank": on_rank})
+    ranks = started(patched).run(env=ON, candidate_blocks=0, **options | {"on_rank": on_rank})
     assert ranks[1].layers[0].scored == 1024
     for rank in ranks:
         assert [line.startswith("Prefill TP split is off") and line.endswith(reason) for line in rank.log] == [True]
@@ -174,25 +177,43 @@ def test_an_obstacle_on_any_rank_turns_it_off_on_all(tree, started, options, rea
         (ON | {MIN_CONTEXT: "32767"}, f"{MIN_CONTEXT} must be an integer of at least 32768; rank 2 has '32767'"),
     ],
 )
-def test_one_ranks_differing_or_bad_setting_fails_every_rank_at_start(tree, started, env, message):
-    futures = started(tree).submit(env=ON, candidate_blocks=0, on_rank={2: {"env": env}})
+def test_one_ranks_differing_or_bad_setting_fails_every_rank_at_start(patched, started, env, message):
+    futures = started(patched).submit(env=ON, candidate_blocks=0, on_rank={2: {"env": env}})
     errors = [future.exception() for future in futures]
     assert [isinstance(error, ValueError) and message in str(error) for error in errors] == [True] * 4, errors
 
 
-def test_a_default_spelled_out_on_one_rank_is_no_difference(tree, started):
-    ranks = started(tree).run(env=ON, candidate_blocks=0, on_rank={1: {"env": ON | {MIN_ROWS: "1024"}}})
+def test_a_default_spelled_out_on_one_rank_is_no_difference(patched, started):
+    ranks = started(patched).run(env=ON, candidate_blocks=0, on_rank={1: {"env": ON | {MIN_ROWS: "1024"}}})
     assert [len(rank.log) for rank in ranks] == [1] * 4
 
 
-def test_eight_ranks_are_no_obstacle(tree, started):
-    (line,) = started(tree).run(env=ON, candidate_blocks=0, parallel={"attn_tp_size": 8})[0].log
+def test_eight_ranks_are_no_obstacle(patched, started):
+    (line,) = started(patched).run(env=ON, candidate_blocks=0, parallel={"attn_tp_size": 8})[0].log
     assert "is on: 8 ranks" in line
 
 
-@pytest.mark.parametrize("sparse_logits", [False, True])
-def test_capability_12_1_gets_dense_blocks(tree, started, sparse_logits):
-    assert {rank.backends for rank in started(tree).run(sparse_logits=sparse_logits)} == {("DenseBlocksBackend",) * 2}
+@fails_unpatched(AssertionError, "SparseTableBackend")
+def test_capability_12_1_gets_dense_blocks_even_if_the_sparse_kernel_is_reported(tree, started):
+    assert {rank.backends for rank in started(tree).run(sparse_logits=True)} == {("DenseBlocksBackend",) * 2}
+
+
+@needs_dense_blocks
+def test_capability_12_1_decodes_through_dense_blocks_as_hopper_does(tree, pristine, started):
+    batch = {"requests": [(5001, 1), (1, 1), (21, 1), (32768, 1)], "layers": LAYERS[:2], "decode": True}
+    ranks = started(tree).run(env=ON, **batch)
+    assert_same_tables(ranks, started(pristine).run(capability=(9, 0), **batch)[0])
+    assert [layer.gathers for rank in ranks for layer in rank.layers] == [[]] * 8
+
+    def best(scores):
+        top = scores.topk(harness.TOPK)
+        return [set(row[values > -torch.inf].tolist()) for values, row in zip(*top, strict=True)]
+
+    source, consumer = ({name: torch.tensor(x) for name, x in layer.tables.items()} for layer in ranks[0].layers)
+    block_of_column = torch.arange(consumer["scores"].shape[1]) // harness.BLOCK_SIZE
+    is_candidate = (block_of_column[None, :, None] == source["blocks"][:, None]).any(-1)
+    for layer, scores in [(source, source["scores"]), (consumer, consumer["scores"].where(is_candidate, -torch.inf))]:
+        assert [set(row) - {-1} for row in layer["raw"].tolist()] == best(scores)
 
 
 @pytest.mark.parametrize(("capability", "backend"), [((9, 0), "DenseBlocksBackend"), ((10, 0), "SparseTableBackend")])

@@ -1,33 +1,20 @@
-import runpy
-from dataclasses import dataclass
+"""glm53-nope-pad: the padded MLA layer, and how the top-k table is narrowed."""
+
 from types import SimpleNamespace
 
 import pytest
 
-from support.attention import (
-    HEADS,
-    PATHS,
-    ROPE,
-    SCALE,
-    TOKENS,
-    Base,
-    assert_same_calls,
-    noise,
-    run_sm120,
-    slots_of,
-    sparse_attention,
-    table_given,
-    topk_table,
-    torch,
-)
-from support.upstream import load
+from support.glm import GB10, ROPE, SCALE, TOPK, Batch, Request, run_sm120, vllm_on
+from support.gpu import DEVICE, noise, torch
+from support.shipped import fails_unpatched
+from support.upstream import Upstream
 
 IMAGE = "glm53-nope-pad"
 SWITCH = "VLLM_MLA_NOPE_PAD_ROPE"
-HIDDEN, NOPE, RANK, VALUE = 24, 16, 12, 8
+TOKENS, HEADS, HIDDEN, NOPE, RANK, VALUE = 5, 2, 24, 16, 12, 8
 
 
-class Attention(Base):
+class Attention(SimpleNamespace):
     """Dense causal MLA, which splits its input by the widths that it was built with."""
 
     def __call__(self, q, kv_c, k_pe, output_shape, q_dcp_replicated):
@@ -39,7 +26,7 @@ class Attention(Base):
         return torch.einsum("hqk,khd->qhd", logits.softmax(-1), v).reshape(output_shape)
 
 
-class Linear(Base):
+class Linear(SimpleNamespace):
     def __call__(self, x):
         return x @ noise(x.shape[-1], self.width, seed=self.width), None
 
@@ -47,27 +34,10 @@ class Linear(Base):
         return heads[:, :HEADS]
 
 
-class PluggableLayer:
-    register = staticmethod(lambda _: lambda layer: layer)
-
-
-def environment(tree):
-    return runpy.run_path(str(tree / "vllm/envs.py"))
-
-
 def run_layer(tree, rope=0, q_rank=None, dcp_ranks=1):
     """Build the MLA wrapper and run it. Gives its inner attention and its output."""
-    variables = environment(tree)["environment_variables"]
-    mla = load(
-        tree,
-        "vllm/model_executor/layers/mla.py",
-        *("MLAModules", "MultiHeadLatentAttentionWrapper"),
-        torch=torch,
-        dataclass=dataclass,
-        PluggableLayer=PluggableLayer,
-        MLAAttention=Attention,
-        envs=SimpleNamespace(**{name: read() for name, read in variables.items() if name == SWITCH}),
-    )
+    stand_ins = {"vllm.model_executor.layers.attention.MLAAttention": Attention}
+    mla = vllm_on(GB10, tree, stand_ins=stand_ins)["vllm.model_executor.layers.mla"]
     q_proj = Linear(width=dcp_ranks * HEADS * (NOPE + rope), qrep_active=dcp_ranks > 1, group_size=dcp_ranks)
     modules = mla.MLAModules(
         kv_a_layernorm=torch.tanh,
@@ -87,6 +57,7 @@ def run_layer(tree, rope=0, q_rank=None, dcp_ranks=1):
     return layer.mla_attn, layer.forward(torch.arange(TOKENS), noise(TOKENS, HIDDEN))
 
 
+@fails_unpatched(AssertionError, "the inner attention has a rotary width of 0")
 @pytest.mark.parametrize("q_rank", [None, 6])
 @pytest.mark.parametrize("dcp_ranks", [1, 2])
 def test_padding_reaches_the_inner_attention_and_changes_no_result(tree, monkeypatch, q_rank, dcp_ranks):
@@ -94,7 +65,8 @@ def test_padding_reaches_the_inner_attention_and_changes_no_result(tree, monkeyp
     plain, expected = run_layer(tree, q_rank=q_rank, dcp_ranks=dcp_ranks)
     monkeypatch.setenv(SWITCH, "1")
     padded, output = run_layer(tree, q_rank=q_rank, dcp_ranks=dcp_ranks)
-    assert (padded.qk_rope_head_dim, padded.scale) == (ROPE, SCALE)
+    assert padded.qk_rope_head_dim == ROPE, f"the inner attention has a rotary width of {padded.qk_rope_head_dim}"
+    assert padded.scale == SCALE
     assert torch.equal(padded.given["k_pe"], torch.zeros(TOKENS, 1, ROPE))
     for name in ["q", "replicated"] if dcp_ranks > 1 else ["q"]:
         query, padding = padded.given[name].split([NOPE, ROPE], dim=-1)
@@ -113,58 +85,30 @@ def test_nothing_changes_with_the_switch_off_or_with_a_rotary_part(patched, pris
     torch.testing.assert_close((ours.given, output), (theirs.given, expected), rtol=0, atol=0)
 
 
-def test_vllm_knows_the_switch(tree, monkeypatch):
-    validate = environment(tree)["validate_environ"]
-    monkeypatch.setitem(validate.__globals__, "os", SimpleNamespace(environ={"VLLM_MISSPELT": "1"}))
-    with pytest.raises(ValueError, match="VLLM_MISSPELT"):
-        validate(hard_fail=True)
-    monkeypatch.setitem(validate.__globals__, "os", SimpleNamespace(environ={SWITCH: "1"}))
-    validate(hard_fail=True)
+@fails_unpatched(ValueError, f"Unknown vLLM environment variable detected: {SWITCH}")
+def test_vllm_knows_the_switch(tree):
+    envs = Upstream(tree)["vllm.envs"]
+    envs.os = SimpleNamespace(environ={SWITCH: "1"})
+    envs.validate_environ(hard_fail=True)
 
 
-def decodable(tree):
-    """The (heads, width) pairs that FlashInfer hands to its DSv3.2 decode kernel."""
-    dispatch = load(
-        tree,
-        "flashinfer/mla/_sparse_mla_sm120.py",
-        *("_decode_dsv3_2_dispatchable", "_DECODE_DSV3_2_DISPATCH"),
-        *("_DECODE_DSV3_2_PAGE_BLOCK_SIZE", "_DECODE_MAX_TOKENS"),
-    )
-    pairs = ((heads, width) for heads in range(4, 257, 4) for width in range(64, 4097, 64))
-    return {pair for pair in pairs if dispatch._decode_dsv3_2_dispatchable(1, *pair, 576, 64)}
+def narrowed(tree, flashinfer, row, index_kpool):
+    """The token positions that reach the kernel, column by column, from a table of this one row."""
+    batch, table = Batch(Request(4096)), torch.tensor([row], dtype=torch.int32, device=DEVICE)
+    vllm = vllm_on(GB10, tree, flashinfer, text_config={"index_kpool": index_kpool})
+    position = {slot: at for at, slot in enumerate(batch.slots(torch.arange(4096)[None])[0].tolist())}
+    return [position.get(slot, -1) for slot in run_sm120(vllm, batch, table, ROPE).slots[0].tolist()]
 
 
-def test_the_decode_dispatch_gains_width_2176_and_nothing_else(tree, pristine):
-    assert decodable(tree) == decodable(pristine) | {(heads, 2176) for heads in (8, 16, 32, 64, 128)}
+@fails_unpatched(ValueError, "has no decode kernel for this shape: .* topk=2176")
+@pytest.mark.parametrize(("index_kpool", "tail"), [(None, 0), (4, 0), (4, 1), (16, 15)])
+def test_each_token_of_the_tail_takes_one_of_the_last_columns(tree, flashinfer, index_kpool, tail):
+    columns = narrowed(tree, flashinfer, [*range(TOPK + tail), *[-1] * (128 - tail)], index_kpool)
+    assert columns[: TOPK - tail] == list(range(TOPK - tail))
+    assert sorted(columns[TOPK - tail :]) == list(range(TOPK, TOPK + tail))
 
 
-@pytest.mark.parametrize("path", PATHS)
-def test_a_wide_table_keeps_its_tail(tree, path):
-    table = topk_table(2176)
-    run = run_sm120(tree, path, table, index_kpool=4)
-    kept = slots_of(table[:, [*range(2045), 2048, 2049, 2050]])
-    assert torch.equal(table_given(run), kept)
-    torch.testing.assert_close(run.output, sparse_attention(run.query, run.cache, kept))
-
-
-@pytest.mark.parametrize(
-    ("width", "config", "tail"),
-    [
-        (2176, {}, 0),
-        (2176, {"index_kpool": None}, 0),
-        (2176, {"index_kpool": 1}, 0),
-        (2176, {"index_kpool": 16}, 15),
-        (2050, {"index_kpool": 16}, 2),
-    ],
-)
-def test_the_tail_is_as_long_as_the_pool_and_the_table_allow(tree, width, config, tail):
-    table = topk_table(width)
-    kept = table[:, [*range(2048 - tail), *range(2048, 2048 + tail)]]
-    assert torch.equal(table_given(run_sm120(tree, "plain", table, **config)), slots_of(kept))
-
-
-@pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("width", [1024, 2048])
-def test_a_table_that_fits_reaches_the_kernel_as_before(patched, pristine, path, width):
-    ours, theirs = (run_sm120(tree, path, topk_table(width), index_kpool=4) for tree in (patched, pristine))
-    assert_same_calls(ours, theirs)
+def test_a_table_that_fits_reaches_the_kernel_as_before(patched, pristine, flashinfer, width):
+    row = list(range(width))
+    assert narrowed(patched, flashinfer, row, 4) == narrowed(pristine, flashinfer, row, 4) == row

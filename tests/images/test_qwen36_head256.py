@@ -1,73 +1,75 @@
+"""qwen36-head256: the prefix-prefill kernel's blocks, and the PyTorch fallback for large heads."""
+
 import os
-import runpy
-from enum import Enum
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
 
-from support.attention import Base, importable, noise, torch
+from support import prefix_prefill
+from support.gpu import needs_gpu, noise, torch
 from support.project import Project, write
-from support.upstream import load
+from support.shipped import fails_unpatched
+from support.triton_aot import shared_memory
+from support.upstream import Upstream
 
 IMAGE = "qwen36-head256"
 HEADS, KV_HEADS, SCALE = 6, 2, 0.05
-AttentionType = Enum("AttentionType", "DECODER ENCODER ENCODER_DECODER")
+BI_V100_BYTES = 48 * 1024
+needs_the_fallback = fails_unpatched(NotImplementedError, "xformers cannot run this head size")
 
 
-def launch(tree, head_size, dtype, alibi_slopes=None):
-    """The grid and the options with which `context_attention_fwd` launches its kernel, for 1000 tokens."""
-    path = "vllm/attention/ops/prefix_prefill.py"
-    triton = SimpleNamespace(
-        __version__="3.0.0",
-        jit=lambda _: MagicMock(),
-        cdiv=lambda a, b: -(-a // b),
-        next_power_of_2=lambda n: 1 << (n - 1).bit_length(),
-    )
-    platform = SimpleNamespace(has_device_capability=lambda _: False)
-    # The definitions stand inside an `if`, so the file is run whole.
-    modules = {
-        "triton": vars(triton),
-        "triton.language": {"constexpr": None},
-        "vllm.platforms": {"current_platform": platform},
-    }
-    with importable(modules):
-        module = runpy.run_path(str(tree / path))
-    q, cache, lengths = torch.empty(1, 2, head_size, dtype=dtype), torch.empty(1, 1, 1, 1, 1), torch.ones(1)
-    module["context_attention_fwd"](
-        q, q, q, q, "auto", cache, cache, torch.empty(1, 1), lengths, lengths, lengths, 1000, alibi_slopes=alibi_slopes
-    )
-    kernel = module["_fwd_kernel" if alibi_slopes is None else "_fwd_kernel_alibi"].__getitem__
-    return kernel.call_args.args[0], kernel.return_value.call_args.kwargs
-
-
-@pytest.mark.parametrize("alibi_slopes", [None, [0.5, 0.25]], ids=["plain", "alibi"])
+@fails_unpatched(AssertionError, "block .* and 8 warps")
+@pytest.mark.parametrize("alibi", [False, True], ids=["plain", "alibi"])
 @pytest.mark.parametrize(
     ("head_size", "dtype", "block", "warps"),
     [
         (64, "float16", 64, 4),
         (128, "bfloat16", 64, 4),
-        (129, "float16", 32, 4),
+        (136, "float16", 32, 4),
         (256, "bfloat16", 32, 4),
-        (257, "float16", 16, 2),
+        (264, "float16", 16, 2),
         (512, "float16", 16, 2),
         (128, "float32", 32, 4),
         (256, "float32", 16, 4),
     ],
 )
-def test_the_block_follows_head_size_and_type(tree, head_size, dtype, block, warps, alibi_slopes):
-    dtype = getattr(torch, dtype)
-    grid, options = launch(tree, head_size, dtype, alibi_slopes)
-    assert (options["BLOCK_M"], options["BLOCK_N"], options["num_warps"]) == (block, block, warps)
-    assert (grid[2] - 1) * block < 1000 <= grid[2] * block
-    assert 2 * block * options["BLOCK_DMODEL_PADDED"] * dtype.itemsize <= 32 * 1024
+def test_the_block_follows_head_size_and_type(tree, head_size, dtype, block, warps, alibi):
+    ((_, grid, options),) = prefix_prefill.launches(tree, head_size, getattr(torch, dtype), alibi)
+    chosen = options["BLOCK_M"], options["num_warps"]
+    assert chosen == (block, warps), "block {} and {} warps".format(*chosen)
+    assert options["BLOCK_N"] == block
+    assert (grid[2] - 1) * block < 100 <= grid[2] * block
+
+
+@fails_unpatched(AssertionError, "the kernel asks for .* bytes of shared memory")
+def test_the_kernel_compiles_within_48_kb(tree, tmp_path):
+    """For capability 8.0, as Triton has no target for a BI-V100. Heads of 128 take the largest block."""
+    sizes = shared_memory(80, tmp_path, prefix_prefill.launches, *[(tree, size, torch.float16) for size in (256, 128)])
+    assert 0 < max(sizes) <= BI_V100_BYTES, f"the kernel asks for {sizes} bytes of shared memory"
+
+
+@needs_gpu
+@pytest.mark.parametrize("alibi", [False, True], ids=["plain", "alibi"])
+@pytest.mark.parametrize(
+    ("head_size", "dtype"), [(256, "float16"), (256, "bfloat16"), (256, "float32"), (128, "float16"), (512, "float16")]
+)
+def test_the_kernel_attends_to_the_prefix_and_the_new_tokens(patched, head_size, dtype, alibi):
+    lengths = [(0, 1), (0, 100), (1, 31), (33, 32), (1000, 257), (4096, 3)]
+    sequences, call = prefix_prefill.prompts(lengths, 24, 4, head_size, getattr(torch, dtype), "cuda")
+    slopes = 2 ** -torch.linspace(1, 8, 24, device="cuda") if alibi else None
+    prefix_prefill.module(patched).context_attention_fwd(**call, alibi_slopes=slopes)
+    expected = torch.cat([whole(*sequence, head_size**-0.5, slopes=slopes) for sequence in sequences])
+    tolerance = 0.03 if dtype == "bfloat16" else 0.015  # Triton multiplies fp32 as TF32, with the precision of fp16
+    torch.testing.assert_close(call["o"].double(), expected, atol=tolerance, rtol=0)
 
 
 # 320 in fp32 would fit unpadded, or at a block of 8, which Triton's dot cannot take.
+@fails_unpatched(pytest.fail.Exception, "DID NOT RAISE")
 @pytest.mark.parametrize(("head_size", "dtype"), [(320, "float32"), (512, "float32"), (576, "float16")])
 def test_tiles_that_cannot_fit_are_an_error(tree, head_size, dtype):
     with pytest.raises(ValueError, match=f"head size {head_size} .* needs 64 KB .* 48 KB"):
-        launch(tree, head_size, getattr(torch, dtype))
+        prefix_prefill.launches(tree, head_size, getattr(torch, dtype))
 
 
 def test_the_stacked_patches_refuse_the_wrong_order(tmp_path, real_downloads):
@@ -86,21 +88,12 @@ def small_heads_only(query, key, value, **_):
 
 def prefill(tree, q, k, v, lengths, encoder_lengths=None, kind="DECODER", slopes=None, window=None):
     """Run `XFormersImpl.forward` on a batch of prompts with no cached prefix."""
-    backend = load(
-        tree,
-        "vllm/attention/backends/xformers.py",
-        *("XFormersImpl", "_get_attn_bias", "_set_attn_bias", "_make_alibi_bias"),
-        *("_MAX_XFORMERS_HEAD_SIZE", "_FALLBACK_CHUNK_SIZE"),
-        torch=torch,
-        xops=SimpleNamespace(memory_efficient_attention_forward=small_heads_only),
-        AttentionImpl=Base,
-        AttentionType=AttentionType,
-        XFormersMetadata=None,
-        PagedAttention=SimpleNamespace(get_supported_head_sizes=lambda: [128, 192, 256]),
-        BlockDiagonalMask=MagicMock(),
-        BlockDiagonalCausalMask=MagicMock(),
-        LowerTriangularMaskWithTensorBias=MagicMock(),
-    )
+    xformers = MagicMock()
+    xformers.ops.memory_efficient_attention_forward = small_heads_only
+    paged = SimpleNamespace(get_supported_head_sizes=lambda: [128, 192, 256])
+    stand_ins = {"xformers": xformers, "xformers.ops.fmha.attn_bias": MagicMock()}
+    stand_ins["vllm.attention.ops.paged_attn.PagedAttention"] = paged
+    backend = Upstream(tree, stand_ins=stand_ins)["vllm.attention.backends.xformers"]
     metadata = MagicMock(
         seq_lens=lengths,
         encoder_seq_lens=encoder_lengths,
@@ -113,7 +106,7 @@ def prefill(tree, q, k, v, lengths, encoder_lengths=None, kind="DECODER", slopes
     metadata.prefill_metadata = metadata
     impl = backend.XFormersImpl(q.shape[1], q.shape[2], SCALE, k.shape[1], slopes, window, "auto")
     flat = (tensor.flatten(1) for tensor in (q, k, v))
-    return impl.forward(*flat, torch.empty(0), metadata, attn_type=AttentionType[kind]).view_as(q)
+    return impl.forward(*flat, torch.empty(0), metadata, attn_type=backend.AttentionType[kind]).view_as(q)
 
 
 def inputs(lengths, kv_lengths=None, head_size=256, heads=HEADS, kv_heads=KV_HEADS):
@@ -121,22 +114,27 @@ def inputs(lengths, kv_lengths=None, head_size=256, heads=HEADS, kv_heads=KV_HEA
     return noise(sum(lengths), heads, head_size), noise(*kv_shape, seed=1), noise(*kv_shape, seed=2)
 
 
-def unchunked(q, k, v, lengths, kv_lengths=None, slopes=None, window=None):
-    """PyTorch's own attention, a whole sequence at a time. Causal unless the keys have lengths of their own."""
-    outputs = []
-    for sequence in zip(q.split(lengths), *(tensor.split(kv_lengths or lengths) for tensor in (k, v)), strict=True):
-        bias = None
-        if not kv_lengths:
-            positions = torch.arange(len(sequence[0]))
-            behind = positions[:, None] - positions
-            bias = -torch.tensor(slopes or [0.0], dtype=torch.float64)[:, None, None] * behind
-            bias = bias.masked_fill((behind < 0) | (behind >= (window or len(positions))), -torch.inf)
-        by_head = (tensor.double().transpose(0, 1) for tensor in sequence)
-        output = torch.nn.functional.scaled_dot_product_attention(*by_head, bias, scale=SCALE, enable_gqa=True)
-        outputs.append(output.transpose(0, 1))
-    return torch.cat(outputs).to(q.dtype)
+def whole(q, k, v, scale, causal=True, slopes=None, window=None):
+    """PyTorch's own attention over one sequence, in float64. The queries are its last tokens."""
+    positions = torch.arange(len(k), device=k.device)
+    bias = None
+    if causal:
+        behind = positions[-len(q) :, None] - positions
+        slopes = torch.as_tensor([0.0] if slopes is None else slopes, dtype=torch.float64, device=k.device)
+        bias = (-slopes[:, None, None] * behind).masked_fill((behind < 0) | (behind >= (window or len(k))), -torch.inf)
+    by_head = (tensor.double().transpose(0, 1) for tensor in (q, k, v))
+    return torch.nn.functional.scaled_dot_product_attention(*by_head, bias, scale=scale, enable_gqa=True).transpose(
+        0, 1
+    )
 
 
+def unchunked(q, k, v, lengths, kv_lengths=None, **options):
+    """A batch, a whole sequence at a time. Causal unless the keys have lengths of their own."""
+    sequences = zip(q.split(lengths), *(tensor.split(kv_lengths or lengths) for tensor in (k, v)), strict=True)
+    return torch.cat([whole(*sequence, SCALE, not kv_lengths, **options) for sequence in sequences]).to(q.dtype)
+
+
+@needs_the_fallback
 @pytest.mark.parametrize(
     ("head_size", "heads", "kv_heads", "dtype"),
     [(256, 24, 4, "float32"), (256, 6, 2, "float16"), (256, 6, 1, "bfloat16"), (192, 2, 2, "float32")],
@@ -147,6 +145,7 @@ def test_chunked_attention_equals_unchunked(tree, head_size, heads, kv_heads, dt
     torch.testing.assert_close(prefill(tree, q, k, v, lengths), unchunked(q, k, v, lengths))
 
 
+@needs_the_fallback
 @pytest.mark.parametrize(
     "options", [{"window": 1}, {"window": 50}, {"window": 200}, {"slopes": [2.0**-n for n in range(1, 7)]}], ids=str
 )
@@ -156,6 +155,7 @@ def test_a_sliding_window_and_alibi_are_honoured(tree, options):
     torch.testing.assert_close(prefill(tree, q, k, v, lengths, **options), unchunked(q, k, v, lengths, **options))
 
 
+@needs_the_fallback
 @pytest.mark.parametrize(("kind", "lengths"), [("ENCODER", [140, 9]), ("ENCODER_DECODER", [3, 130])])
 def test_encoder_and_cross_attention_are_not_causal(tree, kind, lengths):
     encoder_lengths = [140, 9]
@@ -164,11 +164,12 @@ def test_encoder_and_cross_attention_are_not_causal(tree, kind, lengths):
     torch.testing.assert_close(output, unchunked(q, k, v, lengths, encoder_lengths))
 
 
-def test_a_window_outside_the_decoder_is_an_error(tree):
+def test_a_window_outside_the_decoder_is_an_error(patched):
     with pytest.raises(NotImplementedError, match="only supported in decoder self-attention"):
-        prefill(tree, *inputs([4]), [4], [4], "ENCODER", window=2)
+        prefill(patched, *inputs([4]), [4], [4], "ENCODER", window=2)
 
 
+@needs_the_fallback
 def test_the_scores_of_100_000_tokens_take_1_2_gb(tree):
     sizes = []
 

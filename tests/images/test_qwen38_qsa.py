@@ -4,28 +4,19 @@ Without a GPU the kernels run in Triton's interpreter. Its dot product is wrong 
 """
 
 import functools
-import multiprocessing
-import os
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
-from support.sglang_triton import require_triton
-from support.upstream import load, require
-
-torch = require("torch")
-require_triton()
-qsa = import_module("support.sglang_qsa")
+from support import sglang_qsa as qsa
+from support.gpu import DEVICE, GPU, needs_gpu, torch
+from support.shipped import fails_unpatched
+from support.triton_aot import shared_memory
+from support.upstream import Replacing, Upstream
 
 IMAGE = "qwen38-qsa"
-ATTENTION = "sglang/srt/layers/attention"
 SWITCH = "SGLANG_QSA_TRITON_FALLBACK"
-GPU = torch.cuda.is_available()
-DEVICE = "cuda" if GPU else "cpu"
-needs_gpu = pytest.mark.skipif(not GPU, reason="needs a GPU")
 dtypes = pytest.mark.parametrize("dtype", [torch.float16, pytest.param(torch.bfloat16, marks=needs_gpu)], ids=str)
 
 
@@ -37,53 +28,49 @@ def kernel_module(tree, multiprocessors=48):
 
 @dtypes
 @pytest.mark.parametrize("multiprocessors", [1, 48], ids=["whole", "split"])
-@pytest.mark.parametrize("layout", [(12, 1, 256), (4, 2, 128), (2, 2, 64), (17, 1, 96)], ids=str)
-def test_kernel_matches_the_reference_on_ragged_and_empty_sequences(tree, layout, multiprocessors, dtype):
+@pytest.mark.parametrize("layout", [(6, 1, 256), (4, 2, 128), (2, 2, 64), (17, 1, 96)], ids=str)
+def test_kernel_matches_the_reference_on_ragged_and_empty_sequences(patched, layout, multiprocessors, dtype):
     call = qsa.decode_call([0, 1, 64, 0, 131], *layout, dtype, DEVICE)
-    qsa.check(kernel_module(tree, multiprocessors).triton_varlen_attn_func(**call), call)
+    qsa.check(kernel_module(patched, multiprocessors).triton_varlen_attn_func(**call), call)
 
 
 @pytest.mark.parametrize(("lengths", "longest"), [([2051], 2051), ([3, 70], 2051), ([0, 0], 0), ([], 2051)], ids=str)
-def test_kernel_takes_full_short_and_no_selections(tree, lengths, longest):
+def test_kernel_takes_full_short_and_no_selections(patched, lengths, longest):
     call = qsa.decode_call(lengths, 2, 1, 64, torch.float16, DEVICE, longest)
-    qsa.check(kernel_module(tree, 8).triton_varlen_attn_func(**call), call)
+    qsa.check(kernel_module(patched, 8).triton_varlen_attn_func(**call), call)
 
 
-def test_kernel_reads_views_and_defaults_the_scale(tree):
+def test_kernel_reads_views_and_defaults_the_scale(patched):
     call = qsa.decode_call([70, 9], 4, 2, 64, torch.float16, DEVICE) | {"softmax_scale": None, "causal": False}
     call["q"] = torch.cat([call["q"], call["q"] + 1], dim=-1)[..., :64]
     call["k"] = call["k"].transpose(0, 1).contiguous().transpose(0, 1)
-    qsa.check(kernel_module(tree).triton_varlen_attn_func(**call), call | {"softmax_scale": 64**-0.5})
+    qsa.check(kernel_module(patched).triton_varlen_attn_func(**call), call | {"softmax_scale": 64**-0.5})
 
 
-def test_kernel_merges_splits_whose_scores_are_far_apart(tree):
+def test_kernel_merges_splits_whose_scores_are_far_apart(patched):
     call = qsa.decode_call([200], 2, 1, 64, torch.float16, DEVICE) | {"softmax_scale": 20.0}
-    qsa.check(kernel_module(tree).triton_varlen_attn_func(**call), call)
+    qsa.check(kernel_module(patched).triton_varlen_attn_func(**call), call)
 
 
 @pytest.mark.parametrize(("batch", "kernels"), [(1, 2), (48, 1)])
-def test_kernel_launch_reads_no_tensor_and_splits_only_a_small_batch(tree, batch, kernels):
+def test_kernel_launch_reads_no_tensor_and_splits_only_a_small_batch(patched, batch, kernels):
     """Reading a meta tensor's values raises, where on a GPU it would synchronise."""
     call = qsa.decode_call([200] * batch, 2, 1, 64, torch.float16, "cpu")
     call = {name: value.to("meta") if torch.is_tensor(value) else value for name, value in call.items()}
-    assert len(qsa.launches(kernel_module(tree), call)) == kernels
+    assert len(qsa.launches(patched, call)) == kernels
 
 
 @needs_gpu
 @dtypes
 @pytest.mark.parametrize("batch", [1, 5, 64])
-def test_kernel_in_a_cuda_graph_replays_with_new_lengths(tree, batch, dtype):
-    qsa.check_replay(qsa.import_file(tree / qsa.KERNEL).triton_varlen_attn_func, 24, 2, 256, dtype, batch)
+def test_kernel_in_a_cuda_graph_replays_with_new_lengths(patched, batch, dtype):
+    qsa.check_replay(qsa.import_file(patched / qsa.KERNEL).triton_varlen_attn_func, 24, 2, 256, dtype, batch)
 
 
-def test_kernel_compiles_for_capability_12_within_its_shared_memory(tree, monkeypatch, tmp_path):
-    path = tree / qsa.KERNEL
-    assert path.exists()
-    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as compiler:
-        sizes = compiler.submit(qsa.shared_memory, path, 120, [(1, 24, 2, 256), (48, 8, 2, 128)]).result()
-    assert 0 < max(sizes) <= 99 * 1024, sizes
+def test_kernel_compiles_for_capability_12_within_its_shared_memory(patched, tmp_path):
+    shapes = [([128], 24, 2, 256), ([128] * 48, 8, 2, 128)]
+    calls = [(patched, qsa.decode_call(*shape, torch.bfloat16, "cpu")) for shape in shapes]
+    assert 0 < max(shared_memory(120, tmp_path, qsa.launches, *calls)) <= 101_376
 
 
 def each(names, change):
@@ -109,62 +96,36 @@ def each(names, change):
         (lambda call: {"window_size": (8, 0)}, "window_size"),
     ],
 )
-def test_kernel_refuses_other_input(tree, change, message):
+def test_kernel_refuses_other_input(patched, change, message):
     call = qsa.decode_call([3, 4], 4, 2, 64, torch.float16, DEVICE)
-    attend = kernel_module(tree).triton_varlen_attn_func
+    attend = kernel_module(patched).triton_varlen_attn_func
     with pytest.raises((ValueError, TypeError), match=message):
         attend(**call | change(call))
-
-
-@functools.cache
-def probes(tree, capability):
-    """Upstream's own device probes, on a pretended device."""
-    return load(
-        tree,
-        "sglang/srt/utils/common.py",
-        *("_check_cuda_device_version", "is_sm100_supported", "is_sm120_supported", "is_sm120", "is_sm121"),
-        "get_bool_env_var",
-        os=os,
-        lru_cache=functools.lru_cache,
-        partial=functools.partial,
-        is_cuda=lambda: True,
-        get_device_sm=lambda: capability[0] * 10 + capability[1],
-        torch=SimpleNamespace(
-            cuda=SimpleNamespace(get_device_capability=lambda: capability), version=SimpleNamespace(cuda="13.0")
-        ),
-    )
 
 
 @pytest.fixture
 def backend_on(monkeypatch):
     """Gives the backend's module on a pretended device. The kernels of other packages are their names."""
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)  # else upstream refuses its kernels, or takes its CPU path
 
-    def build(tree, capability, switch=None, flashinfer=True):
+    def build(tree, capability, switch=None, flashinfer=True, sm121_kernel=None):
         monkeypatch.delenv(SWITCH, raising=False)
         if switch is not None:
             monkeypatch.setenv(SWITCH, switch)
-        modules = {
-            "sglang.srt.utils": probes(tree, capability),
-            "sglang.kernels.ops.attention": SimpleNamespace(qwen38_qsa_sm121_varlen="sm121"),
+        device = SimpleNamespace(major=capability[0], minor=capability[1], multi_processor_count=8)
+        cuda = Replacing(
+            torch.cuda,
+            is_available=lambda: True,
+            get_device_capability=lambda *_: capability,
+            get_device_properties=lambda _: device,
+        )
+        stand_ins = {
+            "torch": Replacing(torch, cuda=cuda, version=SimpleNamespace(cuda="13.0", hip=None)),
             "flash_attn": SimpleNamespace(flash_attn_varlen_func="flash-attn"),
             "flashinfer.decode": SimpleNamespace(trtllm_batch_decode_with_kv_cache="trtllm") if flashinfer else None,
+            "sglang.kernels.selector.get_kernel": lambda *_: sm121_kernel,
         }
-        if (tree / qsa.KERNEL).exists():
-            modules["sglang.srt.layers.attention.qsa_fa_fallback"] = kernel_module(tree, 8)
-        for name, module in modules.items():
-            monkeypatch.setitem(sys.modules, name, module)
-        packing = qsa.import_file(tree / ATTENTION / "qsa/sparse_attn.py")
-        return load(
-            tree,
-            f"{ATTENTION}/qwen_sparse_attn_backend.py",
-            *("_resolve_trtllm_sparse_decode", "_resolve_flash_attn_varlen_func", "QwenSparseAttnBackend"),
-            torch=torch,
-            lru_cache=functools.lru_cache,
-            AttentionBackend=object,
-            parse_qsa_profile=lambda config: None,
-            is_hip=lambda: False,
-            **{name: getattr(packing, name) for name in packing.__all__},
-        )
+        return Upstream(tree, stand_ins=stand_ins)["sglang.srt.layers.attention.qwen_sparse_attn_backend"]
 
     return build
 
@@ -174,11 +135,13 @@ def chosen(backend):
     return getattr(kernel, "__name__", kernel)
 
 
+@fails_unpatched(AssertionError, "'flash-attn' == 'triton_varlen_attn_func'")
 @pytest.mark.parametrize(("capability", "flashinfer"), [((12, 0), False), ((12, 2), True)], ids=str)
 def test_the_rest_of_capability_12_gets_the_fallback(tree, backend_on, capability, flashinfer):
     assert chosen(backend_on(tree, capability, flashinfer=flashinfer)) == "triton_varlen_attn_func"
 
 
+@fails_unpatched(AssertionError, "'(flash-attn|trtllm|qwen38_qsa_sm121_varlen)' == 'triton_varlen_attn_func'")
 @pytest.mark.parametrize("capability", [(8, 0), (9, 0), (10, 0), (12, 0), (12, 1)], ids=str)
 def test_the_switch_gives_any_device_the_fallback(tree, backend_on, capability):
     assert chosen(backend_on(tree, capability, "1")) == "triton_varlen_attn_func"
@@ -186,7 +149,7 @@ def test_the_switch_gives_any_device_the_fallback(tree, backend_on, capability):
 
 @pytest.mark.parametrize(
     ("capability", "kernel"),
-    [((8, 0), "flash-attn"), ((9, 0), "flash-attn"), ((10, 0), "trtllm"), ((12, 0), "trtllm"), ((12, 1), "sm121")],
+    [((8, 0), "flash-attn"), ((9, 0), "flash-attn"), ((10, 0), "trtllm"), ((12, 0), "trtllm")],
     ids=str,
 )
 def test_other_devices_keep_their_kernel(patched, pristine, backend_on, capability, kernel):
@@ -197,8 +160,38 @@ def test_the_switch_at_0_changes_nothing(patched, pristine, backend_on):
     assert chosen(backend_on(patched, (9, 0), "0")) == chosen(backend_on(pristine, (9, 0), "0"))
 
 
+@pytest.mark.parametrize(("rows", "heads", "kv_heads"), [(1, 24, 2), (128, 12, 1)])
+def test_sm121_keeps_its_own_kernel_for_the_calls_that_it_takes(patched, pristine, backend_on, rows, heads, kv_heads):
+    call = qsa.decode_call([3] * rows, heads, kv_heads, 256, torch.bfloat16, DEVICE)
+    order = ("q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "max_seqlen_k", "softmax_scale")
+    for tree in (patched, pristine):
+        kernel = MagicMock()
+        attend = backend_on(tree, (12, 1), sm121_kernel=kernel)._resolve_flash_attn_varlen_func()
+        assert attend(**call) is kernel.return_value
+        assert all(given is call[name] for given, name in zip(kernel.call_args.args, order, strict=True))
+
+
+@fails_unpatched(ValueError, "unsupported SM121 QSA call")
+@pytest.mark.parametrize(
+    ("lengths", "heads", "dtype"),
+    [([40, 3], 6, "bfloat16"), ([40, 3], 12, "float16"), ([2] + [0] * 128, 12, "bfloat16"), ([2056], 12, "bfloat16")],
+    ids=["four ranks", "fp16", "129 rows", "2056 keys"],
+)
+def test_sm121_falls_back_for_each_call_that_its_kernel_cannot_take(tree, backend_on, lengths, heads, dtype):
+    kernel = MagicMock()
+    backend = backend_on(tree, (12, 1), sm121_kernel=kernel)
+    attend = backend._resolve_flash_attn_varlen_func()
+    call = qsa.decode_call(lengths, heads, 1, 256, getattr(torch, dtype), DEVICE)
+    out = attend(**call)
+    assert out.shape == call["q"].shape
+    if GPU or dtype == "float16":
+        qsa.check(out, call)
+    assert attend(**qsa.decode_call([3], 12, 1, 256, torch.bfloat16, DEVICE)) is kernel.return_value
+
+
+@fails_unpatched(ValueError, "unsupported SM121 QSA call")
 @pytest.mark.parametrize("path", ["decode", "graph", "verify"])
-def test_the_backend_attends_to_the_selected_keys(tree, backend_on, monkeypatch, path):
+def test_the_backend_attends_to_the_selected_keys(tree, backend_on, path):
     """From the paged cache, through upstream's packing kernels, to the fallback."""
     batch, context, topk, heads, kv_heads, head_dim = 3, 100, 70, 4, 2, 64
     dense = qsa.decode_call([context] * batch, heads, kv_heads, head_dim, torch.float16, DEVICE)
@@ -207,7 +200,7 @@ def test_the_backend_attends_to_the_selected_keys(tree, backend_on, monkeypatch,
     picks = [torch.randperm(context, generator=generator)[:count].to(DEVICE) for count in (topk, 0, 5)]
     table = torch.stack([torch.nn.functional.pad(row, (0, topk - len(row)), value=-1) for row in picks])
 
-    backend = backend_on(tree, (12, 0), flashinfer=False).QwenSparseAttnBackend()
+    backend = backend_on(tree, (12, 1)).QwenSparseAttnBackend()
     backend.token_to_kv_pool = SimpleNamespace(
         get_key_buffer=lambda _: dense["k"], get_value_buffer=lambda _: dense["v"]
     )
@@ -225,7 +218,6 @@ def test_the_backend_attends_to_the_selected_keys(tree, backend_on, monkeypatch,
     layer = SimpleNamespace(layer_id=0, tp_q_head_num=heads, head_dim=head_dim, scaling=dense["softmax_scale"])
     verifying = SimpleNamespace(forward_mode=SimpleNamespace(is_target_verify=lambda: True))
     forward = backend.forward_extend if path == "verify" else backend.forward_decode
-    monkeypatch.setattr(torch.Tensor, "is_cuda", True)  # else the backend takes its own CPU path
     out = forward(dense["q"].flatten(1), None, None, layer, verifying, save_kv_cache=False, topk_indices=table)
 
     selected = torch.cat([slots[row, picked] for row, picked in enumerate(picks)])

@@ -1,11 +1,11 @@
 """Inputs and a reference for the QSA decode kernel, shared by its tests and its benchmark."""
 
 import importlib.util
-import inspect
 from itertools import accumulate, pairwise
-from unittest.mock import patch
 
 import torch
+
+from support.triton_aot import Recorder
 
 KERNEL = "sglang/srt/layers/attention/qsa_fa_fallback.py"
 
@@ -80,44 +80,10 @@ def check_replay(attend, heads, kv_heads, head_dim, dtype, batch, longest=2051):
     return max(errors)
 
 
-def launches(module, call):
-    """The (kernel, arguments by name) that a call would launch on a device of 48 multiprocessors. Runs none."""
-    seen = []
-
-    class Recorder:
-        def __init__(self, kernel):
-            self.kernel = kernel
-
-        def __getitem__(self, grid):
-            names = inspect.signature(self.kernel.fn).parameters
-            return lambda *args, **kwargs: seen.append((self.kernel, dict(zip(names, args, strict=False)) | kwargs))
-
-    recorders = {name: Recorder(value) for name, value in vars(module).items() if name.endswith("_kernel")}
-    with patch.multiple(module, _num_sms=lambda device: 48, **recorders):
-        module.triton_varlen_attn_func(**call)
+def launches(tree, call):
+    """What a call would launch on a device of 48 multiprocessors. Runs nothing."""
+    module, seen = import_file(tree / KERNEL), []
+    recorders = {name: Recorder(value, seen) for name, value in vars(module).items() if name.endswith("_kernel")}
+    vars(module).update(recorders, _num_sms=lambda device: 48)
+    module.triton_varlen_attn_func(**call)
     return seen
-
-
-def shared_memory(path, capability, shapes):
-    """Bytes of shared memory for each launch, compiled for a device that need not be here. Not in the interpreter."""
-    from triton import compile as compile_kernel
-    from triton.backends.compiler import GPUTarget
-    from triton.compiler import ASTSource
-
-    types = {torch.bfloat16: "*bf16", torch.float32: "*fp32", torch.int32: "*i32", int: "i32", float: "fp32"}
-    module, sizes = import_file(path), []
-    for batch, *layout in shapes:
-        for kernel, arguments in launches(module, decode_call([128] * batch, *layout, torch.bfloat16, "cpu")):
-            signature, constants, aligned = {}, {}, {}
-            for parameter in kernel.params:
-                value = arguments.pop(parameter.name)
-                if parameter.is_constexpr or value is None:
-                    signature[parameter.name], constants[parameter.name] = "constexpr", value
-                    continue
-                signature[parameter.name] = types[getattr(value, "dtype", type(value))]
-                # A real launch says the same. Only aligned loads are pipelined, and the pipeline takes the memory.
-                if torch.is_tensor(value) or parameter.name.startswith("stride"):
-                    aligned[parameter.num,] = [["tt.divisibility", 16]]
-            source = ASTSource(kernel, signature, constants, aligned)
-            sizes.append(compile_kernel(source, GPUTarget("cuda", capability, 32), arguments).metadata.shared)
-    return sizes

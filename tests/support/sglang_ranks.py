@@ -1,7 +1,7 @@
 """Tensor-parallel ranks of SGLang's DeepSeek-V4.1 indexer, as real processes over gloo.
 
 The attention backend, the indexer package, its tiling and block selection, and the group's collectives are the
-vendored tree's. What needs a GPU or a server has a stand-in: the FP4 scorer with its quantiser, the CUDA top-k kernel,
+vendored tree's. What needs a GPU or a server has a stand-in: the FP4 scorers and quantiser, the CUDA top-k kernel,
 the device probes, the parallel configuration, and the model's weights and cache.
 """
 
@@ -21,7 +21,7 @@ from unittest.mock import MagicMock, patch
 import torch
 import torch.distributed as dist
 
-from support.upstream import load
+from support.upstream import Upstream
 
 PACKAGE = "sglang.srt.layers.attention.dsv4.v41_indexer"
 KERNELS = "sglang.kernels.ops.attention.dsv4"
@@ -69,6 +69,12 @@ def score(q, kv, weights, starts, ends, clean, width):
     return logits.masked_fill_(torch.arange(width) >= (ends - starts)[:, None], 1e30)
 
 
+def score_decode(q, weights, slots, lengths, table, page_size):
+    """For the FP4 decode scorer. A slot's score is the first number of its row."""
+    here.scores = table[slots, 0].masked_fill(torch.arange(slots.shape[1]) >= lengths[:, None], -torch.inf)
+    return here.scores.clone()
+
+
 def quantize(q, rne):
     return q[:, :64].to(torch.int8), q[:, 64].abs().int() + 1
 
@@ -81,6 +87,11 @@ def ragged_topk(scores, lengths, *, out_offsets, out_indices):
 def install(name, **attributes):
     sys.modules[name] = ModuleType(name)
     vars(sys.modules[name]).update(attributes)
+
+
+def replace(module, **attributes):
+    for name, value in attributes.items():
+        setattr(module, name, value)
 
 
 def start(tree, rank, size, store):
@@ -100,9 +111,16 @@ def start(tree, rank, size, store):
         sys.modules[name] = MagicMock(name=name)
     install("sglang.srt.runtime_context", get_parallel=lambda: here.parallel, get_schedule=None)
     install("deep_gemm", fp8_fp4_mqa_logits=score)
-    install(f"{KERNELS}.fp4_indexer", quantize_fp4_indexer_tensor=quantize, fp4_index_logits_decode=None)
+    install(f"{KERNELS}.fp4_indexer", quantize_fp4_indexer_tensor=quantize, fp4_index_logits_decode=score_decode)
+    install(
+        "sglang.srt.model_executor.runner_utils.capture_mode",
+        skip_candidate_filtering=lambda: False,
+        skip_low_ratio_indexer=lambda ratio: False,
+    )
     sys.modules[KERNELS].topk_transform_ragged_v2 = ragged_topk
-    sys.modules["sglang.srt.utils.common"] = load(tree, "sglang/srt/utils/common.py", "ceil_align", "ceil_div")
+    upstream = Upstream(tree)
+    common = upstream["sglang.srt.utils.common"]
+    install("sglang.srt.utils.common", ceil_align=common.ceil_align, ceil_div=common.ceil_div)
     install(
         "sglang.srt.utils",
         is_sm121=lambda: torch.cuda.get_device_capability() == (12, 1),
@@ -115,38 +133,23 @@ def start(tree, rank, size, store):
         here.gathers.append((str(part.dtype), *part.shape))
         dist.all_gather_single(output, part, group=group)
 
-    coordinator = load(
-        tree,
-        "sglang/srt/distributed/parallel_state.py",
-        "GroupCoordinator",
-        torch=torch,
-        contextmanager=lambda method: method,
-        timedelta=timedelta,
-        is_hip=lambda: False,
-        _is_npu=False,
-        _is_cpu=True,
-        all_gather_single=all_gather_single,
-    ).GroupCoordinator
-    here.group = object.__new__(coordinator)
+    collectives = upstream["sglang.srt.distributed.parallel_state"]
+    replace(collectives, _is_npu=False, _is_cpu=True, is_hip=lambda: False, all_gather_single=all_gather_single)
+    here.group = object.__new__(collectives.GroupCoordinator)
     vars(here.group).update(world_size=size, rank_in_group=rank, cpu_group=None, device_group=None)
     vars(here.group).update(ca_comm=None, pymscclpp_comm=None, pynccl_comm=None)
 
-    here.backend_class = load(
-        tree,
-        "sglang/srt/layers/attention/deepseek_v4_backend.py",
-        *("DeepseekV4AttnBackend", "_as_int_list"),
-        torch=torch,
+    here.backend = upstream["sglang.srt.layers.attention.deepseek_v4_backend"]
+    replace(
+        here.backend,
         DeepSeekV4TokenToKVPool=Pool,
-        SWA_WINDOW=128,
         DEFAULT_INDEX_TOPK=TOPK,
         _is_cuda=True,
         use_dsv4_q8kv8_sparse_prefill=lambda name: False,
         get_spec=lambda: SimpleNamespace(speculative_eagle_topk=None, speculative_num_draft_tokens=None),
-        **{
-            name: type(name, (), {}) for name in ("AttentionBackend", "C4IndexerBackendMixin", "CompressorBackendMixin")
-        },
+        **{name: type(name, (), {}) for name in ("C4IndexerBackendMixin", "CompressorBackendMixin")},
         **{n: MagicMock() for n in ("get_exec", "DSATopKBackend", "OnlineC128MTPController", "SparsePrefillWorkspace")},
-    ).DeepseekV4AttnBackend
+    )
 
 
 class Pool:
@@ -157,6 +160,9 @@ class Pool:
 
     def get_low_ratio_index_k_fp4(self, layer_id, slots):
         return self.keys[slots + layer_id], None
+
+    def get_index_k_with_scale_buffer(self, layer_id):
+        return torch.rand(len(self.keys), 68, generator=torch.Generator().manual_seed(layer_id))
 
 
 class OnCuda(torch.Tensor):
@@ -174,7 +180,7 @@ def build_backend(requests, draft, candidate_blocks):
     package = import_module(PACKAGE)
     package.has_dense_fp4_indexer = lambda: True
     package.scoring._DEEP_GEMM_SCORE_BUDGET_BYTES = 10 << 20  # several tiles to a rank
-    here.backend_class.__init__.__globals__.update({name: getattr(package, name) for name in package.__all__})
+    replace(here.backend, **{name: getattr(package, name) for name in package.__all__})
 
     contexts = [context for context, _ in requests]
     slots = torch.randperm(sum(contexts), generator=torch.Generator().manual_seed(0)).int()
@@ -183,10 +189,10 @@ def build_backend(requests, draft, candidate_blocks):
     runner = MagicMock(device="cpu", page_size=256, is_draft_worker=draft, token_to_kv_pool=Pool(len(slots)))
     runner.model_config = MagicMock(head_dim=512, hf_text_config=config)
     runner.req_to_token_pool.req_to_token = req_to_token
-    return here.backend_class(runner)
+    return here.backend.DeepseekV4AttnBackend(runner)
 
 
-def prefill(backend, kind, requests, ratio, cuda, tail=None):
+def run_layer(backend, kind, requests, ratio, cuda, decode, tail=None):
     """One layer's selection. A request is (context, query rows); `tail` keeps each one's last rows."""
     layer_id = ("source", "consumer", "plain").index(kind)
     rows = tail or [count for _, count in requests]
@@ -203,7 +209,7 @@ def prefill(backend, kind, requests, ratio, cuda, tail=None):
         indexer=indexer, layer_id=layer_id, compress_ratio=ratio, freqs_cis=torch.zeros(int(positions.max()) + 1)
     )
     batch = SimpleNamespace(
-        forward_mode=SimpleNamespace(is_decode=lambda: False, is_target_verify=lambda: False),
+        forward_mode=SimpleNamespace(is_decode=lambda: decode, is_target_verify=lambda: False),
         req_pool_indices=torch.arange(len(requests)),
         seq_lens_cpu=[context for context, _ in requests],
         extend_seq_lens_cpu=rows,
@@ -213,12 +219,15 @@ def prefill(backend, kind, requests, ratio, cuda, tail=None):
     backend.forward_metadata.core_metadata = SimpleNamespace(
         sparse_page_indices=lambda _: pages, sparse_raw_indices=lambda _: raw, page_table=None
     )
+    backend.forward_metadata.c2_indexer_metadata = SimpleNamespace(max_compressed_seq_len=int(positions.max()))
     x = integers(10 + layer_id, total, HEADS).abs() + 1
     q_lora = integers(20 + layer_id, total, HEADS, 128)
     owners = batch.req_pool_indices.repeat_interleave(batch.extend_seq_lens)
     here.scored, here.gathers = 0, []
     backend._low_ratio_index_topk(layer, x.as_subclass(OnCuda) if cuda else x, q_lora, owners, positions, batch)
     tables = {"pages": pages, "raw": raw}
+    if decode:
+        tables["scores"] = here.scores
     if kind == "source":
         tables["blocks"] = backend.forward_metadata.candidate_metadata.blocks
     return SimpleNamespace(
@@ -240,8 +249,9 @@ def serve(
     draft=False,
     cuda=True,
     capturing=False,
+    decode=False,
 ):
-    """Start a backend on this rank, and prefill `layers` in order. With `tail`, a consumer is a late layer."""
+    """Start a backend on this rank, and run `layers` in order. With `tail`, a consumer is a late layer."""
     widths = {"attn_tp_size": here.group.world_size, "attn_cp_size": 1, "attn_dp_size": 1, "attn_dcp_size": 1}
     here.parallel = SimpleNamespace(attn_tp_group=here.group, **widths | (parallel or {}))
     install("sglang.srt.layers.deep_gemm_wrapper.configurer", DEEPGEMM_PAGED_SPARSE_MQA_LOGITS=sparse_logits)
@@ -268,7 +278,7 @@ def serve(
         for kind in layers:
             is_late = tail and kind == "consumer"
             backend.forward_metadata = backend.tail_forward_metadata if is_late else early
-            results.append(prefill(backend, kind, requests, ratio, cuda, tail if is_late else None))
+            results.append(run_layer(backend, kind, requests, ratio, cuda, decode, tail if is_late else None))
     return SimpleNamespace(
         layers=results,
         backends=(type(backend.prefill_candidates).__name__, type(backend.decode_candidates).__name__),

@@ -1,0 +1,109 @@
+"""FlashInfer's MLA kernels under glm53-sm90: compiled with nvcc, and run where there is a GPU."""
+
+from pathlib import Path
+
+import pytest
+
+import support
+from support.glm import GB10, H100, LATENT, ROPE, SCALE, Attention, Batch, Request, select, sm90_backend, vllm_on
+from support.gpu import GPU, noise, torch
+from support.project import tool
+from support.shipped import fails_unpatched, is_patched
+
+IMAGE = "glm53-sm90"
+SUPPORT = Path(support.__file__).parent
+GB10_BLOCK_BYTES = 101_376
+MULTIPROCESSOR_BYTES = {"GB10": 102_400, "A100": 167_936, "H100": 233_472}
+needs_hopper = pytest.mark.skipif(not GPU or torch.cuda.get_device_capability() != H100, reason="needs a Hopper GPU")
+
+
+def fp8_launch_bytes(tree, folder, rope):
+    """The shared memory that the fp8 launch asks for on each device, from the real header compiled for a GB10."""
+    data, program = tree / "flashinfer/data", folder / "launch"
+    includes = ["include", "cccl/cub", "cccl/libcudacxx/include", "cccl/thrust", "cutlass/include"]
+    options = ["-std=c++17", "-gencode=arch=compute_121a,code=sm_121a", "--expt-relaxed-constexpr"]
+    options += [f"-DROTARY_WIDTH={rope}", *(f"-I{data / name}" for name in includes)]
+    tool("nvcc", *options, SUPPORT / "mla_launch.cu", "-o", program)
+    return dict(zip(MULTIPROCESSOR_BYTES, map(int, tool(program, *MULTIPROCESSOR_BYTES.values()).split()), strict=True))
+
+
+def test_the_cap_makes_the_fp8_kernel_fit_a_gb10_and_leaves_larger_devices_alone(patched, pristine, tmp_path):
+    before, after = (fp8_launch_bytes(tree, tmp_path, rope=0) for tree in (pristine, patched))
+    assert (before.pop("GB10"), after.pop("GB10")) == (117_312, 91_680)
+    assert after == before
+
+
+def test_with_a_rotary_part_the_fp8_kernel_still_does_not_fit_a_gb10(patched, tmp_path):
+    """This is why the series offers the SM90 backend at head size 512 alone."""
+    assert fp8_launch_bytes(patched, tmp_path, ROPE)["GB10"] == 101_888 > GB10_BLOCK_BYTES
+
+
+@pytest.fixture
+def with_kernels(monkeypatch, tmp_path_factory):
+    """Gives vLLM with FlashInfer's own JIT build. For a pretended GB10, the kernels get that device's shared memory."""
+    pytest.importorskip("tvm_ffi")
+
+    def build(tree, capability, probed=None):
+        folder = tmp_path_factory.getbasetemp() / f"jit-{is_patched(tree)}-{capability[0]}"
+        limits = f"-include {SUPPORT / 'gb10_limits.cuh'}" if capability == GB10 else ""
+        monkeypatch.setenv("FLASHINFER_WORKSPACE_BASE", str(folder))
+        monkeypatch.setenv("FLASHINFER_EXTRA_CUDAFLAGS", limits)
+        monkeypatch.setenv("FLASHINFER_CUDA_ARCH_LIST", "9.0a")
+        vllm = vllm_on(
+            capability, tree, stand_ins={"flashinfer.utils.get_compute_capability": lambda _: probed or capability}
+        )
+        vllm["flashinfer.jit.env"].FLASHINFER_WORKSPACE_DIR.mkdir(parents=True, exist_ok=True)
+        return vllm
+
+    return build
+
+
+def assert_attends_to_the_selection(vllm, cache_type, heads):
+    """From the indexer's table to the kernel's output, against float64 attention over the selected keys."""
+    decodes = map(Request, (1, 2, 3, 15, 16, 17, 2047, 2048, 2049, 2050, 5003, 100_002))
+    batch = Batch(*decodes, Request(3, rows=3), Request(2060, rows=20))
+    table = select(vllm, batch)
+    attention = Attention(vllm, sm90_backend(vllm), batch, table, cache_type, heads=heads)
+    keys = attention.cache.view(torch.float8_e4m3fn if cache_type == "fp8" else torch.bfloat16).view(-1, LATENT)
+    attention.layer._k_scale_float = scale = 0.5 if cache_type == "fp8" else 1.0
+
+    def outputs():
+        expected = []
+        for query, slots in zip(attention.query.double(), batch.slots(table).cuda(), strict=True):
+            selected = keys[slots[slots >= 0]].double() * scale
+            expected.append((query @ selected.T * SCALE).softmax(-1) @ selected)
+        return attention.forward().double(), torch.stack(expected)
+
+    keys.copy_(2 * noise(*keys.shape))
+    torch.testing.assert_close(*outputs(), atol=0.03, rtol=0.02)
+    # Among random keys, the loss of one in 2,051 hides in the rounding. With no query and one-hot keys, an output
+    # counts the few selected keys of its kind, so every key shows.
+    keys.copy_(torch.eye(LATENT)[torch.arange(len(keys)) % LATENT])
+    attention.query.zero_()
+    torch.testing.assert_close(*outputs(), atol=0, rtol=0.02, msg=lambda text: f"keys are miscounted: {text}")
+
+
+@needs_hopper
+@pytest.mark.parametrize("heads", [16, 32, 64])
+@pytest.mark.parametrize("cache_type", ["fp8", "auto"])
+def test_the_kernel_that_a_gb10_runs_attends_to_the_selection(patched, with_kernels, cache_type, heads):
+    assert_attends_to_the_selection(with_kernels(patched, GB10), cache_type, heads)
+
+
+@needs_hopper
+@fails_unpatched(AssertionError, "keys are miscounted|Tensor-likes are not close")
+def test_hoppers_own_kernel_attends_to_the_selection(tree, with_kernels):
+    assert_attends_to_the_selection(with_kernels(tree, H100), "auto", 32)
+
+
+@needs_hopper
+@fails_unpatched(RuntimeError, "Failed to run MLA, error: invalid argument")
+def test_the_fp8_kernel_launches_within_a_gb10s_shared_memory(tree, with_kernels):
+    flashinfer = with_kernels(tree, GB10, probed=H100)["flashinfer.mla"]
+    workspace = torch.empty(1 << 27, dtype=torch.uint8, device="cuda")
+    wrapper = flashinfer.BatchMLAPagedAttentionWrapper(workspace, backend="fa2")
+    starts, slots, lengths = (torch.tensor(values, dtype=torch.int32) for values in ([0, 1], [0], [1]))
+    wrapper.plan(starts, starts, slots, lengths, 16, LATENT, 0, 1, False, SCALE, torch.bfloat16, torch.float8_e4m3fn)
+    query, key = noise(1, 16, LATENT).bfloat16().cuda(), noise(1, 1, LATENT).to("cuda", torch.float8_e4m3fn)
+    output = wrapper.run(query, query[..., :0], key, key[..., :0], ckv_scale=1.0, kpe_scale=1.0)
+    torch.testing.assert_close(output, key.bfloat16().expand_as(output))

@@ -1,0 +1,47 @@
+"""The trees of the shipped series, and the rule that a test of a fix fails without it."""
+
+import fcntl
+import functools
+import os
+
+import pytest
+
+from support.project import Project
+
+_COMMANDS = {"patched": "apply", "pristine": "push 0"}
+
+
+def vendored(downloads, image, state):
+    """The patched or the pristine tree of a series. It is made once, for all of xdist's workers."""
+    root = downloads / "images" / image / state
+    project = Project(root, os.environ | {"SERIES_CACHE_DIR": str(downloads / "cache")})
+    with root.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (root / "vendor" / image).exists():
+            project.copy_shipped(image)
+            project.run(_COMMANDS[state])
+    return root / "vendor" / image
+
+
+def is_patched(tree):
+    return tree.parents[1].name == "patched"
+
+
+def fails_unpatched(error, reason):
+    """Run a test on both values of `tree`. On the pristine one it must raise `error`, with a message matching `reason`.
+
+    `reason` is a regular expression, in which `{name}` stands for the test's argument of that name.
+    """
+
+    def decorate(test):
+        @pytest.mark.parametrize("tree", list(_COMMANDS), indirect=True)
+        @functools.wraps(test)
+        def run(**arguments):
+            if is_patched(arguments["tree"]):
+                return test(**arguments)
+            with pytest.raises(error, match=reason.format(**arguments)):
+                return test(**arguments)
+
+        return run
+
+    return decorate
