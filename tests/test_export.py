@@ -1,6 +1,7 @@
 """Each export gives the files that apply gives, and the same bytes every time."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -8,6 +9,8 @@ import zipfile
 import pytest
 from packaging.specifiers import SpecifierSet
 
+from patchseries import api
+from patchseries.results import to_json
 from support.project import DEMO, replacing, snapshot, tool, write
 
 NEW = "diff --git a/demo/run.sh b/demo/run.sh\nnew file mode 100755\n"
@@ -113,3 +116,93 @@ def test_diff(demo, applied):
 def test_a_series_that_does_not_apply_is_not_exported(demo):
     write(demo.root / "patches/demo/one.patch", replacing("x + 2", "x + 20").replace("step_2", "step_x"))
     assert "does not apply" in demo.refused("export --format pyz -o ../img.pyz")
+
+
+def test_the_pyz_reads_its_arguments_strictly(demo, tmp_path):
+    site, pyz = demo.install(), tmp_path / "img.pyz"
+    demo.run("export --format pyz -o", pyz)
+    for wrong in ("--force=no", "status --force", "--until a --until b", "--without", "run", "apply -- true", "other"):
+        assert run_pyz(pyz, "--site", site, *wrong.split()).returncode == 2, wrong
+    assert json.loads(run_pyz(pyz, "--json", "--site", tmp_path).stdout)["error"]["code"] == "not-installed"
+    assert run_pyz(pyz, "run", "img", f"--site={site}", "--", "sh", "-c", "exit 7").returncode == 7
+
+
+def test_the_pyz_prints_what_was_edited(demo, tmp_path):
+    site, pyz = demo.install(), tmp_path / "img.pyz"
+    demo.run("export --format pyz -o", pyz)
+    run_pyz(pyz, "--site", site)
+    shutil.copytree(site, tmp_path / "copy")
+    assert run_pyz(pyz, "diff", "--site", site).stdout == ""
+    write(site / "demo/core.py", (site / "demo/core.py").read_text().replace("x + 20", "x + 21"))
+    write(site / "demo/probe.py", "print(1)\n")
+    write(site / "demo/__init__.py", "DEBUG = 1\n")
+    shown = run_pyz(pyz, "diff", "--site", site)
+    assert "demo/__init__.py is changed" in shown.stderr
+    tool("patch", "-p1", "-F0", cwd=tmp_path / "copy", stdin=shown.stdout.encode())
+    assert snapshot(tmp_path / "copy", without=("__init__",)) == snapshot(site, without=("__init__",))
+
+
+def test_an_empty_series_exports_a_pyz_that_does_nothing(demo, tmp_path):
+    write(demo.root / "series/img", "# Everything went upstream.\n")
+    demo.run("export --format pyz -o ../img.pyz")
+    assert [run_pyz(tmp_path / "img.pyz", word).returncode for word in ("apply", "status", "revert", "diff")] == [0] * 4
+    demo.add("demo/unsaved.patch", "Subject: Nothing yet\n")
+    assert "series refresh" in demo.refused("export --format pyz -o ../img.pyz")
+
+
+def test_all_images_are_exported_or_none(demo, tmp_path):
+    write(demo.root / "series/empty", "")
+    write(demo.root / "series/wrong", "demo/missing.patch\n")
+    assert "wrong: " in demo.refused("export --all --format pyz -o ../dist")
+    write(demo.root / "series/wrong", "demo/two.patch\n")
+    assert len(demo.json("export --all --format pyz -o ../dist")["exports"]) == 3
+    demo.run("export wrong --format pyz -o ../one.pyz")
+    assert list(snapshot(tmp_path / "dist")) == ["empty.pyz", "img.pyz", "wrong.pyz"]
+    assert (tmp_path / "dist/wrong.pyz").read_bytes() == (tmp_path / "one.pyz").read_bytes()
+    demo.refused("export img --all --format pyz -o ../dist", status=2)
+
+
+def test_a_wheels_label_keeps_upstreams_and_names_no_platform(project):
+    project.pin(version="1.0+cu130")
+    names = set()
+    for image in ("kv-cpu-offload", "kv-offload", "kv-xpu-offload"):
+        project.add(f"demo/{image}.patch", replacing("x + 2", "x + 20"), image=image)
+        names |= {*project.json(f"export {image} --format wheel -o ../wheels")["files"]}
+    assert len(names) == 3
+    assert all(name.startswith("demo-1.0+cu130.kv.offload") and "pu" not in name for name in names)
+
+
+def test_an_overlays_mounts_say_when_they_guess(demo):
+    assert "guess" in demo.run("export --format overlay -o ../overlay").err
+    told = demo.run("export --format overlay -o ../overlay --site /venv --site demo=/checkout")
+    assert ("guess" in told.err, ":/checkout/demo/core.py:ro" in told.out) == (False, True)
+    demo.refused("export --format overlay -o ../overlay --site other=/checkout")
+
+
+def test_git_am_takes_the_mbox_in_upstreams_checkout(demo, tmp_path):
+    files = {"sglang/a.py": "A = 1\n", "sglang/dos.py": "B = 1\r\n"}
+    demo.pin(files, "sglang")
+    header = "From: Zoë Ng <zoe@example.invalid>\nDate: Tue, 3 Mar 2026 10:00:00 +0100\nSubject: [Bugfix] Raise Å\n\n"
+    header += "Why.\n---\nMore.\n\nForwarded: no\n\n"
+    demo.add("sglang/a.patch", header + replacing("1", "2", "sglang/a.py", files["sglang/a.py"]), sync=False)
+    demo.add("sglang/dos.patch", replacing("1", "2", "sglang/dos.py", files["sglang/dos.py"]))
+    assert "--pin" in demo.refused("export --format mbox -o ../img.mbox", status=2)
+    assert "sglang/dos.patch" in demo.run("export --format mbox --pin sglang -o ../img.mbox").err
+    checkout = tmp_path / "checkout"
+    for path, text in files.items():
+        write(checkout / "python" / path, text)
+    for command in ("init -q", "add .", "commit -qm start", "am --keep-non-patch ../img.mbox"):
+        tool("git", *command.split(), cwd=checkout)
+    assert [(checkout / "python" / path).read_bytes() for path in files] == [b"A = 2\n", b"B = 2\r\n"]
+    first = tool("git", "log", "-1", "--format=%an %ae %as%n%B", "HEAD^", cwd=checkout)
+    assert first.strip() == "Zoë Ng zoe@example.invalid 2026-03-03\n[Bugfix] Raise Å\n\nWhy.\n> ---\nMore."
+
+
+def test_the_api_refuses_a_bad_format_and_returns_the_json(demo, monkeypatch):
+    for name, value in demo.env.items():
+        monkeypatch.setenv(name, value)
+    workspace = api.Workspace(demo.root)
+    with pytest.raises(api.SeriesError, match="no format named whl"):
+        api.export(workspace, "img", "whl", "out")
+    result = api.export(workspace, "img", "overlay", "out")
+    assert (len(result), to_json(result)) == (4, demo.json("export --format overlay -o out"))

@@ -139,7 +139,7 @@ def test_edits_after_apply_are_not_overwritten(demo):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "reason"), [('"format": 1', '"format": 2', "upgrade"), ("ZGVm", "AAAA", "damaged")]
+    ("old", "new", "reason"), [('"format": 1', '"format": 3', "upgrade"), ("ZGVm", "AAAA", "damaged")]
 )
 def test_a_receipt_that_cannot_be_trusted_is_refused(demo, old, new, reason):
     site = demo.install()
@@ -147,15 +147,6 @@ def test_a_receipt_that_cannot_be_trusted_is_refused(demo, old, new, reason):
     receipt = site / "demo-1.0.dist-info/series-receipt.json"
     write(receipt, receipt.read_text().replace(old, new))
     assert reason in demo.refused("revert --site", site)
-
-
-def test_prebuilt_modules_are_refused_where_a_header_is_patched(project, index):
-    project.pin({"flashinfer/data/k.cuh": "int k = 1;\n"}, "flashinfer-python")
-    project.add("flashinfer-python/p.patch", replacing("1", "2", "flashinfer/data/k.cuh", "int k = 1;\n"))
-    index.publish("flashinfer-jit-cache", "1.0", {"flashinfer_jit_cache/k.so": ""})
-    site = project.install()
-    assert "pip uninstall flashinfer-jit-cache" in project.refused("apply --site", site)
-    project.run("apply --allow-prebuilt --site", site)
 
 
 @pytest.mark.parametrize(
@@ -215,3 +206,66 @@ def test_a_receipt_that_outlived_its_package_is_no_install(demo, index):
     demo.install(index.publish("demo", "2.0", DEMO))
     demo.run("apply --site", site)
     assert (site / "demo/core.py").read_text() == PATCHED
+
+
+def make_editable(site, checkout, info_name):
+    """What `pip install -e` leaves in site-packages. It starts the dist-info afresh each time."""
+    info = site / info_name
+    shutil.rmtree(info, ignore_errors=True)
+    shutil.copytree(checkout / info_name, info)
+    write(site / "editable.pth", f"{checkout}\n")
+    write(info / "RECORD", "editable.pth,,\n")
+    write(info / "direct_url.json", json.dumps({"url": checkout.as_uri(), "dir_info": {"editable": True}}))
+
+
+@pytest.mark.parametrize("left_out", ["", "--without one"])
+def test_a_checkout_that_lost_its_receipt_is_recognised(demo, tmp_path, left_out):
+    demo.add("demo/new.patch", NEW_FILE, sync=False)
+    demo.add("demo/again.patch", replacing("LIMIT = 2", "LIMIT = 3", "demo/util.py", "LIMIT = 2\nNAME = 'util'\n"))
+    site, checkout = tmp_path / "site", demo.install(name="checkout")
+    pristine = snapshot(checkout)
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    demo.run(f"apply {left_out} --site", site)
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    assert state(demo, site) == ("partial" if left_out else "applied")
+    demo.run("revert --site", site)
+    assert snapshot(checkout) == pristine
+    demo.run("apply --site", site)
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    assert demo.json("apply --site", site)["files"] == []
+    assert (site / "demo-1.0.dist-info/series-receipt.json").exists()
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    write(checkout / "demo/core.py", PATCHED + "# mine\n")
+    assert "no receipt" in demo.refused("revert --site", site)
+
+
+def test_an_overlay_is_recognised_and_a_release_with_the_same_fix_is_not(demo, index):
+    site = demo.install()
+    pristine = snapshot(site)
+    demo.run("export --format overlay -o ../overlay")
+    shutil.copytree(site.parent / "overlay", site, dirs_exist_ok=True)
+    fixed = {path: data for path, (data, _) in snapshot(site, without=("-info",)).items()}
+    assert state(demo, site) == "applied"
+    demo.run("revert --site", site)
+    assert snapshot(site) == pristine
+    demo.refused("revert --site", demo.install(index.publish("demo", "1.1", fixed), name="later"))
+
+
+def test_a_folder_that_an_editable_install_links_to_is_patched(project, tmp_path):
+    project.pin({"kit/__init__.py": "", "kit/data/include/k.cuh": "int k = 1;\n"}, "kit")
+    project.add("kit/p.patch", replacing("1", "2", "kit/data/include/k.cuh", "int k = 1;\n"))
+    site, checkout = tmp_path / "site", project.install(name="checkout")
+    (checkout / "kit/data/include").rename(checkout / "include")
+    (checkout / "kit/data/include").symlink_to(checkout / "include")
+    make_editable(site, checkout, "kit-1.0.dist-info")
+    project.run("apply --site", site)
+    assert (checkout / "include/k.cuh").read_text() == "int k = 2;\n"
+    assert (checkout / "kit/data/include").is_symlink()
+
+
+def test_new_folders_are_as_open_as_their_parent(demo):
+    demo.add("demo/new.patch", NEW_FILE)
+    site = demo.install()
+    (site / "demo").chmod(0o755)
+    tool("sh", "-c", 'umask 077; "$0" -m patchseries apply --site "$1"', sys.executable, site, cwd=demo.root)
+    assert [(site / "demo" / name).stat().st_mode & 0o777 for name in ("extra", "extra/new.py")] == [0o755, 0o644]

@@ -15,7 +15,7 @@ COMMANDS = {
         *("header", "rename", "delete", "add", "edit"),
     ),
     "Apply and ship": ("apply", "status", "revert", "export"),
-    "Check and review": ("check", "review"),
+    "Check and review": ("check", "review", "bisect"),
     "Move a pin (with `refresh --to SOURCE`)": ("outlook",),
 }
 """By task, in the order of --help. Each is in the module of its name, and a run loads only its own."""

@@ -5,7 +5,7 @@ from patchseries.cli.shared.install_options import Installed, Python, Site, targ
 from patchseries.cli.shared.plain import show_target
 
 
-@app.command()
+@app.command(epilog="Example: series revert glm53-sm90 --python /opt/venv/bin/python")
 def revert(
     image: Image = None,
     series: SameImage = None,
@@ -15,7 +15,7 @@ def revert(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Undo apply."""
+    """Take a series off the vendor folder or off installed packages."""
     image = one_image(image, series)
     if targets_install(installed, python, site):
         from patchseries.commands.revert import revert_installed

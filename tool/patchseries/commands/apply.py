@@ -2,29 +2,50 @@
 
 from __future__ import annotations
 
-from patchseries.targets.site import operations
+from collections.abc import Sequence
+
+from patchseries.targets.site.apply import apply as apply_to_site
 from patchseries.targets.status import Written
-from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.bundles import bundle_and_site
-from patchseries.workspace.vendor_status import folder_fingerprint, folder_state
 from patchseries.workspace.workspace import Workspace
 
 
-def apply(workspace: Workspace, image: str | None = None, *, force: bool = False) -> Written:
+def apply(
+    workspace: Workspace,
+    image: str | None = None,
+    *,
+    force: bool = False,
+    without: Sequence[str] = (),
+    until: str | None = None,
+) -> Written:
+    """Make vendor/IMAGE/ hold the pinned source with the series applied.
+
+    Args:
+        image: By default the current folder's, or the only one.
+        force: Discard unsaved edits in the folder.
+        without: Patches to leave out.
+        until: The last patch to apply.
+    """
+    # Imported here, because patching an install is timed against quilt and needs none of these.
+    from patchseries.targets.vendor import VendorFolder
+    from patchseries.workspace.selection import Selection
+    from patchseries.workspace.vendor_status import folder_fingerprint, folder_state
+
     with workspace.writing() as transaction:
-        image = workspace.image(image)
-        folder = VendorFolder(workspace.root, image)
-        patches = workspace.repo.patches(image)
+        selection = Selection.of(workspace, image, without, until)
+        folder, patches = VendorFolder(workspace.root, selection.image), selection.patches
         for patch in (patch for patch in patches if not patch.diffs):
             workspace.reporter.warn(f"{patch.name} has no diff yet")
         if folder_state(workspace, folder, patches)[0] == "applied":
-            return Written(image, [folder.label], [], folder_fingerprint(patches, folder.on_disk))
-        stack = workspace.stack(image)
-        if not force:
-            folder.require_saved(stack)
-        changed = folder.stage(transaction, stack)
-        patched = sorted(stack.changes()) if changed else []
-        return Written(image, [folder.label], patched or changed, folder_fingerprint(patches, stack.entries()))
+            files, entries = [], folder.on_disk
+        else:
+            stack = selection.stack()
+            if not force:
+                folder.require_saved(stack)
+            changed = folder.stage(transaction, stack)
+            files, entries = changed and (sorted(stack.changes()) or changed), stack.entries()
+        fingerprint = folder_fingerprint(patches, entries)
+        return Written(selection.image, [folder.label], files, fingerprint, left_out=selection.left_out)
 
 
 def apply_installed(
@@ -37,13 +58,30 @@ def apply_installed(
     allow_prebuilt: bool = False,
     replace: bool = False,
     force: bool = False,
+    on_top: bool = False,
+    without: Sequence[str] = (),
+    until: str | None = None,
 ) -> Written:
-    """Patch the packages in the folder `site`, else those of `python`, else this interpreter's."""
-    return operations.apply(
-        *bundle_and_site(workspace, image, site, python),
+    """Patch installed packages in place, and leave a receipt in each. This needs no network.
+
+    Args:
+        image: By default the current folder's, or the only one.
+        site: The site-packages folder that holds the packages.
+        python: The interpreter that imports them. With neither this nor `site`, the running one.
+        allow_drift: Patch files that differ from the pin, if every hunk matches exactly once.
+        allow_prebuilt: Go on although prebuilt modules may bypass a patch.
+        replace: First revert any other series that is on the same packages.
+        force: Overwrite files that were edited after an earlier `apply`.
+        on_top: Keep any other series that is on the same packages, and add this one above it.
+        without: Patches to leave out.
+        until: The last patch to apply.
+    """
+    return apply_to_site(
+        *bundle_and_site(workspace, image, site, python, without, until),
         workspace.reporter,
         allow_drift=allow_drift,
         allow_prebuilt=allow_prebuilt,
         replace=replace,
+        on_top=on_top,
         force=force,
     )

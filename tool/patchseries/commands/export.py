@@ -1,35 +1,40 @@
-"""Ship a series."""
+"""`series export`: ship a series as a pyz, wheels, an overlay, one diff or mails."""
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, get_args
 
-from patchseries.core.formats.pins import Pin, outside_package
-from patchseries.core.formats.platforms import fits_platform
-from patchseries.core.patch.diff import diff_changes, renames_in
-from patchseries.core.patch.render import render_diffs
-from patchseries.core.trees.stack import Stack
-from patchseries.errors import SeriesError, abridged
-from patchseries.outside.output import replacing
-from patchseries.sources.artifact import Artifact
-from patchseries.sources.wheel import WheelTree
-from patchseries.targets.export.overlay import write_overlay
-from patchseries.targets.export.pyz import write_pyz
-from patchseries.targets.export.wheel import write_wheel
-from patchseries.targets.site.receipt import Original, Receipt
-from patchseries.workspace.bundles import bundle_of
+from patchseries.errors import Problems, SeriesError, UsageError
+from patchseries.results import Extended
+from patchseries.targets.site.caches import caches_at_risk
+from patchseries.workspace.exports import Export, ExportOptions, Prepared
+from patchseries.workspace.selection import Selection
 from patchseries.workspace.workspace import Workspace
 
-Format = Literal["pyz", "wheel", "overlay", "diff"]
+Format = Literal["pyz", "wheel", "overlay", "diff", "mbox"]
 
 
-class Exported(NamedTuple):
+class _ReleasedExported(NamedTuple):
     image: str
     format: Format
     output: str
     files: list[str]
     """Of a wheel export, the wheels; of the others, the files that they change."""
+
+
+class Exported(Extended, _ReleasedExported):
+    mounts: Sequence[str] = ()
+    """Of an overlay, the value of a `-v` flag for each file."""
+    fingerprint: str = ""
+    """What `status` prints where this export is installed."""
+    left_out: Sequence[str] = ()
+    caches: Sequence[str] = ()
+    """The cache folders that may hold code compiled from the unpatched files."""
+
+
+class ExportedAll(NamedTuple):
+    exports: list[Exported]
 
 
 def export(
@@ -40,89 +45,112 @@ def export(
     *,
     platform: str | None = None,
     force: bool = False,
+    site: str | Mapping[str, str] | None = None,
+    pin: str | None = None,
+    without: Sequence[str] = (),
+    until: str | None = None,
 ) -> Exported:
-    """`force` makes an overlay although it cannot express all of the series."""
+    """Check that the series applies, and write it in one format.
+
+    Args:
+        image: None for the current folder's, or the only one.
+        form: The format.
+        output: The file to write; for wheels and an overlay, the folder.
+        platform: For wheels: which platform's, such as linux/arm64.
+        force: Make an overlay although it cannot express all of the series.
+        site: For an overlay's mounts: the folder that holds the packages in the container, or that folder by pin.
+            The key "" stands for every other pin.
+        pin: For an mbox: whose patches it holds, if the series has several pins.
+        without: Patches to leave out.
+        until: The last patch to export.
+    """
+    options = _checked_options(form, platform, force, site, pin)
     with workspace.reading():
-        image = workspace.image(image)
-        stack, path = _stack(workspace, image), workspace.start / output
-        files = sorted(stack.changes())
-        if form == "wheel":
-            files = _wheels(workspace, image, stack, path, platform)
-        elif form == "overlay":
-            files = _overlay(workspace, stack, path, force)
-        elif form == "pyz":
-            bundle = bundle_of(workspace, image)
-            with replacing(path, executable=True) as stream:
-                write_pyz(stream, bundle)
-        else:
-            with replacing(path) as stream:
-                stream.write(_diff(stack))
-        return Exported(image, form, str(path), files)
+        job = Export(Selection.of(workspace, image, without, until), options)
+        return _write(job, form, job.prepare(form, workspace.start / output))
 
 
-def whole_diff(workspace: Workspace, image: str | None = None) -> bytes:
+def export_all(
+    workspace: Workspace,
+    form: Format,
+    folder: str,
+    *,
+    platform: str | None = None,
+    force: bool = False,
+    site: str | None = None,
+) -> ExportedAll:
+    """Export every image into `folder`, or none if one is refused. The other parameters are those of `export`.
+
+    Each gets IMAGE.pyz, IMAGE.diff or IMAGE.mbox, or the folder IMAGE/ for wheels or an overlay. A series on several
+    pins gets an IMAGE.PIN.mbox for each.
+    """
+    options = _checked_options(form, platform, force, site, None)
     with workspace.reading():
-        return _diff(_stack(workspace, workspace.image(image)))
+        if not (images := workspace.repo.images()):
+            raise SeriesError("this repository has no image yet", hint="start one with `series new -s IMAGE NAME`")
+        ready, errors = [], []
+        for image in images:
+            try:
+                pins = list(workspace.repo.pins_of(image)) if form == "mbox" else []
+                for pin in pins if len(pins) > 1 else [None]:
+                    job = Export(Selection(workspace, image, []), options._replace(pin=pin))
+                    name = image if form in ("wheel", "overlay") else ".".join(filter(None, (image, pin, form)))
+                    ready.append((job, job.prepare(form, workspace.start / folder / name)))
+            except SeriesError as error:
+                for part in error.parts():
+                    part.message = f"{image}: {part.message}"
+                errors.append(error)
+        if errors:
+            raise Problems(errors)
+        if twice := [x.path for _, x in ready if sum(x.path == other.path for _, other in ready) > 1]:
+            raise SeriesError(f"two images would be written to {twice[0]}", hint="export them one by one")
+        return ExportedAll([_write(job, form, prepared) for job, prepared in ready])
 
 
-def _stack(workspace: Workspace, image: str) -> Stack:
-    stack = workspace.stack(image)
-    if not stack.changes():
-        raise SeriesError(f"{image} changes nothing, so there is nothing to export", hint="run `series refresh`")
-    return stack
+def export_text(
+    workspace: Workspace,
+    image: str | None = None,
+    form: Format = "diff",
+    *,
+    pin: str | None = None,
+    without: Sequence[str] = (),
+    until: str | None = None,
+) -> bytes:
+    """What `export` would write as a diff or an mbox."""
+    options = _checked_options(form, None, False, None, pin)
+    if form not in ("diff", "mbox"):
+        raise UsageError("only a diff or an mbox can go to standard output", hint="give -o a path")
+    with workspace.reading():
+        job = Export(Selection.of(workspace, image, without, until), options)
+        text = job.diff() if form == "diff" else job.mbox()[0]
+        job.warn_of_bypasses(form)
+        return text
 
 
-def _diff(stack: Stack) -> bytes:
-    renames = renames_in(diff for patch in stack.applied for diff in patch.diffs)
-    return b"".join(render_diffs(diff_changes(x.pristine.get, x.net_changes(), renames)) for x in stack.trees.values())
+def _checked_options(
+    form: str, platform: str | None, force: bool, site: str | Mapping[str, str] | None, pin: str | None
+) -> ExportOptions:
+    if form not in get_args(Format):
+        raise UsageError(f"there is no format named {form}", hint=f"choose from {', '.join(get_args(Format))}")
+    for option, value, own in (("--platform", platform, "wheel"), ("--site", site, "overlay"), ("--pin", pin, "mbox")):
+        if value is not None and form != own:
+            raise UsageError(f"{option} is only for the format {own}", hint="leave it out")
+    sites = {"": site} if isinstance(site, str) else dict(site or {})
+    if relative := [folder for folder in sites.values() if not folder.startswith("/")]:
+        raise UsageError(f"`{relative[0]}` is no path in a container", hint="give --site an absolute path")
+    return ExportOptions(platform, force, sites, pin)
 
 
-def _overlay(workspace: Workspace, stack: Stack, folder: Path, force: bool) -> list[str]:
-    changes = stack.changes()
-    unbuilt = [path for pin in stack.pins.values() for path in outside_package(pin, stack.trees[pin.name].changes)]
-    if lost := abridged([path for path, file in changes.items() if file is None or path in unbuilt]):
-        message = "an overlay cannot express a deletion, a rename, or a change outside the installed package"
-        if not force:
-            raise SeriesError(message, details=lost, hint="export another format; or pass --force to leave these out")
-        workspace.reporter.warn(f"{message}: {', '.join(lost)}")
-    return write_overlay(folder, {path: file for path, file in changes.items() if path not in unbuilt})
-
-
-def _wheels(workspace: Workspace, image: str, stack: Stack, folder: Path, platform: str | None) -> list[str]:
-    chosen = {
-        name: _artifacts(workspace, stack.pins[name], platform) for name, x in stack.trees.items() if x.net_changes()
-    }
-    originals = [(name, artifact.whole(), artifact.filename) for name in chosen for artifact in chosen[name]]
-    written = []
-    for name, original, filename in originals:
-        tree = stack.trees[name]
-        changes = tree.net_changes()
-        workspace.tree(stack.pins[name]).require_same_everywhere(changes)
-        before = {
-            path: Original(file.data, 0o755 if file.executable else 0o644)
-            if (file := tree.pristine.get(path))
-            else None
-            for path in changes
-        }
-        patches = [patch.name for patch in stack.applied if patch.pin == name and patch.diffs]
-        written.append(
-            write_wheel(original, filename, folder, changes, Receipt(image, patches, False, before, {}, [])).name
-        )
-    return written
-
-
-def _artifacts(workspace: Workspace, pin: Pin, platform: str | None) -> list[Artifact]:
-    """One platform's wheels: several where each Python version has its own."""
-    tree = workspace.tree(pin)
-    if not isinstance(tree, WheelTree):
-        raise SeriesError(f"the pin {pin.name} is not of a wheel, so none can be made from it", hint="export a pyz")
-    tags = {reader.artifact: reader.artifact.filename.removesuffix(".whl").split("-", 2)[2] for reader in tree.readers}
-    fitting = [x for x, tag in tags.items() if not platform or fits_platform(platform, tag)]
-    fitting = fitting or [x for x, tag in tags.items() if tag.endswith("-any")]
-    if len({tags[artifact].rpartition("-")[2] for artifact in fitting}) != 1:
-        raise SeriesError(
-            f"{pin.label} has wheels for several platforms" if fitting else f"{pin.label} has no wheel for {platform}",
-            details=[tags[artifact] for artifact in fitting or tags],
-            hint="choose with --platform, such as linux/arm64 or any part of a tag above",
-        )
-    return fitting
+def _write(job: Export, form: Format, prepared: Prepared) -> Exported:
+    files = prepared.write()
+    job.warn_of_bypasses(form)
+    return Exported(
+        job.selection.image,
+        form,
+        str(prepared.path),
+        files,
+        mounts=prepared.mounts,
+        fingerprint=job.fingerprint,
+        left_out=job.selection.left_out,
+        caches=[cache.folder for cache in caches_at_risk(job.stack.changes())],
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from patchseries.targets.site import operations
+from patchseries.targets.site.revert import revert as revert_site
 from patchseries.targets.status import Written
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.bundles import bundle_and_site
@@ -11,6 +11,12 @@ from patchseries.workspace.workspace import Workspace
 
 
 def revert(workspace: Workspace, image: str | None = None, *, force: bool = False) -> Written:
+    """Make vendor/IMAGE/ hold the pinned source with no patch applied.
+
+    Args:
+        image: By default the current folder's, or the only one.
+        force: Discard unsaved edits in the folder.
+    """
     with workspace.writing() as transaction:
         image = workspace.image(image)
         folder = VendorFolder(workspace.root, image)
@@ -31,4 +37,12 @@ def revert_installed(
     python: str | None = None,
     force: bool = False,
 ) -> Written:
-    return operations.revert(*bundle_and_site(workspace, image, site, python), workspace.reporter, force=force)
+    """Take the series off installed packages. Any other series stays, and one that depends on this one refuses.
+
+    Args:
+        image: By default the current folder's, or the only one.
+        site: The site-packages folder that holds the packages.
+        python: The interpreter that imports them. With neither this nor `site`, the running one.
+        force: Overwrite files that were edited after `apply`.
+    """
+    return revert_site(*bundle_and_site(workspace, image, site, python), workspace.reporter, force=force)

@@ -2,26 +2,57 @@
 
 from __future__ import annotations
 
-from patchseries.targets.site import operations
+from collections.abc import Sequence
+
+from patchseries.targets.site.status import status as status_of_site
 from patchseries.targets.status import Status
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.bundles import bundle_and_site
+from patchseries.workspace.selection import Selection
 from patchseries.workspace.vendor_status import folder_fingerprint, folder_state
 from patchseries.workspace.workspace import WAITING_MOVE, Workspace
 
 
-def status(workspace: Workspace, image: str | None = None) -> Status:
+def status(
+    workspace: Workspace, image: str | None = None, *, without: Sequence[str] = (), until: str | None = None
+) -> Status:
+    """Compare vendor/IMAGE/ with the series.
+
+    Args:
+        image: By default the current folder's, or the only one.
+        without: Patches that are expected to be left out.
+        until: The last patch that is expected to be applied.
+    """
     with workspace.reading():
-        image = workspace.image(image)
-        folder = VendorFolder(workspace.root, image)
-        patches = workspace.repo.patches(image)
+        selection = Selection.of(workspace, image, without, until)
+        folder, patches = VendorFolder(workspace.root, selection.image), selection.patches
         state, notes = folder_state(workspace, folder, patches)
+        if state == "outdated":
+            notes += [f"{patch.name} is not applied" for patch in patches if patch.name not in folder.applied]
+        notes += [f"{x} {'is applied' if x in folder.applied else 'was left out'}" for x in selection.left_out]
         if workspace.repo.read(WAITING_MOVE) is not None:
             notes.append("a pin move waits at a conflict")
-        return Status(image, state, folder_fingerprint(patches, folder.on_disk, folder.edited), [folder.label], notes)
+        applied = [patch for patch in workspace.repo.patches(selection.image) if patch.name in folder.applied]
+        fingerprint = folder_fingerprint(applied or patches, folder.on_disk, folder.edited)
+        return Status(selection.image, state, fingerprint, [folder.label], notes)
 
 
 def status_installed(
-    workspace: Workspace, image: str | None = None, *, site: str | None = None, python: str | None = None
+    workspace: Workspace,
+    image: str | None = None,
+    *,
+    site: str | None = None,
+    python: str | None = None,
+    without: Sequence[str] = (),
+    until: str | None = None,
 ) -> Status:
-    return operations.status(*bundle_and_site(workspace, image, site, python), workspace.reporter)
+    """Compare installed packages with the series, and list every series that they carry.
+
+    Args:
+        image: By default the current folder's, or the only one.
+        site: The site-packages folder that holds the packages.
+        python: The interpreter that imports them. With neither this nor `site`, the running one.
+        without: Patches that are expected to be left out.
+        until: The last patch that is expected to be applied.
+    """
+    return status_of_site(*bundle_and_site(workspace, image, site, python, without, until), workspace.reporter)

@@ -11,11 +11,15 @@ from typing import IO
 from patchseries.errors import SeriesError
 
 
+def require_replaceable(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise SeriesError(f"{path} is not a regular file", hint="give the name of a file to write")
+
+
 @contextmanager
 def replacing(path: Path, *, executable: bool = False) -> Iterator[IO[bytes]]:
     """The file appears whole or not at all."""
-    if path.exists() and not path.is_file():
-        raise SeriesError(f"{path} is not a regular file", hint="give the name of a file to write")
+    require_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".series-partial-{os.getpid()}")
     try:

@@ -1,19 +1,23 @@
-"""The options that choose installed packages as the target."""
+"""The options that choose installed packages as the target, and which patches they get."""
 
 from typing import Annotated
 
 import typer
 
-from patchseries.cli.light import HELP
+from patchseries.cli.shared.app import complete_patches
+from patchseries.cli.shared.install_help import HELP
 from patchseries.errors import UsageError
 
 Installed = Annotated[bool, typer.Option("--installed", help=HELP["--installed"])]
-
-
 Python = Annotated[str | None, typer.Option(metavar="EXE", help=HELP["--python"])]
-
-
 Site = Annotated[str | None, typer.Option(metavar="DIR", help=HELP["--site"])]
+AllowDrift = Annotated[bool, typer.Option("--allow-drift", help=HELP["--allow-drift"])]
+AllowPrebuilt = Annotated[bool, typer.Option("--allow-prebuilt", help=HELP["--allow-prebuilt"])]
+OnTop = Annotated[bool, typer.Option("--on-top", help=HELP["--on-top"])]
+Without = Annotated[
+    list[str] | None, typer.Option(metavar="PATCH", autocompletion=complete_patches, help=HELP["--without"])
+]
+Until = Annotated[str | None, typer.Option(metavar="PATCH", autocompletion=complete_patches, help=HELP["--until"])]
 
 
 def targets_install(installed: bool, python: str | None, site: str | None) -> bool:

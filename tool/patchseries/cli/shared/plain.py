@@ -49,9 +49,6 @@ def say_json(value: Any) -> None:
 
 
 def _say_json_error(error: SeriesError) -> None:
-    """Under --json, print the error as the command's one JSON document, unless it has printed its result already."""
-    if _json_was_printed or "--json" not in takewhile(lambda word: word != "--", sys.argv[1:]):
-        return
     parts = error.parts()
     gathered = {
         "details": [detail for part in parts for detail in part.details],
@@ -66,17 +63,25 @@ def show_target(command: str, result: Status | Written, as_json: bool) -> int:
     if isinstance(result, Status):
         what, notes = str(result.state), result.notes
     else:
-        verb, notes = {"apply": "applied", "revert": "reverted"}[command], []
+        verb, notes = (
+            {"apply": "applied", "revert": "reverted"}[command],
+            [f"{x} was left out" for x in result.left_out],
+        )
         what = f"{verb}, {counted(len(result.files), 'file')}" if result.files else f"already {verb}, nothing to do"
     if as_json:
         say_json(result)
     else:
-        say(f"{result.image}: {what} in {', '.join(result.locations)} (fingerprint {result.fingerprint})")
+        where = f" in {', '.join(result.locations)}" if result.locations else ""
+        say(f"{result.image}: {what}{where} (fingerprint {result.fingerprint})")
         say(*(f"  {note}" for note in notes))
     return int(isinstance(result, Status) and result.state != "applied")
 
 
-def exit_status_of(command: Callable[[], int]) -> int:
+def _has_json_flag() -> bool:
+    return "--json" in takewhile(lambda word: word != "--", sys.argv[1:])
+
+
+def exit_status_of(command: Callable[[], int], wants_json: Callable[[], bool] = _has_json_flag) -> int:
     """Run a command, and turn whatever stops it into a message and a status."""
     if sys.getfilesystemencoding() != "utf-8":  # paths in patches and wheels are UTF-8, whatever the locale
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
@@ -93,5 +98,6 @@ def exit_status_of(command: Callable[[], int]) -> int:
     except (SeriesError, OSError) as caught:
         error = from_os_error(caught) if isinstance(caught, OSError) else caught
         print(describe(error), file=sys.stderr)
-        _say_json_error(error)
+        if wants_json() and not _json_was_printed:  # standard output holds one document at most
+            _say_json_error(error)
         return error.exit_status

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from patchseries.core.patch.model import Changes
+from patchseries.core.patch.model import File
 from patchseries.errors import SeriesError, abridged
 from patchseries.outside.output import replacing
 
 
-def write_overlay(folder: Path, changes: Changes) -> list[str]:
-    files = {path: file for path, file in sorted(changes.items()) if file}
+def require_no_strangers(folder: Path, files: dict[str, File]) -> None:
     present = (str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir())
     if strangers := sorted(path for path in present if path not in files):
         raise SeriesError(
@@ -18,7 +17,15 @@ def write_overlay(folder: Path, changes: Changes) -> list[str]:
             details=abridged(strangers, 5),
             hint="remove that folder, or name a new one",
         )
+
+
+def write_overlay(folder: Path, files: dict[str, File]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     for path, file in files.items():
         with replacing(folder / path, executable=file.executable) as stream:
             stream.write(file.data)
-    return list(files)
+
+
+def guessed_site(package: str) -> str:
+    """Where the official container images of these projects have the package. Others put it elsewhere."""
+    return "/sgl-workspace/sglang/python" if package == "sglang" else "/usr/local/lib/python3.12/dist-packages"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import re
+import ast
+import io
 import zipfile
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import IO
 
 import patchseries
 from patchseries.targets.export import plain_member
@@ -30,16 +32,19 @@ main(__loader__.get_data("bundle.json").decode())
 """
 
 
-def write_pyz(stream: IO[bytes], bundle: Bundle) -> None:
+def pyz_of(bundle: Bundle) -> bytes:
+    stream = io.BytesIO()
     stream.write(b"#!/usr/bin/env python3\n")
     members = {"__main__.py": _MAIN.encode(), "bundle.json": dump_bundle(bundle).encode(), **_modules()}
     with zipfile.ZipFile(stream, "w") as archive:
         for name, data in sorted(members.items()):
             archive.writestr(plain_member(name), data)
+    return stream.getvalue()
 
 
+@cache
 def _modules() -> dict[str, bytes]:
-    """The entry module and all that it imports at the top of a file."""
+    """The source of the entry module and of every module of ours that it can come to import, by path."""
     root = Path(patchseries.__file__).parent.parent
     found: dict[str, bytes] = {}
     waiting = [_ENTRY]
@@ -48,7 +53,16 @@ def _modules() -> dict[str, bytes]:
         path = next((path for path in (f"{stem}.py", f"{stem}/__init__.py") if (root / path).is_file()), None)
         if path and path not in found:
             found[path] = (root / path).read_bytes()
-            waiting += [module.rpartition(".")[0]] if "." in module else []
-            for package, name in re.findall(r"^from (patchseries[\w.]*) import (\w*)", found[path].decode(), re.M):
-                waiting += [package, f"{package}.{name}"] if name.islower() else [package]
+            imported = [module.rpartition(".")[0], *_imported_names(found[path])]
+            waiting += [name for name in imported if name.partition(".")[0] == patchseries.__name__]
     return found
+
+
+def _imported_names(source: bytes) -> Iterator[str]:
+    """Each dotted name that an import statement may mean as a module, inside functions too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names if alias.name.islower())

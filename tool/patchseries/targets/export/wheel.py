@@ -10,17 +10,20 @@ from typing import IO
 
 from patchseries.core.formats.metadata import installed_path, record_line, record_path
 from patchseries.core.formats.zip_format import LOCAL_HEADER_SIZE, data_offset
-from patchseries.core.patch.model import Changes, File, split_lines
+from patchseries.core.patch.model import Changes, File, sha256, split_lines, to_bytes
 from patchseries.outside.cache import CHUNK
 from patchseries.outside.output import replacing
 from patchseries.targets.export import plain_member
-from patchseries.targets.site.receipt import RECEIPT, Receipt, issue_receipt
+from patchseries.targets.site.receipt import RECEIPT, Layer, Receipt, issue_receipt
+
+_READ_AS_PLATFORM = re.compile(r"[chtx]pu|cuda|rocm|neuron|openvino|gaudi|^cu\d")
+"""vLLM turns CUDA off if its version holds `cpu` anywhere, and other builds are told apart by such words too."""
 
 
 def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, blank: Receipt) -> Path:
     """Unchanged members are copied as they are compressed, so nothing large is ever in memory."""
     name, version, tags = filename.split("-", 2)
-    labelled = version + ("." if "+" in version else "+") + ".".join(re.findall(r"[a-z0-9]+", blank.image.lower()))
+    labelled = version + ("." if "+" in version else "+") + _label(blank.layers[0])
     labelled = re.sub(r"(?<=[+.])0+(?=\d+(\.|$))", "", labelled)  # as PEP 440 normalises it
     target = folder / f"{name}-{labelled}-{tags}"
     with original.open("rb") as raw, zipfile.ZipFile(raw) as source:
@@ -56,6 +59,15 @@ def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, b
                 if file:
                     archive.writestr(plain_member(new_name, executable=file.executable), file.data)
     return target
+
+
+def _label(layer: Layer) -> str:
+    """The image's name as a local version. A digest stands for words that it must lack, and for patches left out."""
+    words = re.findall(r"[a-z0-9]+", layer.image.lower())
+    kept = [word for word in words if not _READ_AS_PLATFORM.search(word)]
+    if kept != words or layer.left_out:
+        kept.append("s" + sha256(to_bytes(" ".join([layer.image, *layer.left_out])))[:8])
+    return ".".join(kept)
 
 
 def _copy(raw: IO[bytes], member: zipfile.ZipInfo, name: str, archive: zipfile.ZipFile, stream: IO[bytes]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from patchseries.core.patch.apply import creates_file
@@ -10,9 +11,12 @@ from patchseries.core.patch.model import FileDiff, Hunk, Patch
 
 
 class Package(NamedTuple):
+    """A series' patches for one pin."""
+
     name: str
     version: str
     files: dict[str, str]
+    """The digest of each upstream file that they touch."""
     patches: list[Patch]
 
     def pristine_digests(self) -> dict[str, str | None]:
@@ -27,24 +31,53 @@ class Package(NamedTuple):
                 is_new.setdefault(path, path != diff.old_path or creates_file(diff))
         return [path for path, new in is_new.items() if not new and path not in self.files]
 
+    def without(self, names: Collection[str]) -> Package:
+        """Good for listing what the other patches touch. To apply them, correct their places with `leave_out`."""
+        return self._replace(patches=[patch for patch in self.patches if patch.name not in names])
+
 
 class Bundle(NamedTuple):
     image: str
     packages: list[Package]
+    series: list[str]
+    """The name of every patch, in order."""
+    left_out: list[str]
+    """The patches that are not to be applied. They stay in `packages`, since later hunks are placed by them."""
+    prebuilt_modules: dict[str, list[str]]
+    """For each patch whose header says so, the globs of the prebuilt modules that would bypass it."""
+
+    def leaving_out(self, without: Iterable[str], until: str | None) -> Bundle:
+        if not without and until is None:
+            return self
+        from patchseries.core.patch.leave_out import names_left_out
+
+        names = {*self.left_out, *names_left_out(self.image, self.series, without, until)}
+        return self._replace(left_out=[name for name in self.series if name in names])
+
+    def wanted_packages(self) -> list[Package]:
+        """The packages with only the patches that are to be applied; one that has none is dropped."""
+        return [kept for package in self.packages if (kept := package.without(self.left_out)).patches]
+
+
+def bytes_as_text(data: bytes) -> str:
+    """How `json.dumps` is to write the lines of hunks, so that `package_from_json` gets the same bytes back."""
+    return data.decode("latin-1")
+
+
+def package_from_json(row: list[Any]) -> Package:
+    def diff(old: str | None, new: str | None, hunks: list[Any], executable: bool | None) -> FileDiff:
+        parsed = (Hunk(int(start), tuple(line.encode("latin-1") for line in lines)) for start, lines, _ in hunks)
+        return FileDiff(old, new, tuple(parsed), executable)
+
+    name, version, files, patches = row
+    parsed = [Patch(patch, b"", tuple(diff(*fields) for fields in diffs)) for patch, _, diffs in patches]
+    return Package(name, version, dict(files), parsed)
 
 
 def dump_bundle(bundle: Bundle) -> str:
-    return json.dumps(bundle, default=lambda data: data.decode("latin-1"), sort_keys=True)
+    return json.dumps(bundle, default=bytes_as_text, sort_keys=True)
 
 
 def load_bundle(text: str) -> Bundle:
-    def diff(old: str | None, new: str | None, hunks: list[Any], executable: bool | None) -> FileDiff:
-        parsed = (Hunk(start, tuple(line.encode("latin-1") for line in lines)) for start, lines, _ in hunks)
-        return FileDiff(old, new, tuple(parsed), executable)
-
-    def package(name: str, version: str, files: dict[str, str], patches: list[Any]) -> Package:
-        parsed = [Patch(patch, b"", tuple(diff(*row) for row in diffs)) for patch, _, diffs in patches]
-        return Package(name, version, files, parsed)
-
-    image, packages = json.loads(text)
-    return Bundle(image, [package(*row) for row in packages])
+    image, packages, *rest = json.loads(text)
+    return Bundle(image, [package_from_json(row) for row in packages], *rest)

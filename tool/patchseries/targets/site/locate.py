@@ -9,7 +9,7 @@ from functools import cached_property
 
 from patchseries.core.formats.metadata import editable_roots, field_values, package_of, record_path
 from patchseries.core.patch.model import File, split_lines, to_text
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, UsageError
 from patchseries.outside.transaction import read_file
 
 _PRINT_PATH = "import sys; path = sys.path[:]; import json; print(); print(json.dumps(path))"
@@ -99,6 +99,9 @@ class Site:
 
     @classmethod
     def find(cls, *, folder: str | None, python: str | None) -> Site:
+        """The folder `folder`, else the import path of the interpreter `python`, else that of this one."""
+        if folder is not None and python is not None:
+            raise UsageError("--site and --python name different targets", hint="give one of them")
         if folder is None:
             return cls(import_path(python), f"for {python or sys.executable}")
         if not os.path.isdir(folder):
@@ -110,6 +113,7 @@ class Site:
             raise SeriesError(
                 f"{package} is not installed {self.label}",
                 hint="install it first, or say where it is with --python EXE or --site DIR",
+                code="not-installed",
             )
         first, *others = self.installs[package]
         if twins := [other.info for other in others if other.site == first.site]:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import binascii
 import json
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from patchseries.core.formats.metadata import record_line, record_path
 from patchseries.core.patch.model import Changes, File, digest_of, sha256, split_lines, to_bytes, to_text
 from patchseries.core.trees.paths import checked_path
 from patchseries.errors import SeriesError
+from patchseries.targets.site.bundle import Package, bytes_as_text, package_from_json
 
 RECEIPT = "series-receipt.json"
-FORMAT = 1
+_FORMAT_OF_ONE_SERIES = 1
+_FORMAT_OF_STACK = 2
+"""Its own number, so that a tool which knows of one series only refuses it and does not drop the others."""
 
 
 class Original(NamedTuple):
@@ -25,56 +28,103 @@ class Original(NamedTuple):
         return File(self.data, bool(self.mode & 0o100))
 
 
-class Receipt(NamedTuple):
+class Layer(NamedTuple):
+    """One series on one package. A package has several once `--on-top` was used."""
+
     image: str
     patches: list[str]
     drift: bool
     """Whether it was applied to files that differ from the pin's."""
+    left_out: list[str]
+    on_top: bool = False
+    """Whether it was applied with `--on-top`."""
+    package: Package | None = None
+    """Its hunks, from which it is applied again when a layer beneath changes. Not stored for the lowest layer."""
+    result: Changes | None = None
+    """The files as it left them. Stored only for the lowest of several layers, whose files the others may change."""
+
+
+class Receipt(NamedTuple):
+    layers: list[Layer]
+    """The lowest first."""
     before: dict[str, Original | None]
+    """Each touched file before any series; None if it did not exist."""
     after: dict[str, str | None]
+    """The digest of each touched file after all of them."""
     record_lines: list[tuple[int, bytes]]
     """The lines that were taken out of RECORD, and where they stood."""
 
 
 def dump_receipt(receipt: Receipt) -> bytes:
-    def before(original: Original) -> dict[str, object]:
-        content = binascii.b2a_base64(original.data, newline=False).decode()
-        return {"sha256": sha256(original.data), "mode": original.mode, "base64": content}
-
+    lowest, *upper = receipt.layers
     document = {
-        "format": FORMAT,
-        "image": receipt.image,
-        "patches": receipt.patches,
-        "drift": receipt.drift,
+        "format": _FORMAT_OF_STACK if upper else _FORMAT_OF_ONE_SERIES,
+        **_layer_fields(lowest),
         "files": {
-            path: {"after": receipt.after[path], "before": original and before(original)}
+            path: {"after": receipt.after[path], "before": original and _content_fields(*original)}
             for path, original in sorted(receipt.before.items())
         },
         "record": [(index, to_text(line)) for index, line in receipt.record_lines],
     }
-    return json.dumps(document, indent=1).encode() + b"\n"
+    if upper:
+        document["result"] = {
+            path: file and _content_fields(file.data, 0o755 if file.executable else 0o644)
+            for path, file in sorted((lowest.result or {}).items())
+        }
+        document["above"] = [_layer_fields(layer) | {"package": layer.package} for layer in upper]
+    return json.dumps(document, indent=1, default=bytes_as_text).encode() + b"\n"
+
+
+def _layer_fields(layer: Layer) -> dict[str, object]:
+    optional = {key: value for key, value in (("left_out", layer.left_out), ("on_top", layer.on_top)) if value}
+    return {"image": layer.image, "patches": layer.patches, "drift": layer.drift, **optional}
+
+
+def _content_fields(data: bytes, mode: int) -> dict[str, object]:
+    return {"sha256": sha256(data), "mode": mode, "base64": binascii.b2a_base64(data, newline=False).decode()}
 
 
 def load_receipt(data: bytes, where: str) -> Receipt:
     try:
         document = json.loads(data)
-        if document["format"] > FORMAT:
+        if document["format"] > _FORMAT_OF_STACK:
             raise SeriesError(
-                f"{where} has format {document['format']}, newer than this tool's {FORMAT}",
+                f"{where} has format {document['format']}, newer than this tool's {_FORMAT_OF_STACK}",
                 hint="upgrade series",
             )
-        before: dict[str, Original | None] = {}
-        for path, row in document["files"].items():
-            saved = row["before"]
-            original = saved and Original(binascii.a2b_base64(saved["base64"]), int(saved["mode"]))
-            if original and sha256(original.data) != saved["sha256"]:
-                raise ValueError
-            before[checked_path(path, where)] = original
-        after = {path: row["after"] for path, row in document["files"].items()}
-        lines = [(int(index), to_bytes(line)) for index, line in document["record"]]
-        return Receipt(document["image"], document["patches"], document["drift"], before, after, lines)
+        layers = [_layer_from(document)]
+        if document["format"] == _FORMAT_OF_STACK:
+            result = {path: saved and _content_from(saved).file for path, saved in document["result"].items()}
+            layers[0] = layers[0]._replace(result=result)
+            layers += [
+                _layer_from(row)._replace(package=package_from_json(row["package"])) for row in document["above"]
+            ]
+        files = document["files"]
+        for layer in layers:
+            for path in [*files, *(layer.result or ()), *(layer.package.pristine_digests() if layer.package else ())]:
+                checked_path(path, where)
+        return Receipt(
+            layers,
+            {path: row["before"] and _content_from(row["before"]) for path, row in files.items()},
+            {path: row["after"] for path, row in files.items()},
+            [(int(index), to_bytes(line)) for index, line in document["record"]],
+        )
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise SeriesError(f"the receipt {where} is damaged", hint="reinstall the package, then apply again") from None
+        raise SeriesError(
+            f"the receipt {where} is damaged", hint="reinstall the package, then apply again", code="damaged-receipt"
+        ) from None
+
+
+def _layer_from(row: dict[str, Any]) -> Layer:
+    left_out = list(row.get("left_out", []))
+    return Layer(row["image"], list(row["patches"]), row["drift"], left_out, row.get("on_top", False))
+
+
+def _content_from(saved: dict[str, Any]) -> Original:
+    content = Original(binascii.a2b_base64(saved["base64"]), int(saved["mode"]))
+    if sha256(content.data) != saved["sha256"]:
+        raise ValueError
+    return content
 
 
 def issue_receipt(
@@ -95,6 +145,7 @@ def issue_receipt(
 
 
 def record_before(receipt: Receipt, record: bytes, info_name: str) -> bytes:
+    """RECORD as it was before `issue_receipt` changed it."""
     lines, _ = _without(record, {*receipt.after, f"{info_name}/{RECEIPT}"})
     for index, line in receipt.record_lines:
         lines.insert(index, line)

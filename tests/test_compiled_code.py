@@ -1,0 +1,75 @@
+"""Prebuilt modules and compile caches must not hide a patch."""
+
+import json
+import sys
+
+import pytest
+
+from support.project import replacing, tool, write
+
+HEADER = "flashinfer/data/include/k.cuh"
+CHANGE = replacing("1", "2", HEADER, "int k = 1;\n")
+IN_PACKAGE = "flashinfer_jit_cache/jit_cache/mla_bf16/mla_bf16.so"
+
+
+@pytest.fixture
+def kernel(project):
+    project.pin({"flashinfer/__init__.py": "", HEADER: "int k = 1;\n"}, "flashinfer-python")
+    project.add("flashinfer-python/p.patch", CHANGE)
+    return project
+
+
+def declare(project, modules):
+    write(
+        project.root / "patches/flashinfer-python/p.patch", f"Subject: P\r\nPrebuilt-Modules: {modules}\r\n\n{CHANGE}"
+    )
+
+
+@pytest.mark.parametrize("place", ["package", "folder"])
+def test_only_the_modules_that_the_header_names_are_refused(kernel, index, place):
+    if place == "package":
+        index.publish("flashinfer-jit-cache", "1.0", {IN_PACKAGE: ""})
+    site = kernel.install()
+    if place == "folder":
+        write(site / "flashinfer/data/aot/mla_bf16/mla_bf16.so", "")
+    assert "no Prebuilt-Modules field" in kernel.refused("apply --site", site)
+    declare(kernel, "norm, mla_*")
+    assert "  mla_bf16\n" in kernel.refused("apply --site", site)
+    kernel.run("apply --allow-prebuilt --site", site)
+    assert "prebuilt modules that bypass" in kernel.run("status --site", site).out
+    for harmless in ("None", "mla_fp8* norm"):
+        declare(kernel, harmless)
+        kernel.run("apply --site", site)
+    for unreadable in ("", "none, I think", "n/a"):
+        declare(kernel, unreadable)
+        assert "cannot read" in kernel.refused("apply --site", site)
+
+
+@pytest.mark.parametrize("form", ["wheel", "diff", "overlay"])
+def test_exports_that_cannot_check_warn(kernel, form):
+    command = f"export --format {form} -o ../out"
+    assert "flashinfer-jit-cache" in kernel.run(command).err
+    declare(kernel, "none")
+    said = kernel.run(command).err
+    assert "flashinfer-jit-cache" not in said
+    assert "~/.cache/flashinfer" in said
+
+
+def test_caches_at_risk_are_named_and_run_keys_them(kernel, tmp_path):
+    kernel.pin({"vllm/compilation/fuse.py": "A = 1\n"}, "vllm")
+    kernel.add("vllm/pass.patch", replacing("1", "2", "vllm/compilation/fuse.py", "A = 1\n"))
+    site = kernel.install()
+    exported = kernel.json("export --format pyz -o ../img.pyz")
+    assert exported["caches"] == ["~/.cache/flashinfer", "~/.cache/vllm"]
+    assert "VLLM_CACHE_ROOT" in kernel.run("apply --site", site).err
+
+    def environment(*options):
+        show = [sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
+        given = {"HOME": "/home/me", "VLLM_CACHE_ROOT": "/mnt/vllm"}
+        return json.loads(tool(sys.executable, tmp_path / "img.pyz", "run", *options, "--", *show, env=given))
+
+    whole = environment("--site", site)
+    assert whole["VLLM_CACHE_ROOT"] == f"/mnt/vllm/series-{exported['fingerprint']}"
+    assert whole["FLASHINFER_WORKSPACE_BASE"] == f"/home/me/.cache/flashinfer/series-{exported['fingerprint']}"
+    assert whole["FLASHINFER_CUBIN_DIR"] == "/home/me/.cache/flashinfer/cubins"
+    assert environment("--site", site, "--without", "p")["VLLM_CACHE_ROOT"] != whole["VLLM_CACHE_ROOT"]

@@ -1,0 +1,110 @@
+"""A series as mails that `git am` takes in upstream's own checkout."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime, timezone
+from email.header import Header
+from email.utils import format_datetime, formataddr, parseaddr, parsedate_to_datetime
+from typing import NamedTuple
+
+from patchseries.core.patch.header import header_field, subject_of
+from patchseries.core.patch.model import FileDiff, Patch, to_bytes, to_text
+from patchseries.core.patch.render import render_diffs
+
+_BUILT_FROM = {
+    "sglang/": "python/sglang/",
+    "sgl_kernel/": "sgl-kernel/python/sgl_kernel/",
+    "flashinfer/data/include/": "include/",
+    "flashinfer/data/csrc/": "csrc/",
+    "flashinfer/data/": "3rdparty/",
+}
+"""Folders of installed packages that their projects' repositories keep elsewhere. The first that fits counts."""
+
+_FIELD = r"(?im)^(?:{}):.*\n?(?:[ \t]+\S.*\n?)*"
+_IN_MAIL_HEADER = "Subject|From|Author|Date|MIME-Version|Content-Type|Content-Transfer-Encoding|Message-Id"
+_FOR_THIS_REPOSITORY = "Origin|Forwarded|Verified|Prebuilt-Modules|Last-Update|Applied-Upstream"
+_ENDS_MESSAGE = r"(?m)^(?=---\s|diff -|Index: |From \S+ .*\d:\d\d)"
+"""git takes such a line for the start of the diff, or of the next mail."""
+
+
+class Author(NamedTuple):
+    name: str
+    address: str
+
+
+def repository_path(path: str) -> str:
+    """Where upstream's repository has a file of the installed package."""
+    return next((new + path.removeprefix(old) for old, new in _BUILT_FROM.items() if path.startswith(old)), path)
+
+
+def author_of(patch: Patch) -> Author | None:
+    """From the header's `From` or `Author` field. One that is only a name gets an empty address."""
+    field = header_field(patch.header, "From") or header_field(patch.header, "Author") or ""
+    if found := re.match(r"(.*?)\s*<([^<>\s]*)>", field):
+        return Author(found[1].strip('"') or found[2], found[2])
+    if "@" in (address := parseaddr(field)[1]):
+        return Author(parseaddr(field)[0] or address, address)
+    return Author(field, "") if field else None
+
+
+def render_mbox(patches: Sequence[Patch], authors: Sequence[Author], path_in_checkout: Callable[[str], str]) -> bytes:
+    def moved(diff: FileDiff) -> FileDiff:
+        old, new = (path and path_in_checkout(path) for path in (diff.old_path, diff.new_path))
+        return diff._replace(old_path=old, new_path=new)
+
+    return b"".join(
+        _mail(patch._replace(diffs=tuple(map(moved, patch.diffs))), author, f"[PATCH {number}/{len(patches)}]")
+        for number, (patch, author) in enumerate(zip(patches, authors, strict=True), 1)
+    )
+
+
+def _mail(patch: Patch, author: Author, prefix: str) -> bytes:
+    header = re.sub(r"\AFrom \S+ .*\n", "", to_text(patch.header).removeprefix("\ufeff").replace("\r\n", "\n"))
+    subject = subject_of(to_bytes(header)) or patch.name.rpartition("/")[2].removesuffix(".patch")
+    body = to_bytes(_body(header, subject)) + render_diffs(patch.diffs) + b"\n"
+    is_plain = b"\r" not in body  # git drops the CR of a plain mail's CRLF
+    lines = [
+        f"From {'0' * 40} Mon Sep 17 00:00:00 2001",  # the fixed date by which programs know git's mails
+        f"From: {formataddr((_valid(author.name), author.address.encode('ascii', 'replace').decode()))}",
+        *([f"Date: {date}"] if (date := _date(patch)) else []),
+        f"Subject: {prefix} {subject if subject.isascii() else Header(_valid(subject), 'utf-8').encode()}",
+        "MIME-Version: 1.0",
+        "Content-Type: text/plain; charset=UTF-8",
+        f"Content-Transfer-Encoding: {'8bit' if is_plain else 'base64'}",
+    ]
+    return "\n".join([*lines, "", ""]).encode() + (body if is_plain else base64.encodebytes(body) + b"\n")
+
+
+def _valid(text: str) -> str:
+    return to_bytes(text).decode(errors="replace")
+
+
+def _body(header: str, subject: str) -> str:
+    """The commit message, then `---`, then the fields that mean something only here, which git leaves out."""
+    header = re.sub(r"(?ms)^---\n(?: \S.*\|.*?files? changed[^\n]*|\s*\Z)", "", header)  # an imported mail's summary
+    notes = "".join(re.findall(_FIELD.format(_FOR_THIS_REPOSITORY), header))
+    message = re.sub(_FIELD.format(f"{_IN_MAIL_HEADER}|{_FOR_THIS_REPOSITORY}"), "", header)
+    message = re.sub(_FIELD.format("Description"), lambda field: _description(field[0]), message).strip("\n")
+    first, _, rest = message.partition("\n")
+    message = (rest if first.strip("# ") == subject else message).strip("\n")
+    message = re.sub(_ENDS_MESSAGE, "> ", re.sub(r"\n{3,}", "\n\n", message) + "\n").lstrip("\n")
+    return f"{message}---\n{notes.rstrip()}\n\n" if notes else f"{message}---\n"
+
+
+def _description(field: str) -> str:
+    """DEP-3 indents a description's lines by one space, and writes an empty one as a dot."""
+    return re.sub(r"(?m)^ (?:\.$)?", "", field.partition(":")[2])
+
+
+def _date(patch: Patch) -> str | None:
+    """None lets git use the time of the commit."""
+    text = header_field(patch.header, "Date") or header_field(patch.header, "Last-Update") or ""
+    for parse in (parsedate_to_datetime, datetime.fromisoformat):
+        with suppress(ValueError):
+            date = parse(text)
+            return format_datetime(date.replace(tzinfo=date.tzinfo or timezone.utc))
+    return None

@@ -1,0 +1,111 @@
+"""Apply a series to installed packages."""
+
+from __future__ import annotations
+
+import shlex
+
+from patchseries.core.formats.metadata import public_version
+from patchseries.errors import Problems, SeriesError, UsageError
+from patchseries.reporter import Reporter
+from patchseries.targets.site.bundle import Bundle, Package
+from patchseries.targets.site.caches import caches_at_risk
+from patchseries.targets.site.layers import Plan, plan_with, plan_without
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.package import Installed
+from patchseries.targets.site.prebuilt import prebuilt_errors
+from patchseries.targets.site.survey import Survey, edit_errors, holding, write_plans
+from patchseries.targets.status import Written
+
+
+def apply(
+    bundle: Bundle,
+    site: Site,
+    reporter: Reporter,
+    *,
+    allow_drift: bool = False,
+    allow_prebuilt: bool = False,
+    replace: bool = False,
+    on_top: bool = False,
+    force: bool = False,
+    warn_of_caches: bool = True,
+) -> Written:
+    if replace and on_top:
+        raise UsageError("--replace reverts the series that is there, and --on-top keeps it", hint="give one of them")
+    with holding(site, reporter):
+        survey = Survey(bundle, site)
+        replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
+        leaving = {bundle.image, *replaced}
+        plans = [(x, plan_without(x, leaving)) for x in survey.others if any(map(x.layer_of, leaving))]
+        errors = [] if force else edit_errors([found for found, _ in plans] + [found for _, found in survey.targets])
+        errors += [error for _, plan in plans for error in plan.errors]
+        for package, found in survey.targets:
+            kept = package.without(bundle.left_out)
+            site.require_unshadowed(found.install, found.root, list(kept.pristine_digests()))
+            others = [layer for layer in found.layers if layer.image not in replaced]
+            if others and not on_top and not found.layer_of(bundle.image):
+                raise _occupied(bundle.image, others[0].image)
+            plan = plan_with(found, others, bundle, package, on_top=on_top)
+            if on_top:
+                _require_own_name(bundle.image, found, plan)
+            errors += [] if allow_prebuilt else prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
+            errors += _refusals(package, found, plan, reporter, allow_drift)
+            plans.append((found, plan))
+        if errors:
+            raise Problems(errors)
+        files = write_plans(plans)
+        survey = Survey(bundle, site)
+        fingerprint = survey.fingerprint()
+    touched = [path for package in bundle.wanted_packages() for path in package.pristine_digests()]
+    caches = caches_at_risk([*touched, *files])
+    for cache in caches if warn_of_caches else ():
+        reporter.warn(cache.warning(fingerprint))
+    folders = [cache.folder for cache in caches]
+    return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
+
+
+def _occupied(image: str, other: str) -> SeriesError:
+    return SeriesError(
+        f"the series {other} is already applied to these packages",
+        hint=f"pass --on-top to add {image} to it, or --replace to revert it first",
+        code="another-series",
+    )
+
+
+def _require_own_name(image: str, found: Installed, plan: Plan) -> None:
+    """A series of the same name counts as an older revision. Under --on-top it must not be reverted unasked."""
+    older = found.layer_of(image)
+    if older and not older.on_top and not plan.is_recorded_in(found):
+        raise SeriesError(
+            f"a different series named {image} is already applied, and it was not applied with --on-top",
+            hint="give this series another name; or leave out --on-top, so that it takes the other's place",
+            code="another-series",
+        )
+
+
+def _refusals(
+    package: Package, found: Installed, plan: Plan, reporter: Reporter, allow_drift: bool
+) -> list[SeriesError]:
+    """The plan's errors, and an error for drift unless that is allowed, in which case it is warned of."""
+    version = public_version(found.install.version)
+    versions = f"{package.name} {found.install.version} is installed, the pin is {package.version}"
+    is_other_version = version != public_version(package.version)
+    errors = list(plan.errors)
+    if not plan.drifted:
+        if is_other_version:
+            reporter.warn(f"{versions}; every file that the series touches matches the pin")
+    elif allow_drift or (not errors and plan.is_recorded_in(found)):
+        for path in plan.drifted:
+            reporter.warn(f"DRIFT: {path} is not the pinned file; nobody has checked the patch against it")
+    else:
+        drift = SeriesError(
+            f"the installed {package.name} differs from its pin",
+            details=[f"{path}: {'other content' if found.unpatched(path) else 'missing'}" for path in plan.drifted],
+            hint="reinstall it" + ("" if errors else ", or pass --allow-drift: every hunk still matches once"),
+            code="drift",
+        )
+        errors.insert(0, drift)
+    if errors and is_other_version:
+        errors[-1].hints.append(f"{versions}; run `series refresh --to {shlex.quote(f'{package.name}=={version}')}`")
+    if errors and not any(error.hints for error in errors):
+        errors[-1].hints.append("`series check` tells whether it applies to the pin; --without PATCH leaves it out")
+    return errors

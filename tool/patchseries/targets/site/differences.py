@@ -1,0 +1,89 @@
+"""What was edited in installed packages since a series was applied: the pyz's `diff`."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from patchseries.core.formats.metadata import record_digests, record_path
+from patchseries.core.patch.diff import diff_changes
+from patchseries.core.patch.model import Changes, digest_of, split_lines, to_text
+from patchseries.core.patch.render import render_diffs
+from patchseries.core.trees.paths import is_litter, is_metadata
+from patchseries.outside.transaction import digest_at
+from patchseries.reporter import Reporter
+from patchseries.targets.site.bundle import Bundle, Package
+from patchseries.targets.site.layers import plan_with
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.package import Installed
+from patchseries.targets.site.survey import Survey, holding
+
+
+class Differences(NamedTuple):
+    image: str
+    diff: str
+    files: list[str]
+    """The files that `diff` covers."""
+    others: dict[str, str]
+    """Each other file that is `changed`, `missing` or `new`. Its earlier text is not at hand, or it is binary."""
+
+
+def differences(bundle: Bundle, site: Site, reporter: Reporter) -> Differences:
+    diff, files = b"", []
+    others: dict[str, str] = {}
+    with holding(site, reporter, writing=False):
+        survey = Survey(bundle, site)
+        packages = {found: package for package, found in survey.targets}
+        for found in survey.packages:
+            expected = _known_files(bundle, packages.get(found), found)
+            own = _changed_files(found, packages.get(found), reporter)
+            expected |= {path: None for path, state in own.items() if state == "new" and not _is_link(found, path)}
+            edited = {path: found.current(path) for path, file in expected.items() if found.current(path) != file}
+            binary = [path for path in edited if any(x and b"\0" in x.data for x in (edited[path], expected[path]))]
+            edited = {path: file for path, file in edited.items() if path not in binary}
+            diff += render_diffs(diff_changes(expected.get, edited))
+            files += sorted(edited)
+            others |= {path: state for path, state in own.items() if path not in expected or path in binary}
+    return Differences(bundle.image, to_text(diff), files, dict(sorted(others.items())))
+
+
+def _is_link(found: Installed, path: str) -> bool:
+    return os.path.islink(os.path.join(found.root, path))
+
+
+def _known_files(bundle: Bundle, package: Package | None, found: Installed) -> Changes:
+    """The files as `apply` left them, as far as the series gives the very digests that the receipt has."""
+    if package is None or found.receipt is None or not (layer := found.layer_of(bundle.image)):
+        return {}
+    plan = plan_with(found, found.layers, bundle._replace(left_out=layer.left_out), package, on_top=False)
+    return {
+        path: file
+        for path, file in plan.changes.items()
+        if path in found.receipt.after and found.receipt.after[path] == digest_of(file)
+    }
+
+
+def _changed_files(found: Installed, package: Package | None, reporter: Reporter) -> dict[str, str]:
+    """The files that differ from RECORD or from the receipt, and those in the package's folders that neither lists."""
+    record = found.install.record or b""
+    digests: dict[str, str | None] = {}
+    is_listed = found.root == found.install.site and bool(record)
+    if is_listed:
+        listed = record_digests(record)
+        digests |= {path: listed[path] for path in listed if not is_metadata(path) and not path.startswith(("..", "/"))}
+    else:
+        reporter.warn(f"no RECORD lists the files in {found.root}, so only those of the series were compared")
+    pinned = package.pristine_digests() if package and not is_listed else {}
+    digests |= pinned | (found.receipt.after if found.receipt else {})
+    states = {}
+    for path, digest in digests.items():
+        if not path.endswith(".pyc") and (now := digest_at(os.path.join(found.root, path))) != digest:
+            states[path] = "missing" if now is None else "new" if digest is None else "changed"
+    if is_listed:
+        known = {record_path(line) for line in split_lines(record)}
+        # A namespace folder is shared with other packages, whose files are not new.
+        for folder in {path.rpartition("/")[0] for path in digests if path.count("/") == 1 and "/__init__." in path}:
+            for parent, _, names in os.walk(os.path.join(found.root, folder)):
+                paths = (os.path.relpath(os.path.join(parent, name), found.root) for name in names)
+                states |= {path: "new" for path in paths if path not in known and not is_litter(path)}
+    return states

@@ -1,0 +1,77 @@
+"""Prebuilt modules, which a package that compiles at run time loads without a look at the patched source.
+
+A package `x` takes them from the distribution `x-jit-cache`, or from its own `x/data/aot`. A patch's header may say
+which of them are built from what it changes, in a `Prebuilt-Modules:` field.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+
+from patchseries.core.formats.metadata import import_names, normalized
+from patchseries.core.patch.model import Patch
+from patchseries.errors import SeriesError, abridged
+from patchseries.targets.site.bundle import Package
+from patchseries.targets.site.locate import Site
+
+FIELD = "Prebuilt-Modules"
+_KNOWN_TO_SHIP_MODULES = ("flashinfer",)
+
+
+def may_be_bypassed(patch: Patch, declared: Mapping[str, list[str]]) -> bool:
+    """As its header says; where that is silent, true if it changes anything but plain Python."""
+    if patch.name in declared:
+        return bool(declared[patch.name])
+    return any(not path.endswith((".py", ".pyi")) or "/jit/" in path for path in patch.paths)
+
+
+def bypass_warnings(package: str, patches: list[Patch], declared: Mapping[str, list[str]]) -> Iterator[str]:
+    """For an export that cannot look at the install: what to look for there."""
+    top = import_names(package)[-1]
+    for patch in (patch for patch in patches if may_be_bypassed(patch, declared)):
+        if patch.name in declared or top in _KNOWN_TO_SHIP_MODULES:
+            named = f" named {' or '.join(declared[patch.name])}" if patch.name in declared else ""
+            yield (
+                f"prebuilt modules{named} in {top}-jit-cache or {top}/data/aot would bypass {patch.name}; "
+                "only a pyz can check that the container image has none"
+            )
+
+
+def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: str, site: Site) -> list[SeriesError]:
+    """An error for each patch and each place whose prebuilt modules may bypass it."""
+    patches = [patch for patch in package.patches if may_be_bypassed(patch, declared)]
+    errors = []
+    for place, removal, modules in _places(package, root, site) if patches else ():
+        for patch in patches:
+            if patch.name not in declared:
+                message = f"{place} holds prebuilt modules, which may bypass {patch.name}"
+                details = [f"its header has no {FIELD} field to say which modules are built from what it changes"]
+                hint = f"add `{FIELD}: none` or their names to the header; or {removal}, or pass --allow-prebuilt"
+            elif found := [name for name in modules if any(fnmatchcase(name, glob) for glob in declared[patch.name])]:
+                message, details = f"{place} holds prebuilt modules that bypass {patch.name}", abridged(found)
+                hint = f"delete those modules, or {removal}; or pass --allow-prebuilt if you use none of them"
+            else:
+                continue
+            errors.append(SeriesError(message, details=details, hint=hint, code="prebuilt-modules"))
+    return errors
+
+
+def _places(package: Package, root: str, site: Site) -> Iterator[tuple[str, str, list[str]]]:
+    """Each place that the package takes prebuilt modules from: its name, how to be rid of it, and its modules."""
+    tops = sorted({*import_names(package.name), *(path.partition("/")[0] for path in package.pristine_digests())})
+    for top in tops:
+        folder = os.path.join(root, top, "data", "aot")
+        if modules := _modules_in(folder):
+            yield folder, "delete that folder", modules
+        for name, (install, *_) in site.installs.items():
+            if name.startswith(f"{normalized(top)}-jit-cache"):
+                own = sorted({f"{top}_jit_cache", name.replace("-", "_")})
+                modules = [module for each in own for module in _modules_in(f"{install.find_root(own)}/{each}")]
+                yield name, f"run `pip uninstall {name}`", modules
+
+
+def _modules_in(folder: str) -> list[str]:
+    walk = os.walk(folder, followlinks=True)
+    return sorted(name.removesuffix(".so") for _, _, names in walk for name in names if name.endswith(".so"))

@@ -1,0 +1,33 @@
+"""Take a series off installed packages, and leave any other that they carry."""
+
+from __future__ import annotations
+
+from patchseries.errors import Problems, SeriesError
+from patchseries.reporter import Reporter
+from patchseries.targets.site.bundle import Bundle
+from patchseries.targets.site.caches import caches_at_risk
+from patchseries.targets.site.layers import plan_without
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.status import status_of
+from patchseries.targets.site.survey import Survey, edit_errors, holding, write_plans
+from patchseries.targets.status import Written
+
+
+def revert(bundle: Bundle, site: Site, reporter: Reporter, *, force: bool = False) -> Written:
+    with holding(site, reporter):
+        carrying = [found for found in Survey(bundle, site, lenient=True).packages if found.layer_of(bundle.image)]
+        if not carrying and bundle.wanted_packages() and (status := status_of(bundle, site)).state != "pristine":
+            raise SeriesError(
+                f"{bundle.image} left no receipt here, and the files are not pristine",
+                details=status.notes,
+                hint="revert the series that is applied, or reinstall the package",
+                code="not-applied",
+            )
+        plans = [(found, plan_without(found, {bundle.image})) for found in carrying]
+        errors = [] if force else edit_errors(carrying)
+        if errors := errors + [error for _, plan in plans for error in plan.errors]:
+            raise Problems(errors)
+        files = write_plans(plans)
+        survey = Survey(bundle, site, lenient=True)
+        caches = [cache.folder for cache in caches_at_risk(files)]
+        return Written(bundle.image, survey.locations(), files, survey.fingerprint(), caches=caches)

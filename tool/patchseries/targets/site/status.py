@@ -1,0 +1,74 @@
+"""Compare installed packages with a series."""
+
+from __future__ import annotations
+
+from patchseries.core.patch.model import digest_of
+from patchseries.errors import counted
+from patchseries.outside.transaction import is_interrupted
+from patchseries.reporter import Reporter
+from patchseries.targets.site.bundle import Bundle, Package
+from patchseries.targets.site.caches import caches_at_risk
+from patchseries.targets.site.layers import plan_with
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.package import Installed
+from patchseries.targets.site.prebuilt import prebuilt_errors
+from patchseries.targets.site.survey import Survey, holding
+from patchseries.targets.status import State, Status
+
+_WORST_FIRST: tuple[State, ...] = ("drifted", "outdated", "partial", "applied", "pristine")
+
+
+def status(bundle: Bundle, site: Site, reporter: Reporter) -> Status:
+    with holding(site, reporter, writing=False):
+        found = status_of(bundle, site)
+        if any(map(is_interrupted, site.folders)):
+            return found._replace(state="partial", notes=["a command was interrupted; run it again"])
+        return found
+
+
+def status_of(bundle: Bundle, site: Site) -> Status:
+    """For a caller that holds the site's locks."""
+    survey = Survey(bundle, site)
+    verdicts = [_package_status(bundle, package, found) for package, found in survey.targets]
+    for found in survey.others:
+        if layer := found.layer_of(bundle.image):
+            verdicts.append(("outdated", [f"{name} is applied, and is not asked for" for name in layer.patches]))
+    states = {state for state, _ in verdicts}
+    if states == {"applied", "pristine"}:
+        states = {"partial"}
+    state: State = next((state for state in _WORST_FIRST if state in states), "applied")
+    notes = [note for _, notes in verdicts for note in notes]
+    series = survey.applied_series()
+    notes += [f"{name} was left out" for each in series if each.image == bundle.image for name in each.left_out]
+    if len(series) > 1:
+        listed = (f"{each.image} ({counted(len(each.patches), 'patch')})" for each in series)
+        notes.append(f"the series here are, from the lowest: {', '.join(listed)}")
+    for package, found in survey.targets:
+        kept = package.without(bundle.left_out)
+        site.require_unshadowed(found.install, found.root, list(kept.pristine_digests()))
+        notes += [error.message for error in prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)]
+    for cache in caches_at_risk(survey.patched_paths()):
+        notes.append(f"not checked: {cache.folder}, which may hold code compiled from other files")
+    return Status(bundle.image, state, survey.fingerprint(), survey.locations(), notes, series=series)
+
+
+def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple[State, list[str]]:
+    if edited := found.edited():
+        return "drifted", [f"{path} was changed after the series was applied" for path in edited]
+    layer = found.layer_of(bundle.image)
+    if found.layers and not layer:
+        return "drifted", [f"{package.name} carries another series, {other.image}" for other in found.layers]
+    if not layer:
+        pinned = package.without(bundle.left_out).pristine_digests()
+        drifted = [path for path, digest in pinned.items() if digest_of(found.current(path)) != digest]
+        return "drifted" if drifted else "pristine", [f"{path} is not the pinned file" for path in drifted]
+    plan = plan_with(found, found.layers, bundle, package, on_top=False)
+    if plan.errors or not plan.is_recorded_in(found):
+        if unwanted := [name for name in layer.patches if name in bundle.left_out]:
+            return "outdated", [f"{name} is applied, and is not asked for" for name in unwanted]
+        if any(patch.name in layer.left_out for patch in package.without(bundle.left_out).patches):
+            return "partial", []
+        return "outdated", [f"{package.name} carries another revision of the series"]
+    if missing := [path for path, file in plan.changes.items() if found.current(path) != file]:
+        return "partial", [f"{path} is not patched" for path in missing]
+    return "applied", [f"{path} is not the pinned file" for path in plan.drifted]

@@ -1,0 +1,114 @@
+"""The installed packages that a command on one series has to look at."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from patchseries.core.formats.metadata import normalized
+from patchseries.core.patch.model import digest_of, fingerprint
+from patchseries.errors import SeriesError
+from patchseries.outside.transaction import Transaction, locked, recover
+from patchseries.reporter import Reporter
+from patchseries.targets.site.bundle import Bundle, Package
+from patchseries.targets.site.layers import Plan
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.package import Installed
+from patchseries.targets.site.receipt import RECEIPT
+from patchseries.targets.status import AppliedSeries
+
+
+class Survey:
+    """Read once, under `holding`. With `lenient`, a package of the series need not be installed."""
+
+    def __init__(self, bundle: Bundle, site: Site, *, lenient: bool = False) -> None:
+        self.targets: list[tuple[Package, Installed]] = []
+        """The packages that get a patch."""
+        self.others: list[Installed] = []
+        """Every other package that carries some series."""
+        self._bundle = bundle
+        by_name = {normalized(package.name): package for package in bundle.packages}
+        wanted = {normalized(package.name) for package in bundle.wanted_packages()}
+        for name, package in by_name.items():
+            if name in site.installs or (name in wanted and not lenient):
+                found = _read(bundle.image, package, Installed(site.install_of(name), list(package.pristine_digests())))
+                if name in wanted:
+                    self.targets.append((package, found))
+                elif found.receipt:
+                    self.others.append(found)
+        for name, (install, *_) in site.installs.items():
+            if name not in by_name and os.path.exists(os.path.join(install.info, RECEIPT)):
+                self.others.append(Installed(install, []))
+
+    @property
+    def packages(self) -> list[Installed]:
+        return [*(found for _, found in self.targets), *self.others]
+
+    def locations(self) -> list[str]:
+        return sorted({found.root for _, found in self.targets})
+
+    def patched_paths(self) -> list[str]:
+        """What the receipts of all series list."""
+        return [path for found in self.packages if found.receipt for path in found.receipt.after]
+
+    def fingerprint(self) -> str:
+        """Of the files that the series touches and those of any other series, whichever patches were asked for."""
+        own = [layer for found in self.packages if (layer := found.layer_of(self._bundle.image))]
+        left_out = [name for layer in own for name in layer.left_out] if own else self._bundle.left_out
+        owners = {path: found for found in self.packages if found.receipt for path in found.receipt.after}
+        for package, found in self.targets:
+            owners |= dict.fromkeys(package.without(left_out).pristine_digests(), found)
+        return fingerprint({path: digest_of(found.current(path)) for path, found in owners.items()})
+
+    def applied_series(self) -> list[AppliedSeries]:
+        """The lowest first."""
+        series: dict[str, AppliedSeries] = {}
+        layers = [(layer.on_top, height, layer) for x in self.packages for height, layer in enumerate(x.layers)]
+        for _, _, layer in sorted(layers, key=lambda row: row[:2]):
+            entry = series.setdefault(layer.image, AppliedSeries(layer.image, [], []))
+            entry.patches.extend(layer.patches)
+            entry.left_out.extend(name for name in layer.left_out if name not in entry.left_out)
+        return list(series.values())
+
+
+def _read(image: str, package: Package, found: Installed) -> Installed:
+    """Give a package that has no receipt, and is not pristine, the receipt that its files imply, if they imply one."""
+    pinned = package.pristine_digests()
+    if not found.receipt and any(digest_of(found.current(path)) != digest for path, digest in pinned.items()):
+        from patchseries.targets.site.recognise import inferred_receipt
+
+        found.receipt = inferred_receipt(image, package, found)
+    return found
+
+
+@contextmanager
+def holding(site: Site, reporter: Reporter, *, writing: bool = True) -> Iterator[None]:
+    """Lock the site's folders. A command that writes first finishes what an interrupted one began."""
+    with ExitStack() as locks:
+        for folder in sorted({install.site for installs in site.installs.values() for install in installs}):
+            locks.enter_context(locked(folder, reporter, shared=not writing))
+            if writing:
+                recover(folder, reporter)
+        yield
+
+
+def edit_errors(packages: list[Installed]) -> list[SeriesError]:
+    return [
+        SeriesError(
+            f"files in {found.root} were changed after the series was applied",
+            details=edited,
+            hint="copy out what you want to keep, then pass --force to overwrite them",
+            code="unsaved-edits",
+        )
+        for found in packages
+        if (edited := found.edited())
+    ]
+
+
+def write_plans(plans: list[tuple[Installed, Plan]]) -> list[str]:
+    """All packages in one transaction. Gives the paths that changed."""
+    if not plans:
+        return []
+    with Transaction(plans[0][0].install.site) as transaction:
+        return [path for found, plan in plans for path in found.stage(transaction, plan.layers, plan.changes)]
