@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import support
-from support.glm import GB10, H100, LATENT, ROPE, SCALE, Attention, Batch, Request, select, sm90_backend, vllm_on
+from support.glm import GB10, H100, LATENT, SCALE, Attention, Batch, Request, select, sm90_backend, vllm_on
 from support.gpu import GPU, noise, torch
 from support.project import tool
 from support.shipped import fails_unpatched, is_patched
@@ -17,30 +17,30 @@ MULTIPROCESSOR_BYTES = {"GB10": 102_400, "A100": 167_936, "H100": 233_472}
 needs_hopper = pytest.mark.skipif(not GPU or torch.cuda.get_device_capability() != H100, reason="needs a Hopper GPU")
 
 
-def fp8_launch_bytes(tree, folder, rope):
-    """The shared memory that the fp8 launch asks for on each device, from the real header compiled for a GB10."""
+def fp8_launch_bytes(tree, folder):
+    """What the fp8 launch asks for on each device, without a rotary part and with one, when compiled for a GB10."""
     data, program = tree / "flashinfer/data", folder / "launch"
     includes = ["include", "cccl/cub", "cccl/libcudacxx/include", "cccl/thrust", "cutlass/include"]
     options = ["-std=c++17", "-gencode=arch=compute_121a,code=sm_121a", "--expt-relaxed-constexpr"]
-    options += [f"-DROTARY_WIDTH={rope}", *(f"-I{data / name}" for name in includes)]
+    options += ["--Ofast-compile=max", "-w", *(f"-I{data / name}" for name in includes)]
     tool("nvcc", *options, SUPPORT / "mla_launch.cu", "-o", program)
-    return dict(zip(MULTIPROCESSOR_BYTES, map(int, tool(program, *MULTIPROCESSOR_BYTES.values()).split()), strict=True))
+    return {device: [*map(int, tool(program, size).split())] for device, size in MULTIPROCESSOR_BYTES.items()}
 
 
 def test_the_cap_makes_the_fp8_kernel_fit_a_gb10_and_leaves_larger_devices_alone(patched, pristine, tmp_path):
-    before, after = (fp8_launch_bytes(tree, tmp_path, rope=0) for tree in (pristine, patched))
-    assert (before.pop("GB10"), after.pop("GB10")) == (117_312, 91_680)
+    before, after = fp8_launch_bytes(pristine, tmp_path), fp8_launch_bytes(patched, tmp_path)
+    (uncapped, _), (capped, rotary) = before.pop("GB10"), after.pop("GB10")
+    assert capped == 91_680 <= GB10_BLOCK_BYTES < uncapped == 117_312
+    assert rotary == 101_888 > GB10_BLOCK_BYTES  # which is why the series offers the backend at head size 512 alone
     assert after == before
-
-
-def test_with_a_rotary_part_the_fp8_kernel_still_does_not_fit_a_gb10(patched, tmp_path):
-    """This is why the series offers the SM90 backend at head size 512 alone."""
-    assert fp8_launch_bytes(patched, tmp_path, ROPE)["GB10"] == 101_888 > GB10_BLOCK_BYTES
 
 
 @pytest.fixture
 def with_kernels(monkeypatch, tmp_path_factory):
-    """Gives vLLM with FlashInfer's own JIT build. For a pretended GB10, the kernels get that device's shared memory."""
+    """Gives vLLM with FlashInfer's own JIT build. For a pretended GB10, the kernels get that device's shared memory.
+
+    `probed` is the capability that FlashInfer's Python finds, where that should differ.
+    """
     pytest.importorskip("tvm_ffi")
 
     def build(tree, capability, probed=None):
@@ -74,13 +74,14 @@ def assert_attends_to_the_selection(vllm, cache_type, heads):
             expected.append((query @ selected.T * SCALE).softmax(-1) @ selected)
         return attention.forward().double(), torch.stack(expected)
 
-    keys.copy_(2 * noise(*keys.shape))
-    torch.testing.assert_close(*outputs(), atol=0.03, rtol=0.02)
     # Among random keys, the loss of one in 2,051 hides in the rounding. With no query and one-hot keys, an output
     # counts the few selected keys of its kind, so every key shows.
     keys.copy_(torch.eye(LATENT)[torch.arange(len(keys)) % LATENT])
     attention.query.zero_()
     torch.testing.assert_close(*outputs(), atol=0, rtol=0.02, msg=lambda text: f"keys are miscounted: {text}")
+    keys.copy_(2 * noise(*keys.shape))
+    attention.query.copy_(noise(*attention.query.shape, seed=1))
+    torch.testing.assert_close(*outputs(), atol=0.03, rtol=0.02)
 
 
 @needs_hopper
@@ -91,7 +92,7 @@ def test_the_kernel_that_a_gb10_runs_attends_to_the_selection(patched, with_kern
 
 
 @needs_hopper
-@fails_unpatched(AssertionError, "keys are miscounted|Tensor-likes are not close")
+@fails_unpatched(AssertionError, "keys are miscounted")
 def test_hoppers_own_kernel_attends_to_the_selection(tree, with_kernels):
     assert_attends_to_the_selection(with_kernels(tree, H100), "auto", 32)
 

@@ -1,5 +1,5 @@
-// Prints the shared memory that FlashInfer's FA2 MLA launch asks for with an fp8 cache, for each argument: the shared
-// memory of a multiprocessor. The kernels are compiled and the calls to the driver are replaced, so it needs no GPU.
+// Prints the shared memory that FlashInfer's FA2 MLA launch asks for with an fp8 cache: without a rotary part, then with
+// one. The argument is a multiprocessor's shared memory. The calls to the driver are replaced, so it needs no GPU.
 #include <cuda_runtime.h>
 
 #include <cstdio>
@@ -15,11 +15,10 @@ static int multiprocessor_bytes;
 
 #include <flashinfer/attention/mla.cuh>
 
-int main(int count, char** arguments) {
+int main(int, char** arguments) {
   using namespace flashinfer;
+  multiprocessor_bytes = atoi(arguments[1]);
   MLAParams<nv_bfloat16, __nv_fp8_e4m3, nv_bfloat16, int32_t> parameters;
-  for (int index = 1; index < count; ++index) {
-    multiprocessor_bytes = atoi(arguments[index]);
-    if (mla::BatchMLAPagedAttention<MaskMode::kNone, 512, ROTARY_WIDTH>(parameters, 1, 1, nullptr)) return 1;
-  }
+  return mla::BatchMLAPagedAttention<MaskMode::kNone, 512, 0>(parameters, 1, 1, nullptr) ||
+         mla::BatchMLAPagedAttention<MaskMode::kNone, 512, 64>(parameters, 1, 1, nullptr);
 }
