@@ -2,6 +2,7 @@
 
 import pytest
 
+from patchseries.capture import landlock
 from support.project import CORE, DEMO, snapshot, unified, write
 
 FILES = DEMO | {"demo/__init__.py": "import torch_that_is_not_here\n"}
@@ -149,3 +150,58 @@ def test_an_overlay(project, capture, layout):
     project.run("capture --overlay ../overlay --into img --name whole")
     assert project.json("list img")["patches"][0]["files"] == ["demo/core.py", "demo/new.py"]
     assert "changes nothing" in project.refused("capture --overlay ../overlay --into img --name again")
+
+
+@pytest.mark.skipif(not landlock.version(), reason="this kernel has no Landlock")
+@pytest.mark.parametrize(
+    "attempt", ["sed -i s/2/20/ $F", "echo more >> $F", "rm $F", "mv $F $F.old", "truncate -s 0 $F", "mkdir $F.d"]
+)
+def test_the_kernel_denies_a_write_that_no_path_gives_away(project, capture, attempt):
+    site = project.install(name="elsewhere")
+    write(project.root / "where.txt", f"{site}/demo/core.py")
+    script = f"F=$(cat where.txt)\n{attempt}\nsed -i s/1/2/ {SITE}/demo/util.py\n"
+    assert "denied" in project.refused(capture(script, "fix.sh"))
+
+
+def test_a_system_without_landlock_is_named_before_the_script_runs(project, monkeypatch):
+    from patchseries import api
+    from patchseries.commands.capture import capture
+
+    project.pin()
+    monkeypatch.setattr(landlock, "version", lambda: 0)
+    reporter = api.Reporter()
+    reporter.warn = lambda message: write(project.root.parent / "warned", message)
+    workspace = api.Workspace(project.root, cache_dir=project.root.parent / "cache", index_url=project.index.url)
+    workspace.reporter = reporter
+    capture(workspace, ["cp", str(project.root.parent / "warned"), "{site}/demo/seen.txt"], "img", "fix")
+    assert "no Landlock" in project.read("patches/demo/fix.patch")
+
+
+def test_a_script_has_its_temporary_files_its_logs_and_its_mount_point(project):
+    project.pin(FILES)
+    mods = project.root.parent / "mods"
+    write(mods / "fix.diff", unified("demo/core.py", CORE, PATCHED))
+    write(mods / "helper.sh", f"patch -p1 -d {SITE} < /tmp/series-test-copy.diff > log.txt 2> /dev/null\n")
+    write(mods / "run.sh", 'set -e\ncp /opt/mods/fix.diff /tmp/series-test-copy.diff\necho > "$(mktemp)"\n')
+    write(mods / "run.sh", (mods / "run.sh").read_text() + "touch /opt/mods/done\nbash /opt/mods/helper.sh\n")
+    before = snapshot(mods)
+    assert "--map" in project.refused("capture --into img --name fix -- bash ../mods/run.sh")
+    assert "PATH=DIR" in project.refused("capture --into img --name fix --map mods -- true", status=2)
+    project.run("capture --into img --name fix --map /opt/mods=../mods -- bash /opt/mods/run.sh")
+    project.run("apply")
+    assert (project.vendored(), snapshot(mods)) == (PATCHED, before)
+    assert not (project.root / "log.txt").exists()
+
+
+def test_a_script_or_an_overlay_for_another_release(project, capture):
+    older = CORE[: CORE.index("def step_6")].replace("y * 4", "4 * y")
+    project.index.publish("demo", "0.9", FILES | {"demo/core.py": older})
+    write(project.root.parent / "overlay/demo/core.py", older.replace("x + 2", "x + 20"))
+    warning = project.run("capture --overlay ../overlay --into stale").err
+    assert all(text in warning for text in ("step_6", "--from"))
+    assert "warning" not in project.run("capture --overlay ../overlay --into img --name whole --from demo==0.9").err
+    finding = f'import demo\nassert demo.__version__ == "0.9"\npath = "{SITE}/demo/core.py"'
+    project.run(capture(python(finding)).replace("img", "scripted --from demo==0.9"))
+    for image in ("img", "scripted"):
+        project.run(f"apply {image}")
+        assert project.vendored(image=image) == PATCHED

@@ -73,7 +73,7 @@ SAME_AS_CLEAN = {
 @pytest.mark.parametrize("form", SAME_AS_CLEAN)
 def test_each_form_gives_the_plain_patch(project, inbox, form):
     notes = project.run(inbox(SAME_AS_CLEAN[form])).err
-    written = project.read("patches/demo/fix.patch")
+    written = project.read("patches/demo/fix.patch").removeprefix("Origin: ../in/fix.patch\n\n")
     assert written == f"diff --git a/demo/core.py b/demo/core.py\n{CLEAN}".replace(" @@\n", " @@ def step_1(x):\n")
     assert ("tests/util.py" in notes) == (form == "with tests and docs")
     assert "recounted" in notes or not form.startswith(("counts", "bare @"))
@@ -116,7 +116,7 @@ def test_a_quilt_folder(project, inbox):
     inbox(replacing("x + 21", "x + 20", text=CORE.replace("x + 2", "x + 21")), "patches/a.patch")
     inbox("# ours\r\nb.diff -p0\r\na.patch -R  # undone\r\n", "patches/series")
     assert project.json("import ../in --into img")["patches"] == ["demo/b.patch", "demo/a.patch"]
-    assert project.read("patches/demo/b.patch").startswith("Free text.\n\ndiff")
+    assert project.read("patches/demo/b.patch").startswith("Free text.\n\nOrigin: ../in/patches/b.diff\n\ndiff")
     project.run("apply")
     assert project.vendored() == CORE.replace("x + 2", "x + 21")
 
@@ -218,3 +218,36 @@ def test_a_twin_does_not_take_a_fix_that_the_pin_has(project):
     project.pin({"demo/a.py": f"def prefill(x):\n{fixed}def encode(x):\n{body}"})
     diff = unified("demo/a.py", f"def prefill(x):\n{body}", f"def prefill(x):\n{fixed}", context=1)
     assert "already contains" in project.refused("import - --into img", stdin=diff.encode())
+
+
+def test_every_refused_file_of_a_batch_is_named(project, inbox):
+    inbox(CLEAN.replace("def step_2", "def step_two"), "a.patch")
+    inbox(replacing("LIMIT = 1", "LIMIT = 2", "demo/util.py"), "b.patch")
+    inbox("no diff\n", "c.patch")
+    said = project.refused("import ../in ../absent.patch --into img")
+    assert all(name in said for name in ("a.patch", "c.patch", "absent.patch"))
+    assert "b.patch" not in said
+
+
+def test_fuzz_is_offered_and_stores_an_exact_patch(project, inbox):
+    command = inbox(CLEAN.replace("return y * 2", "return 2 * y"))
+    assert "--fuzz 3" in project.refused(command)
+    assert "landed at line 7, below `def step_2`" in project.run(f"{command} --fuzz 3").err
+    project.quilt(site := project.install(), "push", "-a", "--fuzz=0")
+    assert (site / "demo/core.py").read_text() == PATCHED
+
+
+def test_reversing_keeps_the_executable_bit_and_tells_the_truth(project, inbox):
+    assert "does not have the change" in project.refused(inbox(CLEAN), "-R")
+    undone = replacing("x + 9", "x + 2", text=CORE.replace("x + 2", "x + 9"))
+    project.run(inbox(f"diff --git a/demo/core.py b/demo/core.py\nold mode 100644\nnew mode 100664\n{undone}"), "-R")
+    assert "mode" not in project.read("patches/demo/fix.patch")
+
+
+def test_a_cover_letter_and_other_files_of_a_folder_are_named(project, inbox):
+    inbox(f"From {'a' * 40} Mon Sep 17 00:00:00 2001\nSubject: [PATCH v2 0/1] All\n\nInterdiff:\n{SECOND}", "0.patch")
+    inbox(mail("First", CLEAN), "1.patch")
+    inbox(SECOND, "2.txt")
+    result = project.run("import ../in --into img")
+    assert all(name in result.err for name in ("0.patch", "2.txt"))
+    assert project.read("series/img") == "demo/1.patch\n"

@@ -1,4 +1,7 @@
-"""Whether a script, once redirected, could still find a real install on this machine."""
+"""Whether a script, once redirected, could still find a real install on this machine.
+
+Where the kernel denies such writes this still matters: a script may ignore the failure, and go on with half its edits.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,7 @@ _ESCAPES = re.compile(
 
 def require_out_of_reach(texts: dict[str, str], interpreter: str | None, redirector: Redirector) -> None:
     """`texts` are the redirected scripts and the command line, by name."""
-    scratch, tops = redirector.site.parent.parent, redirector.tops
+    scratch, tops = redirector.scratch, redirector.tops
     installs = _real_installs(interpreter, tops)
     for name, text in texts.items():
         text = re.sub(r"^\s*#.*", "", text, flags=re.MULTILINE)
@@ -56,6 +59,7 @@ def _refusal(name: str, evidence: str, install: Path) -> SeriesError:
         f"{name} could reach the real install in {install}, so it was not run",
         details=[f"it uses `{evidence}`, which cannot be redirected"],
         hint="run capture where that package is not installed, or give the script one whole path to it",
+        code="real-install",
     )
 
 

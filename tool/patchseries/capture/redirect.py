@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
+from functools import cached_property
 from pathlib import Path
+
+from patchseries.core.patch.model import to_text
 
 _PART = r"""(?:[^\s'"`:;,()=|<>&/\\]|\$\([^()]*\))+"""
 ABSOLUTE_PATH = re.compile(rf"(?<![\w/.)}}$*\]])(?:\$\w+|\$?\{{[\w.]+\}}|~)?(?:/{_PART})+")
@@ -29,9 +33,15 @@ def _as_one_literal(found: re.Match[str]) -> str:
 
 
 class Redirector:
+    """Rewrites the paths that lead to the packages, and remembers enough to undo that."""
+
     def __init__(self, site: Path, tops: set[str]) -> None:
         """`site` must be named `python`, so that its parent can pass for a checkout of that layout."""
         self.site, self.tops = site, tops
+        self.scratch = site.parent.parent
+        """The one folder in which the script may write."""
+        self.mapped: dict[str, Path] = {}
+        """For each path that --map names, the copy that takes its place."""
         self._originals: set[str] = set()
         self._spellings: dict[str, set[str]] = {}
 
@@ -47,9 +57,9 @@ class Redirector:
         """An argument or a variable, which may be one whole path with spaces in it."""
         value = value.replace(PLACEHOLDER, str(self.site))
         is_one_path = value.startswith("/") and ":" not in value and Path(value[:255]).exists()
-        return (
-            self._path(value, script) if is_one_path else ABSOLUTE_PATH.sub(lambda x: self._path(x[0], script), value)
-        )
+        if is_one_path:
+            return self._path(value, script)
+        return ABSOLUTE_PATH.sub(lambda found: self._recorded(found[0], script), value)
 
     def restore(self, text: str) -> str | None:
         """Undo the rewriting in text that the script wrote into a file; None if that is not certain."""
@@ -61,7 +71,7 @@ class Redirector:
         text = ABSOLUTE_PATH.sub(original, text)
         if len(self._originals) == 1:
             text = text.replace(str(self.site), next(iter(self._originals)))
-        return None if str(self.site.parent) in text else text
+        return None if str(self.scratch) in text else text
 
     def _recorded(self, path: str, script: str) -> str:
         redirected = self._path(path, script)
@@ -72,9 +82,29 @@ class Redirector:
         return redirected
 
     def _path(self, path: str, script: str) -> str:
-        parts = path.split("/")
-        if path.startswith(str(self.site.parent)):
+        """Where the script must look instead of at `path`."""
+        if path.startswith(str(self.scratch)):
             return path
+        for mount in sorted(self.mapped, key=len, reverse=True):
+            if re.match(rf"{re.escape(mount)}(/|}}|$)", path):
+                return f"{self.mapped[mount]}{path.removeprefix(mount)}"
+        redirected = self._package_path(path, script)
+        return self._temporary_path(path) if redirected == path else redirected
+
+    def _temporary_path(self, path: str) -> str:
+        """A file that the script makes in /tmp goes into the scratch folder, unless it may be text to search for."""
+        top = "/".join(path.split("/")[:3])
+        if not path.startswith("/tmp/") or os.path.lexists(top) or top in self._temporary_paths_in_source:
+            return path
+        return f"{self.scratch}{path}"
+
+    @cached_property
+    def _temporary_paths_in_source(self) -> str:
+        files = (path for path in self.site.rglob("*") if path.is_file())
+        return "\n".join(to_text(x) for file in files for x in re.findall(rb"/tmp/.*", file.read_bytes()))
+
+    def _package_path(self, path: str, script: str) -> str:
+        parts = path.split("/")
         for end, part in reversed(list(enumerate(parts))):
             if part.rstrip("}") in _SITE_NAMES:
                 closing = part[len(part.rstrip("}")) :]

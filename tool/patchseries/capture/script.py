@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import errno
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from patchseries.capture import landlock
 from patchseries.capture.mirror import Mirror
 from patchseries.capture.reach import require_out_of_reach
 from patchseries.capture.redirect import Redirector, is_package
@@ -25,24 +27,26 @@ class Run(NamedTuple):
     status: int
     output: str
     description: str
+    was_denied: bool
+    """Whether its output shows that the kernel refused it something."""
 
 
-def run_script(command: Sequence[str], start: Path, redirector: Redirector, versions: Mapping[str, str]) -> Run:
-    """`versions` has each package's top folder."""
-    scratch = redirector.site.parent.parent
-    scripts = {
-        index: path for index, word in enumerate(command) if (path := _script_at(start, word, index, redirector))
-    }
+def run_script(
+    command: Sequence[str], start: Path, redirector: Redirector, versions: Mapping[str, str], maps: Mapping[str, Path]
+) -> Run:
+    """`versions` has each package's top folder. `maps` has what the script is to find at each of these paths."""
+    scratch = redirector.scratch
+    mirror = Mirror(scratch / "mirror", redirector)
+    redirector.mapped = {mount: mirror.path_of(source) for mount, source in maps.items()}
+    found = {index: _script_at(start, _unmapped(word, maps), index, redirector) for index, word in enumerate(command)}
+    scripts = {index: path for index, path in found.items() if path}
     main = next(iter(scripts.values()), None)
-    source = start if main is None or main.is_relative_to(start) else main.parent
-    scripts = {index: path for index, path in scripts.items() if path.is_relative_to(source)}
-    mirror = Mirror(source, scratch / "script", list(scripts.values()), redirector)
-    texts = _texts_in_use(mirror, list(scripts.values()))
+    for source in dict.fromkeys([start, *([main.parent] if main else []), *maps.values()]):
+        mirror.add(source, list(scripts.values()))
+    texts = _texts_in_use(mirror, list(scripts.values()), " ".join(command))
     everything = "\n".join([*texts.values(), *command])
     words = [
-        str(scratch / "script" / scripts[index].relative_to(source))
-        if index in scripts
-        else redirector.rewrite_value(word, everything)
+        str(mirror.path_of(scripts[index])) if index in scripts else redirector.rewrite_value(word, everything)
         for index, word in enumerate(command)
     ]
     variables = {
@@ -52,15 +56,28 @@ def run_script(command: Sequence[str], start: Path, redirector: Redirector, vers
     }
     words = _runnable(words, 0 in scripts)
     interpreter = words[0] if os.path.basename(words[0]).startswith("python") else None
-    given = " ".join([*(word for word in words[1:]), *variables.values()])
+    given = " ".join([*words[1:], *variables.values()])
     require_out_of_reach(texts | {"the command": f"{os.path.basename(words[0])} {given}"}, interpreter, redirector)
-    folder = scratch / "script" if source == start else start
-    if folder == start and any(is_package(start / top, redirector.tops) for top in redirector.tops):
-        folder = redirector.site
     env = {**os.environ, **variables, **_stand_in_variables(scratch, redirector.site, versions)}
-    done = subprocess.run(words, cwd=folder, env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    output = to_text(done.stdout).replace(str(scratch / "script"), str(source))
-    return Run(done.returncode, output.replace(f"{redirector.site}/", ""), _description(main) if main else "")
+    with landlock.writing_only_in(scratch) as confine:
+        done = subprocess.run(
+            words,
+            cwd=mirror.path_of(start),
+            env=env,
+            input=b"",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            preexec_fn=confine,
+        )
+    output = to_text(done.stdout).replace(str(mirror.root), "").replace(f"{redirector.site}/", "")
+    was_denied = confine is not None and os.strerror(errno.EACCES) in output
+    return Run(done.returncode, output, _description(main) if main else "", was_denied)
+
+
+def _unmapped(word: str, maps: Mapping[str, Path]) -> str:
+    """The real file that a word of the command means, if it lies under a path that --map names."""
+    mount = max((mount for mount in maps if f"{word}/".startswith(f"{mount}/")), key=len, default=None)
+    return word if mount is None else f"{maps[mount]}{word.removeprefix(mount)}"
 
 
 def _script_at(start: Path, word: str, index: int, redirector: Redirector) -> Path | None:
@@ -75,8 +92,9 @@ def _script_at(start: Path, word: str, index: int, redirector: Redirector) -> Pa
     return path.resolve() if is_text and not is_shim and not is_target else None
 
 
-def _texts_in_use(mirror: Mirror, scripts: list[Path]) -> dict[str, str]:
-    """The scripts, and those beside them that they name."""
+def _texts_in_use(mirror: Mirror, scripts: list[Path], command: str) -> dict[str, str]:
+    """The scripts, and those beside them that they or the command name."""
+    scripts += [x for x in mirror.texts if x not in scripts and re.search(rf"\b{re.escape(x.name)}\b", command)]
     for script in scripts:
         scripts += [
             x for x in mirror.texts if x not in scripts and re.search(rf"\b{re.escape(x.stem)}\b", mirror.texts[script])
@@ -85,6 +103,7 @@ def _texts_in_use(mirror: Mirror, scripts: list[Path]) -> dict[str, str]:
 
 
 def _runnable(words: list[str], starts_with_script: bool) -> list[str]:
+    """The command, with an interpreter where it lacks one or names one that this machine does not have."""
     if starts_with_script:
         first_line = to_text(Path(words[0]).read_bytes().partition(b"\n")[0])
         is_python = words[0].endswith(".py") or "python" in first_line
@@ -98,8 +117,10 @@ def _runnable(words: list[str], starts_with_script: bool) -> list[str]:
 
 
 def _stand_in_variables(scratch: Path, site: Path, versions: Mapping[str, str]) -> dict[str, str]:
+    """Write the `sitecustomize` module of `stand_in.py`, and give the variables that put it to use."""
     hooks = scratch / "hooks"
     hooks.mkdir()
+    (scratch / "tmp").mkdir()
     source = Path(__file__).with_name("stand_in.py").read_text(encoding="utf-8")
     (hooks / "sitecustomize.py").write_text(f"{source}\ninstall({str(site)!r}, {dict(versions)!r})\n", encoding="utf-8")
     for name in ("python", "python3"):  # last on PATH, for a machine that has only one of the two
@@ -108,6 +129,8 @@ def _stand_in_variables(scratch: Path, site: Path, versions: Mapping[str, str]) 
         "PYTHONPATH": os.pathsep.join(filter(None, [str(hooks), str(site), os.environ.get("PYTHONPATH")])),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",
+        "TMPDIR": str(scratch / "tmp"),
+        "LANGUAGE": "en",  # so that a denied write can be told from the output
         "PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{hooks}",
     }
 

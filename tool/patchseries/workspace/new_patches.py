@@ -1,27 +1,51 @@
-"""Append patches to a series, for `import` and `capture`."""
+"""Append patches to series, for `import` and `capture`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from patchseries.core.formats.pins import pin_named
 from patchseries.core.patch.model import Patch
 from patchseries.core.patch.render import render_patch
 from patchseries.core.trees.stack import Stack
-from patchseries.errors import SeriesError
+from patchseries.errors import Problems, SeriesError
+from patchseries.results import Extended
 from patchseries.workspace.files_tables import update_tables
+from patchseries.workspace.shared_patches import misplaced_hunks, unambiguous_everywhere
 from patchseries.workspace.workspace import Workspace
 
 
-class Added(NamedTuple):
+class _ReleasedAdded(NamedTuple):
     image: str
+    """The first of `images`."""
     patches: list[str]
+    """The patches that were added, or given a new revision."""
+
+
+class Added(Extended, _ReleasedAdded):
+    """What `import` or `capture` did."""
+
+    images: Mapping[str, Sequence[str]] = {}
+    """Each series that was named or changed, with its share of `patches`."""
+    replaced: bool = False
+    """Whether `patches` were there before, and got a new revision."""
+    carried: Sequence[str] = ()
+    """The later patches that were rewritten to follow a new revision."""
+
+
+class Addition(NamedTuple):
+    """Patches for the end of one series."""
+
+    stack: Stack
+    """The series so far."""
+    patches: list[Patch]
 
 
 def stack_so_far(workspace: Workspace, image: str, named: Sequence[str], *, every_package: bool) -> Stack:
     """The series applied, beside the pins that are `named` or, with `every_package`, those of other packages."""
     repo = workspace.repo
+    repo.series(image, create=True)  # refuses a name that no image may have
     is_new = image not in repo.images()
     patches, pins = ([], {}) if is_new else (repo.patches(image), repo.pins_of(image))
     packages = {pin.package for pin in pins.values()}
@@ -30,23 +54,61 @@ def stack_so_far(workspace: Workspace, image: str, named: Sequence[str], *, ever
         for name in named
     ]
     more += [pin for pin in repo.pins.values() if every_package and pin.package not in packages]
-    pins |= {pin.name: pin for pin in more}
+    pins = pins | {pin.name: pin for pin in more}
     if not pins:
         raise SeriesError("there is no pin to patch", hint="add one with `series pin add SOURCE`")
     return workspace.pristine(pins, patches).push(patches)
 
 
-def append_patches(workspace: Workspace, image: str, patches: Sequence[Patch]) -> Added:
+def append_patches(workspace: Workspace, additions: Mapping[str, Addition]) -> Added:
+    """Stage each image's patches. Images that get a patch of one name share its file."""
     repo = workspace.repo
-    if patches and image not in repo.images():
-        workspace.note_new_image(image)
-    for patch in patches:
-        try:
-            repo.add_patch(image, patch.name, render_patch(patch))
-        except SeriesError as error:
-            error.hints = ["give it another with --name; or list that patch in the series file, to share it"]
-            raise
-    if patches:
-        update_tables(workspace, {patch.pin for patch in patches})
+    shared = _shared_forms(additions)
+    if taken := [name for name in shared if repo.has_patch(name) or repo.images_using(name)]:
+        raise Problems(
+            [SeriesError(f"patches/{name} exists already", code="name-taken") for name in taken],
+            hint="give it another name with --name; to share that patch, list it in the series file; "
+            "`series import --replace PATCH` takes a new revision of it",
+        )
+    for image, (_, patches) in additions.items():
+        if patches and image not in repo.images():
+            workspace.note_new_image(image)
+        for patch in patches:
+            if repo.has_patch(patch.name):
+                series = repo.series(image, create=True)
+                series.insert(patch.name, position=len(series.patches))
+                repo.write_series(image, series)
+            else:
+                repo.add_patch(image, patch.name, render_patch(shared[patch.name]))
+    update_tables(workspace, {patch.pin for patch in shared.values()})
+    for image in (image for image, addition in additions.items() if addition.patches):
         workspace.stack(image)
-    return Added(image, [patch.name for patch in patches])
+    if len(additions) > 1 and (errors := list(misplaced_hunks(workspace, shared))):
+        raise Problems(errors)
+    images = {image: [patch.name for patch in addition.patches] for image, addition in additions.items()}
+    return Added(next(iter(additions)), list(shared), images=images)
+
+
+def _shared_forms(additions: Mapping[str, Addition]) -> dict[str, Patch]:
+    """For each name, one text that does in every image what that image's own form of the patch does."""
+    uses: dict[str, dict[str, tuple[Patch, Stack]]] = {}
+    for image, (stack, patches) in additions.items():
+        for patch in patches:
+            if image in uses.setdefault(patch.name, {}):
+                raise SeriesError(f"two of these would be named {patch.name}", hint="import one of them with --name")
+            uses[patch.name][image] = patch, stack
+            stack = stack.push([patch])
+    shared = {}
+    for name, by_image in uses.items():
+        forms = {image: (patch, stack.trees[patch.pin]) for image, (patch, stack) in by_image.items()}
+        home = next(iter(forms))
+        shared[name] = unambiguous_everywhere(*forms[home], [tree for _, tree in forms.values()])
+        for image, (own, tree) in forms.items():
+            attempt = tree.attempt(shared[name])
+            if attempt.errors or attempt.changes != tree.attempt(own).changes:
+                raise SeriesError(
+                    f"{name} needs one form in {home} and another in {image}",
+                    hint=f"import it into {image} on its own, with another --name",
+                    code="shared-patch-misplaced",
+                )
+    return shared

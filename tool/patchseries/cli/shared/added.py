@@ -1,15 +1,28 @@
-"""The output of `import` and `capture`."""
+"""The options and output shared by `import` and `capture`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from patchseries.cli.shared.plain import say, say_json
 
 if TYPE_CHECKING:
     from patchseries.workspace.new_patches import Added
 
+MadeFor = Annotated[
+    list[str] | None, typer.Option("--from", metavar="SOURCE", help="Rebase from the release that it was made for.")
+]
+Moves = Annotated[list[str] | None, typer.Option("--move", metavar="OLD=NEW", help="With --from: as in refresh.")]
+
 
 def say_added(added: "Added", as_json: bool) -> None:
     if as_json:
         say_json(added)
-    else:
-        say(*([f"added {name} to {added.image}" for name in added.patches] or ["nothing to add"]))
+        return
+    verb, preposition = ("replaced", "in") if added.replaced else ("added", "to")
+    lines = [
+        f"{verb} {name} {preposition} {', '.join(image for image, own in added.images.items() if name in own)}"
+        for name in added.patches
+    ]
+    lines += [f"rebased {name}" for name in added.carried]
+    say(*(lines or ["the patch is that revision already" if added.replaced else "nothing to add"]))

@@ -1,28 +1,108 @@
-"""The prose of a foreign patch, as our header."""
+"""Account for the text around the diffs of a foreign patch: its description, diff's own remarks, and footers."""
 
 from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
+from typing import NamedTuple
 
-from patchseries.core.patch.parse import check_header, refuse_stray_changes
-from patchseries.core.patch.sections import Sections
+from patchseries.core.patch.model import split_lines, to_text
+from patchseries.core.patch.parse import DIFF_IN_TEXT, check_header
+from patchseries.core.patch.sections import BINARY, Section, Sections, Unsupported
+from patchseries.errors import SeriesError, counted
 
-_COMMIT = re.compile(rb"(From|commit) [0-9a-f]{7,}\b")
+_MESSAGE_START = re.compile(rb"(From|commit) [0-9a-f]{7,}\b|From \S+ +\w{3} \w{3} |(Subject|From|Description): |# HG ")
 _DIFFSTAT = re.compile(
     rb"^(?:---\n)?(?: \S.* \| +(?:\d+|Bin).*\n)+ \d+ files? changed.*\n(?: (?:create|delete|rename|mode) .*\n)*",
     re.MULTILINE,
 )
+_RULE = re.compile(rb"-{2,} *\n")
+_GIT_SIGNATURE = re.compile(rb"-- ?\n\d+\.\d.*\s*")
+_NORMAL_DIFF = re.compile(rb"^\d+(?:,\d+)?[acd]\d+(?:,\d+)?\n[<>] ", re.MULTILINE)
+_ONLY_IN = re.compile(r"Only in (?P<folder>.+?): (?P<name>.+)")
+_NOT_COMPARED = Unsupported(
+    "the diff names this file or folder, but does not hold its change",
+    "make the diff again with `diff -ruN`; or delete that line from it, if no change is meant",
+)
+_REMARKS = (
+    (re.compile(r"Binary files (.+) and (.+) differ"), BINARY),
+    (re.compile(r"Binary file ()(\S+) has changed"), BINARY),
+    (re.compile(r"(?:Files|Symbolic links) (\S*/.+) and (.+) differ"), _NOT_COMPARED),
+    (re.compile(r"File (.+) is an? [a-z ]+ while file (.+) is an? [a-z ]+"), _NOT_COMPARED),
+    (re.compile(r"Common subdirectories: (.+) and (.+)"), _NOT_COMPARED),
+    (re.compile(r"(?:Submodule|\* Unmerged path) ()(\S+)(?: [0-9a-f]+\.\.\.?[0-9a-f]+.*)?"), _NOT_COMPARED),
+)
 
 
-def description_of(parsed: Sections, name: str) -> bytes:
-    """The text above the first diff, and the message of each later commit."""
-    texts = [parsed.header.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")]
-    for lines in [*(section.text_before for section in parsed.sections[1:]), parsed.text_after]:
-        start = next((index for index, line in enumerate(lines) if _COMMIT.match(line)), len(lines))
-        refuse_stray_changes(lines[:start], name)
+class Description(NamedTuple):
+    header: bytes
+    """The text above the first diff, the message of each later commit, and comments between the diffs."""
+    remarks: list[Section]
+    """A section with no hunks for each change that diff mentioned but did not write out."""
+    notes: list[str]
+
+
+def starts_commit(section: Section) -> bool:
+    return any(map(_MESSAGE_START.match, section.text_before))
+
+
+def describe(parsed: Sections, name: str, is_side_folder: Callable[[str], bool]) -> Description:
+    """Refuses text that may hide a change. `is_side_folder` tells an `Only in` line from prose that begins alike."""
+    remarks: list[Section] = []
+    notes = []
+
+    def without_remarks(lines: list[bytes], line_number: int) -> list[bytes]:
+        found = [_remark(to_text(line).rstrip("\n"), line_number, is_side_folder) for line in lines]
+        remarks.extend(filter(None, found))
+        return [line for line, remark in zip(lines, found, strict=True) if not remark]
+
+    texts = [b"".join(without_remarks(split_lines(parsed.header.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")), 1))]
+    gaps = [(section.text_before, section.line_number) for section in parsed.sections[1:]]
+    for index, (lines, line_number) in enumerate([*gaps, (parsed.text_after, 0)]):
+        start = next((at for at, line in enumerate(lines) if _MESSAGE_START.match(line)), len(lines))
+        loose = without_remarks(lines[:start], line_number)
+        footer_start = _footer_start(loose, name)
+        if index < len(gaps):
+            texts.append(b"".join(loose[:footer_start]))
+            loose = loose[footer_start:]
+        if (words := [x for x in loose if x.strip(b"- \n")]) and not _GIT_SIGNATURE.fullmatch(b"".join(loose)):
+            notes.append(f"left out {counted(len(words), 'line')} after the diff: {to_text(words[0]).strip()[:60]}")
         texts.append(b"".join(lines[start:]))
     kept = (_DIFFSTAT.sub(b"", text).strip(b"\n").removesuffix(b"\n---").rstrip(b"\n") for text in texts)
     header = b"".join(text + b"\n\n" for text in kept if text.strip())
     check_header(header, name)
-    return header
+    _refuse_normal_diff(header, name)
+    return Description(header, remarks, notes)
+
+
+def _remark(line: str, line_number: int, is_side_folder: Callable[[str], bool]) -> Section | None:
+    if (only := _ONLY_IN.fullmatch(line)) and (is_side_folder(only["folder"]) or line.count(" ") == 3):
+        path = f"{only['folder']}/{only['name']}"
+        return Section(line_number, [], path, path, False, None, [], unsupported=_NOT_COMPARED)
+    for pattern, unsupported in _REMARKS:
+        if found := pattern.fullmatch(line):
+            names = [name for name in found.groups() if name not in ("", "/dev/null")] or [line]
+            return Section(line_number, [], names[0], names[-1], False, None, [], unsupported=unsupported)
+    return None
+
+
+def _footer_start(lines: list[bytes], name: str) -> int:
+    """The index of the rule of dashes that opens a footer. Above it, no line may look like a change."""
+    start = next((index for index, line in enumerate(lines) if _RULE.fullmatch(line)), len(lines))
+    for index, line in enumerate(lines):
+        if (index < start and line[:1] in b"+-") or DIFF_IN_TEXT.match(line):
+            raise SeriesError(
+                f"{name}: this line stands outside any hunk: {to_text(line).strip()}",
+                hint="a line above it may have lost its leading space; mend it or make the diff again",
+            )
+    _refuse_normal_diff(b"".join(lines), name)
+    return start
+
+
+def _refuse_normal_diff(text: bytes, name: str) -> None:
+    if found := _NORMAL_DIFF.search(text):
+        raise SeriesError(
+            f"{name}: the change at `{to_text(found[0].split()[0])}` is not a unified diff",
+            hint="make that part again with `diff -u`",
+        )

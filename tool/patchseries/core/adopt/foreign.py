@@ -2,32 +2,39 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from patchseries.core.adopt.description import description_of
-from patchseries.core.adopt.hunks import has_result_elsewhere, read_loosely
-from patchseries.core.adopt.mapping import Mapper, Target, Unshipped
-from patchseries.core.patch.diff import diff_changes, renames_in
+from patchseries.core.adopt.description import describe, starts_commit
+from patchseries.core.adopt.hunks import place_loosely, read_loosely
+from patchseries.core.adopt.mail import decoded_mail
+from patchseries.core.adopt.mapping import Fits, Mapper, Spellings, Target
+from patchseries.core.adopt.spelling import Speller
+from patchseries.core.adopt.unshipped import Unshipped, refusals
+from patchseries.core.patch.diff import diff_changes
 from patchseries.core.patch.match import Lines
-from patchseries.core.patch.model import FileDiff, Patch, split_lines
-from patchseries.core.patch.sections import Section, read_sections
+from patchseries.core.patch.model import File, FileDiff, split_lines
+from patchseries.core.patch.sections import BINARY, Section, read_sections, require_patch_size, starts_from_nothing
+from patchseries.core.trees.paths import is_litter
 from patchseries.core.trees.tree import Patched
-from patchseries.errors import Problems, SeriesError, abridged
+from patchseries.errors import Problems, SeriesError
 
-_BACKUP = re.compile(r"(\.(orig|bak|old|new|patched)|~)$")
-_SIDE_PREFIXES = ("a", "b", "i", "w", "c", "o")
-_FROM_NOTHING = re.compile(rb"@@ -0,0 ")
+DOES_NOT_APPLY = "does-not-apply"
+_EMPTY_BLOB = "e69de29"
 
 
 class Foreign(NamedTuple):
+    """A diff from elsewhere, and the options to read it with."""
+
     label: str
     data: bytes
     strip: int | None = None
     reverse: bool = False
     directory: str | None = None
     drop_unshipped: bool = False
+    fuzz: int = 0
 
 
 class Adopted(NamedTuple):
@@ -38,180 +45,275 @@ class Adopted(NamedTuple):
 
 
 class DoesNotApply(Problems):
-    """The paths were found, and the hunks do not fit them."""
+    """The diff was understood, but it was made for other content."""
 
 
-def adopt(foreign: Foreign, trees: Mapping[str, Patched], *, backwards: bool = False) -> Adopted:
-    """`backwards` undoes it, last part first: if that works, the trees have it already."""
-    parsed = read_sections(foreign.data, foreign.label)
-    if not parsed.sections:
-        raise SeriesError(
-            f"{foreign.label} holds no unified diff",
-            hint="make one with `diff -u` or `git diff`; for a pull request, add .diff to its URL",
-        )
-    header = description_of(parsed, foreign.label)
-    reverse = foreign.reverse != backwards
-    work = _Adoption(foreign._replace(reverse=reverse), trees)
-    sections = [_turned(section) for section in parsed.sections[::-1]] if reverse else parsed.sections
-    work.learn_paths(sections)
-    for section in sections:
-        work.apply(section)
-    return Adopted(header, work.finish(), list(dict.fromkeys(work.notes)))
+def adopt(foreign: Foreign, trees: Mapping[str, Patched]) -> Adopted:
+    """Raises every reason to refuse the diff at once."""
+    return _Adoption(foreign, trees).run()
 
 
-def _turned(section: Section) -> Section:
-    is_mode_change = section.old_name and section.new_name and section.executable is not None
-    executable = not section.executable if is_mode_change else section.executable
-    return section._replace(old_name=section.new_name, new_name=section.old_name, executable=executable)
+def is_contained(foreign: Foreign, trees: Mapping[str, Patched]) -> bool:
+    """Whether the trees have the change already: it can be undone exactly, and no hunk of that is without context."""
+    undoing = _Adoption(foreign._replace(reverse=not foreign.reverse, fuzz=0), trees)
+    try:
+        undoing.run()
+    except SeriesError:
+        return False
+    return not undoing.has_blind_hunk
 
 
 class _Adoption:
     def __init__(self, foreign: Foreign, trees: Mapping[str, Patched]) -> None:
-        self._foreign, self._before, self._trees = foreign, trees, dict(trees)
-        self._mapper = Mapper(self._trees, foreign.label, foreign.directory)
-        self._targets: dict[str, Target] = {}
-        self._applied: dict[str, list[FileDiff]] = {}
+        self._foreign, self._label, self._original = foreign, foreign.label, trees
+        self._mapper = Mapper(trees, foreign.label, foreign.directory, packages_only=foreign.drop_unshipped)
+        self._files: dict[Target, File | None] = {}
+        """What the commits so far have made of each file."""
+        self._created: dict[str, Target] = {}
+        self._renames: dict[Target, Target] = {}
+        """By new name."""
         self._unshipped: list[Unshipped] = []
         self._errors: list[SeriesError] = []
-        self.notes: list[str] = []
+        self._notes: list[str] = []
+        self.has_blind_hunk = False
 
-    def learn_paths(self, sections: list[Section]) -> None:
-        created = {name for section in sections if not section.old_name for name in self._names(section)}
-        for section in (section for section in sections if section.old_name):
-            if created.isdisjoint(names := self._names(section)) and names[0] not in self._targets:
-                try:
-                    self._existing(section)
-                except Unshipped:
-                    continue
+    def run(self) -> Adopted:
+        require_patch_size(len(self._foreign.data), self._label)
+        parsed = read_sections(decoded_mail(self._foreign.data), self._label, foreign=True)
+        if not parsed.sections:
+            raise SeriesError(
+                f"{self._label} holds no unified diff",
+                hint="make one with `diff -ruN` or `git diff`; for a pull request, add .diff to its URL",
+            )
+        folders = set().union(*self._mapper.folders.values())
+        self._speller = Speller(parsed.sections, folders, self._label, self._foreign.strip)
+        description = describe(parsed, self._label, self._speller.is_side_folder)
+        self._speller = Speller([*parsed.sections, *description.remarks], folders, self._label, self._foreign.strip)
+        self._notes += description.notes
+        commits = _commits(parsed.sections)
+        if self._foreign.reverse:
+            commits = [[_reversed(section) for section in commit[::-1]] for commit in commits[::-1]]
+        self._settle_paths([section for commit in commits for section in commit])
+        for commit in [*commits, description.remarks]:
+            self._apply_commit(commit)
+        self._raise_errors()
+        return Adopted(description.header, self._diffs(), list(dict.fromkeys(self._notes)))
 
-    def apply(self, section: Section) -> None:
+    def _settle_paths(self, sections: Sequence[Section]) -> None:
+        changed: dict[Spellings, Fits] = {}
+        created: list[str] = []
+        for section in sections:
+            try:
+                if section.old_name and not self._may_create(section):
+                    spellings = self._speller.before(section)
+                    if set(spellings).isdisjoint(created):
+                        changed.setdefault(spellings, partial(self._fits, section))
+                if section.new_name and (not section.old_name or _has_two_files(section) or self._may_create(section)):
+                    created.append(self._speller.after(section))
+            except SeriesError:
+                continue  # it is raised again, and reported, when the section is applied
+        self._mapper.settle(changed, created)
+
+    def _may_create(self, section: Section) -> bool:
+        """Whether it fills a file that is empty or absent, and does not say which. Such a hunk fits any file."""
+        hunks = section.hunks
+        if _has_two_files(section):
+            return False
+        if self._foreign.reverse:
+            return len(hunks) == 1 and b" +0,0 @@" in hunks[0].at_line
+        return starts_from_nothing(hunks)
+
+    def _fits(self, section: Section, target: Target) -> bool:
+        file = self._original[target.pin].get(target.path)
+        lines = Lines(split_lines(file.data) if file else [])
         try:
-            old, new = self._paths(section)
+            hunks, _ = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
+        except SeriesError:
+            return False
+        return not place_loosely(lines, hunks, target.path, self._foreign.fuzz).failures
+
+    def _current(self, target: Target) -> File | None:
+        return self._files[target] if target in self._files else self._original[target.pin].get(target.path)
+
+    def _apply_commit(self, sections: Sequence[Section]) -> None:
+        """As in git, each section reads the files as they were before the commit, so that two may swap names."""
+        removed: set[Target] = set()
+        written: dict[Target, tuple[Target | None, File]] = {}
+        for section in sections:
+            try:
+                if section.unsupported:
+                    self._leave_out_or_refuse(section)
+                    continue
+                old, new = self._targets(section)
+                # Diffs that were simply put one after another build on each other.
+                is_used = old in removed and not section.copied
+                if new in written or is_used or (old in written and old and not self._current(old)):
+                    self._commit(removed, written)
+                file = self._patched(section, old, new)
+            except Unshipped as missing:
+                self._unshipped.append(missing)
+            except SeriesError as error:
+                self._errors.append(error)
+            else:
+                removed |= {old} if old and not section.copied else set()
+                written |= {new: (None if section.copied else old, file)} if new else {}
+        self._commit(removed, written)
+
+    def _commit(self, removed: set[Target], written: dict[Target, tuple[Target | None, File]]) -> None:
+        """Make these changes the current state, and empty both collections."""
+        origins = {new: self._renames.pop(old, old) for new, (old, _) in written.items() if old}
+        self._files |= dict.fromkeys(removed)
+        for new, (_, file) in written.items():
+            if (present := self._current(new)) and present.data:
+                self._errors.append(self._mismatch(new, [f"it creates {new.path}, which exists already"]))
+            self._files[new] = file
+        self._renames |= {new: old for new, old in origins.items() if old != new}
+        removed.clear()
+        written.clear()
+
+    def _targets(self, section: Section) -> tuple[Target | None, Target | None]:
+        """The file that the section reads, and the one that it writes."""
+        if section.new_name and section.old_name and self._may_create(section):
+            target = self._new(section)
+            return target, target
+        try:
+            old = self._existing(section) if section.old_name else None
         except Unshipped as missing:
-            self._unshipped.append(missing)
-            return
-        pin = (old or new or Target("", "")).pin
-        diff = self._diff(section, old, new, self.notes)
-        attempt = self._trees[pin].attempt(Patch(self._foreign.label, b"", (diff,)))
-        self._errors += attempt.errors
-        lines = self._lines(old)
-        if not attempt.errors and any(has_result_elsewhere(lines, hunk) for hunk in diff.hunks):
-            self._errors.append(
-                SeriesError(
-                    f"{self._foreign.label}: {diff.paths[0]} has both the old and the new text of a hunk",
-                    hint="if that other place is meant, correct the line number in the hunk's `@@` line",
-                )
-            )
-        self._trees[pin] = self._trees[pin].with_changes(attempt.changes)
-        self._applied.setdefault(pin, []).append(diff)
-
-    def finish(self) -> dict[str, tuple[FileDiff, ...]]:
-        label = self._foreign.label
-        refused = [
-            x for x in self._unshipped if not x.is_test_or_doc and (x.in_package or not self._foreign.drop_unshipped)
-        ]
-        if refused:
-            raise (DoesNotApply if refused[0].in_package else Problems)([_refusal(label, refused), *self._errors])
-        if self._errors:
-            raise DoesNotApply(self._errors)
-        if left_out := [missing.path for missing in self._unshipped]:
-            self.notes.append(f"left out what the pinned packages do not ship: {', '.join(abridged(left_out))}")
-        diffs = {}
-        for pin, applied in self._applied.items():
-            changes = {path: self._trees[pin].get(path) for diff in applied for path in diff.paths}
-            diffs[pin] = diff_changes(self._before[pin].get, changes, renames_in(applied))
-        if not any(diffs.values()):
-            raise SeriesError(
-                f"{label} changes nothing in the pinned packages", details=self.notes, hint="leave it out of the import"
-            )
-        return {pin: own for pin, own in diffs.items() if own}
-
-    def _names(self, section: Section) -> list[str]:
-        """How the file is spelled before the change, less any side's prefix; the likeliest first."""
-        old, new = section.old_name, section.new_name
-        names = [old] if section.renamed and old else [old, new] if self._foreign.reverse else [new, old]
-        stripped = [self._stripped(name, section) for name in names if name]
-        return list(
-            dict.fromkeys([*sorted(stripped, key=lambda x: bool(_BACKUP.search(x))), _BACKUP.sub("", stripped[0])])
-        )
-
-    def _stripped(self, name: str, section: Section) -> str:
-        parts = [part for part in name.split("/") if part != "."]
-        if ".." in parts:
-            raise SeriesError(
-                f"{self._foreign.label}, line {section.line_number}: the path {name} leaves the tree",
-                hint="make the diff again from the package's folder or one above it",
-            )
-        tops = {each.partition("/")[0] for each in (section.old_name, section.new_name) if each and "/" in each}
-        is_prefixed = len(parts) > 1 and (parts[0] in _SIDE_PREFIXES or (len(tops) == 2 and not self._is_top(parts[0])))
-        strip = int(is_prefixed) if self._foreign.strip is None else self._foreign.strip
-        if strip >= len(name.split("/")):
-            raise SeriesError(f"{self._foreign.label}: -p{strip} leaves nothing of {name}", hint="give a smaller -p")
-        kept = parts[strip:] if self._foreign.strip is None else name.split("/")[strip:]
-        return "/".join(part for part in kept if part not in ("", "."))
-
-    def _is_top(self, folder: str) -> bool:
-        return any(folder in tree.pristine.folders for tree in self._trees.values())
+            if _has_two_files(section):
+                self._new(section)  # raises if the new name is not shipped either
+                raise Unshipped(missing.name, "missing") from None
+            raise
+        if not section.new_name or (old and not _has_two_files(section)):
+            return old, old if section.new_name else None
+        try:
+            return old, self._new(section)
+        except Unshipped as missing:
+            if not old or section.copied:
+                raise
+            self._unshipped.append(missing)  # it moves out of the packages
+            return old, None
 
     def _existing(self, section: Section) -> Target:
-        def fits(target: Target) -> bool:
+        spellings = self._speller.before(section)
+        created = next((self._created[name] for name in spellings if name in self._created), None)
+        return created or self._noted(spellings[0], self._mapper.existing(spellings))
+
+    def _new(self, section: Section) -> Target:
+        name = self._speller.after(section)
+        target = self._created[name] = self._noted(name, self._mapper.new(name))
+        if not any(target.path.partition("/")[0] in folders for folders in self._mapper.folders.values()):
+            self._notes.append(f"{target.path} goes into site-packages itself, beside the pinned packages")
+        return target
+
+    def _noted(self, name: str, target: Target) -> Target:
+        if not f"/{name}".endswith(f"/{target.path}"):
+            self._notes.append(f"took {name} for {target.path}")
+        return target
+
+    def _patched(self, section: Section, old: Target | None, new: Target | None) -> File:
+        """The file after the section's hunks. If some fail, the rest still count, so that later errors are real."""
+        target = old or new
+        assert target
+        before = self._current(old) if old else File(b"")
+        if before is None and not self._may_create(section):
+            raise self._mismatch(target, ["there is no such file"])
+        before = before or File(b"")
+        if self._foreign.reverse and (section.copied or (not old and _lacks_old_lines(section))):
+            raise SeriesError(
+                f"{self._label} cannot be reversed: it does not hold the lines of {target.path}",
+                hint="make the diff again without git's -D and -C options",
+            )
+        lines = Lines(split_lines(before.data))
+        hunks, is_recounted = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
+        self.has_blind_hunk |= bool(before.data) and not all(hunk.old for hunk in hunks)
+        data, failures, notes = place_loosely(lines, hunks, target.path, self._foreign.fuzz)
+        self._notes += [*notes, *([f"recounted the hunks for {target.path}"] if is_recounted else [])]
+        if not section.new_name and data and not failures and not _is_known_by_hash(section, before):
+            failures = ["it deletes the file, whose content is not what the diff expects"]
+        if failures:
+            self._errors.append(self._mismatch(target, failures))
+        executable = section.executable
+        if executable is not None and executable == section.was_executable:
+            self._notes.append(f"left out a change to the mode of {target.path}: a patch holds only the executable bit")
+            executable = None
+        return File(data, before.executable if executable is None else executable)
+
+    def _leave_out_or_refuse(self, section: Section) -> None:
+        """A change that no patch can hold may be left out only where a change of text could be."""
+        assert section.unsupported
+        spellings = self._speller.before(section)
+        is_remark = section.unsupported != BINARY and not section.hunks
+        is_build_product = "__pycache__" in spellings[0] or spellings[0].endswith(".pyc")
+        if is_build_product or (is_remark and (is_litter(spellings[0]) or is_litter(f"{spellings[0]}/"))):
+            self._notes.append(f"left out {spellings[0]}, which editors or builds leave behind")
+            return
+        try:
+            target = self._mapper.existing(spellings)
+        except Unshipped:
             try:
-                diff = self._diff(section, target, target if section.new_name else None, [])
-            except SeriesError:
-                return False
-            return not diff.hunks or not self._trees[target.pin].attempt(Patch("", b"", (diff,))).errors
+                target = self._mapper.new(spellings[0])
+            except Unshipped as missing:
+                is_unseen = is_remark and missing.kind != "compiled"
+                raise (Unshipped(missing.name, "test-or-doc") if is_unseen else missing) from None
+        reason, hint = section.unsupported
+        raise SeriesError(f"{self._label}: {target.path}: {reason}", hint=hint, code="unsupported-change")
 
-        names = self._names(section)
-        if names[0] not in self._targets:
-            self._targets[names[0]] = self._mapper.existing(names, fits)
-        return self._targets[names[0]]
+    def _mismatch(self, target: Target, reasons: list[str]) -> SeriesError:
+        return SeriesError(f"{self._label} does not apply to {target.path}", details=reasons, code=DOES_NOT_APPLY)
 
-    def _paths(self, section: Section) -> tuple[Target | None, Target | None]:
-        old = None
-        if section.old_name:
-            try:
-                old = self._existing(section)
-            except Unshipped:
-                if (
-                    len(section.hunks) != 1
-                    or self._foreign.reverse
-                    or not _FROM_NOTHING.match(section.hunks[0].at_line)
-                ):
-                    raise
-        if not section.new_name or (old and not section.renamed):
-            return old, old if section.new_name else None
-        name = self._stripped(section.new_name, section)
-        if name not in self._targets:
-            self._targets[name] = self._mapper.new(name)
-        return old, self._targets[name]
+    def _raise_errors(self) -> None:
+        errors = [*refusals(self._label, self._unshipped, drop=self._foreign.drop_unshipped), *self._errors]
+        if errors:
+            is_stale = any(error.code in (DOES_NOT_APPLY, "unshipped-missing") for error in errors)
+            raise (DoesNotApply if is_stale else Problems)(errors)
+        if left_out := dict.fromkeys(missing.name for missing in self._unshipped):
+            self._notes.append(f"left out what the pinned packages do not ship: {', '.join(left_out)}")
 
-    def _lines(self, target: Target | None) -> Lines:
-        file = self._trees[target.pin].get(target.path) if target else None
-        return Lines(split_lines(file.data) if file else [])
-
-    def _diff(self, section: Section, old: Target | None, new: Target | None, notes: list[str]) -> FileDiff:
-        lines = self._lines(old)
-        hunks, recounted = read_loosely(section.hunks, lines, self._foreign.label, reverse=self._foreign.reverse)
-        diff = FileDiff(old.path if old else None, new.path if new else None, tuple(hunks), section.executable)
-        if recounted:
-            notes.append(f"recounted the hunks for {diff.paths[0]}")
-        if (name := self._names(section)[0]) != diff.paths[0] and not name.endswith(f"/{diff.paths[0]}"):
-            notes.append(f"took {name} for {diff.paths[0]}")
-        return diff
+    def _diffs(self) -> dict[str, tuple[FileDiff, ...]]:
+        diffs = {}
+        for pin in dict.fromkeys(target.pin for target in self._files):
+            changes = {target.path: file for target, file in self._files.items() if target.pin == pin}
+            renames = {old.path: new.path for new, old in self._renames.items() if old.pin == new.pin == pin}
+            if own := diff_changes(self._original[pin].get, changes, renames):
+                diffs[pin] = own
+        if not diffs:
+            raise SeriesError(
+                f"{self._label} changes nothing in the pinned packages",
+                details=self._notes,
+                hint="leave it out of the import",
+                code="changes-nothing",
+            )
+        return diffs
 
 
-def _refusal(label: str, missing: list[Unshipped]) -> SeriesError:
-    first, details = missing[0], abridged([each.path for each in missing])
-    if first.in_package:
-        return SeriesError(f"{label} changes files that the pinned release does not have", details=details)
-    if first.is_compiled:
-        return SeriesError(
-            f"{label} changes compiled source, which a wheel holds only as binaries, so it would have no effect",
-            details=details,
-            hint="pin a git commit and build from source; or pass --drop-unshipped to import the rest without it",
-        )
-    return SeriesError(
-        f"{label} changes files that no pinned package has",
-        details=details,
-        hint="say where they are with --pin, -p or --directory; or pass --drop-unshipped to import the rest",
-    )
+def _commits(sections: Sequence[Section]) -> list[list[Section]]:
+    commits: list[list[Section]] = []
+    for section in sections:
+        if not commits or starts_commit(section):
+            commits.append([])
+        commits[-1].append(section)
+    return commits
+
+
+def _reversed(section: Section) -> Section:
+    """The section with its names and modes swapped. Its hunks are reversed as they are read."""
+    swapped = section._replace(old_name=section.new_name, new_name=section.old_name)
+    if section.was_executable is None:
+        return swapped
+    return swapped._replace(executable=section.was_executable, was_executable=section.executable)
+
+
+def _has_two_files(section: Section) -> bool:
+    return section.renamed or section.copied
+
+
+def _lacks_old_lines(section: Section) -> bool:
+    """Whether this deletes a file without listing its lines, as `git diff -D` does."""
+    return not section.hunks and bool(section.old_blob.strip("0")) and not section.old_blob.startswith(_EMPTY_BLOB)
+
+
+def _is_known_by_hash(section: Section, file: File) -> bool:
+    """Whether a deletion that lists no lines names exactly this content by its git hash."""
+    blob = b"blob %d\0%s" % (len(file.data), file.data)
+    hashes = (hashlib.sha1(blob, usedforsecurity=False).hexdigest(), hashlib.sha256(blob).hexdigest())
+    return _lacks_old_lines(section) and any(digest.startswith(section.old_blob) for digest in hashes)

@@ -1,17 +1,29 @@
-"""Hunks whose `@@` line cannot be trusted, and hunks turned round."""
+"""Read and place the hunks of a foreign diff: recounted, reversed, told apart by order, or with fuzz."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from typing import NamedTuple
 
-from patchseries.core.patch.match import Lines
-from patchseries.core.patch.model import Hunk
-from patchseries.core.patch.parse import Miscounted, hunk_from_body, read_hunk
+from patchseries.core.patch.hunk_text import Miscounted, hunk_from_body, read_hunk
+from patchseries.core.patch.match import Lines, Mismatch, place_hunk, place_hunks, splice
+from patchseries.core.patch.model import Hunk, to_text
 from patchseries.core.patch.sections import RawHunk
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, counted
 
 _NEW_COUNT = re.compile(rb"@@ -[\d,]+ \+\d+,(\d{1,9}) @@")
 _SWAPPED = bytes.maketrans(b"+-", b"-+")
+_DEFINITION = re.compile(rb"\s*(?:async def|def|class) \w+")
+
+
+class Placed(NamedTuple):
+    data: bytes
+    """The file after the hunks that found their place."""
+    failures: list[str]
+    """Why the others did not."""
+    notes: list[str]
 
 
 def reversed_hunks(hunks: list[Hunk]) -> list[Hunk]:
@@ -24,14 +36,15 @@ def reversed_hunks(hunks: list[Hunk]) -> list[Hunk]:
 
 def read_loosely(raws: list[RawHunk], file: Lines, name: str, *, reverse: bool) -> tuple[list[Hunk], bool]:
     """The hunks, and whether any had to be recounted against `file`."""
-    hunks, recounted = [], False
-    for raw in raws:
+    hunks, recounted = [], {}
+    for index, raw in enumerate(raws):
         try:
             hunks.append(read_hunk(raw, name))
         except Miscounted:
             hunks.append(_recounted(raw, file, f"{name}, line {raw.line_number}", reverse))
-            recounted = True
-    return reversed_hunks(hunks) if reverse else hunks, recounted
+            recounted[index] = hunks[-1].start
+    hunks = reversed_hunks(hunks) if reverse else hunks
+    return [hunk._replace(start=recounted.get(i, hunk.start)) for i, hunk in enumerate(hunks)], bool(recounted)
 
 
 def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
@@ -49,13 +62,98 @@ def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
             hint="correct its `@@` line and its lines' first characters; --from names another release",
         )
     stated = _NEW_COUNT.match(raw.at_line)
-    is_open = hunk.lines[-1][:1] in b"+-" and places[0] + len(sought) < len(file.lines)
+    is_open = hunk.lines[-1][:1] in b"+-" and (not sought or places[0] + len(sought) < len(file.lines))
     if stated and is_open and len(hunk.new) < int(stated[1]):
-        raise SeriesError(f"{where}: the hunk looks cut short", hint="fetch or make the diff again")
+        raise SeriesError(
+            f"{where}: the hunk looks cut short",
+            hint="fetch or make the diff again; if it is whole, correct its counts",
+        )
     return hunk._replace(start=places[0])
 
 
-def has_result_elsewhere(file: Lines, hunk: Hunk) -> bool:
+def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int) -> Placed:
+    """Apply the hunks to the file at `path`, ignoring up to `fuzz` outer context lines of those that match nowhere."""
+    notes, doubts = [], {}
+    hunks = list(hunks)
+    for index, hunk in enumerate(hunks):
+        if fuzz and not file.find(hunk.old, 1):
+            try:
+                hunks[index], at, level = _with_fuzz(file, hunk, fuzz)
+            except Mismatch as mismatch:
+                doubts[index] = list(mismatch.args)
+            else:
+                notes.append(f"hunk {index + 1} of {path} {_landing(file, hunk, hunks[index], at, level)}")
+    ordered = _placed_by_order(file, hunks)
+    places, failures = place_hunks(file, hunks) if ordered is None else (ordered, {})
+    if ordered:
+        notes.append(f"told equal hunks of {path} apart by their order")
+    for index in places:
+        if _has_result_elsewhere(file, hunks[index]):
+            failures[index] = [
+                f"matches only at line {places[index] + 1}, and the file has its new text elsewhere",
+                "if that line is meant, correct the number in the hunk's `@@` line",
+            ]
+    reasons = []
+    for index, (first, *rest) in sorted(failures.items()):
+        reasons += [f"hunk {index + 1} {first}", *rest, *doubts.get(index, ())]
+    data = splice(file.lines, (edit for index, at in places.items() for edit in hunks[index].edits(at)))
+    return Placed(data, reasons, notes)
+
+
+def _placed_by_order(file: Lines, hunks: Sequence[Hunk]) -> dict[int, int] | None:
+    """Each hunk's line, if some have equal old text that stands exactly as often, and all then keep their order."""
+    equal: dict[tuple[bytes, ...], list[int]] = {}
+    for index, hunk in enumerate(hunks):
+        equal.setdefault(tuple(hunk.old), []).append(index)
+    if len(equal) == len(hunks) or all(file.has(hunk.old, hunk.start) for hunk in hunks):
+        return None
+    places: dict[int, int] = {}
+    for old, indexes in equal.items():
+        found = file.find(list(old), len(indexes) + 1)
+        if len(found) != len(indexes):
+            if not all(file.has(list(old), hunks[index].start) for index in indexes):
+                return None
+            found = [hunks[index].start for index in indexes]
+        places |= dict(zip(indexes, found, strict=True))
+    checked, failures = place_hunks(file, [hunk._replace(start=places[index]) for index, hunk in enumerate(hunks)])
+    is_in_order = all(places[a] < places[b] for a, b in pairwise(sorted(places, key=lambda i: hunks[i].start)))
+    return checked if is_in_order and not failures else None
+
+
+def _with_fuzz(file: Lines, hunk: Hunk, most: int) -> tuple[Hunk, int, int]:
+    """The hunk less as few outer context lines as let it match, its one place, and how many lines that took."""
+    above, below = _context_length(hunk.lines), _context_length(hunk.lines[::-1])
+    for level in range(1, min(most, max(above, below)) + 1):
+        top, bottom = min(level, above), min(level, below)
+        trimmed = Hunk(hunk.start + top, hunk.lines[top : len(hunk.lines) - bottom])
+        if not any(line.strip() for line in trimmed.old):
+            break
+        if file.find(trimmed.old, 1):
+            try:
+                return trimmed, place_hunk(file, trimmed, only_once=True), level
+            except Mismatch as mismatch:
+                raise Mismatch(f"with fuzz {level}, it {mismatch.args[0]}") from None
+    raise Mismatch(f"it matches nowhere with fuzz {most} either")
+
+
+def _context_length(lines: Sequence[bytes]) -> int:
+    return sum(1 for _ in takewhile(lambda line: line[:1] == b" ", lines))
+
+
+def _landing(file: Lines, hunk: Hunk, trimmed: Hunk, at: int, level: int) -> str:
+    """Where a hunk landed, and which of its context lines were not there."""
+    first_change = trimmed.edits(at)[0].start
+    heading = next(filter(None, map(_DEFINITION.match, reversed(file.lines[:first_change]))), None)
+    start = at - (trimmed.start - hunk.start)
+    ignored = [to_text(line).strip() for i, line in enumerate(hunk.old) if not file.has([line], start + i)]
+    return (
+        f"landed at line {first_change + 1}{f', below `{to_text(heading[0]).strip()}`,' if heading else ''} "
+        f"with fuzz {level}; ignored {counted(len(ignored), 'context line')}: "
+        + ", ".join(f"`{line[:80]}`" for line in ignored)
+    )
+
+
+def _has_result_elsewhere(file: Lines, hunk: Hunk) -> bool:
     """A hunk that is off its line, in a file that has its new text too, may have found only a twin."""
     if file.has(hunk.old, hunk.start) or not hunk.new or not (found := file.find(hunk.old, 1)):
         return False

@@ -1,22 +1,32 @@
-"""Which file of which pin a foreign path means."""
+"""Which file of which pin each name in a foreign diff means.
+
+The names of one diff start from one folder, its root. The root is settled once, by the files that the diff changes,
+and new files follow it. A second root is allowed only for another package, or for data that a wheel moves.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from patchseries.core.adopt.spelling import BACKUP_SUFFIX
+from patchseries.core.adopt.unshipped import Unshipped, is_test_or_doc, outside_packages
 from patchseries.core.trees.paths import checked_path, is_metadata, parents
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import SeriesError, abridged
 
-_TEST_OR_DOC = re.compile(
-    r"(^|/)(tests?|docs?|examples?|benchmarks?|\.github|\.buildkite)/|\.(md|rst)$|(^|/)test_[^/]*$|_test\.py$"
-)
-_COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cu|cuh|h|hpp|inl|hip|rs|cmake)$|(^|/)CMakeLists\.txt$")
+SITE_ROOT = "."
+"""The --directory that says that the names start from site-packages itself."""
+
 _HOLDS_PACKAGES = re.compile(r"python|src|lib|\w+-packages|.+-\d[\w.]*")
-_DEEPEST_GUESSED_PREFIX = 2
+_RUN_AT_STARTUP = re.compile(r"[^/]+\.pth|(site|user)customize\.py")
+_BUILD_SCRIPTS = ("setup.py", "conftest.py", "noxfile.py")
+
+Spellings = tuple[str, ...]
+"""The names under which a diff knows one file."""
 
 
 class Target(NamedTuple):
@@ -24,135 +34,283 @@ class Target(NamedTuple):
     path: str
 
 
-class Unshipped(Exception):
-    """No pinned tree has the path."""
+Fits = Callable[[Target], bool]
+"""Whether a file's content is what the diff expects."""
 
-    def __init__(self, path: str, *, in_package: bool, in_shipped_folder: bool = False) -> None:
-        self.path = path
-        self.in_package = in_package
-        self.is_test_or_doc = bool(_TEST_OR_DOC.search(path)) and not (in_shipped_folder and path.endswith(".py"))
-        self.is_compiled = bool(_COMPILED_SOURCE.search(path))
+
+class Root(NamedTuple):
+    """Turns a name into a path in the pin's tree: `cut` is taken off its start, or `prefix` is put before it."""
+
+    pin: str
+    cut: str = ""
+    prefix: str = ""
+
+    def target(self, name: str) -> Target:
+        return Target(self.pin, self.prefix + name.removeprefix(self.cut))
+
+
+_Matches = dict[Root, dict[Spellings, list[Target]]]
 
 
 class Mapper:
-    """Maps the paths of one patch. Map those that exist first: new files follow their example."""
+    """Maps the names of one diff. Call `settle` first."""
 
-    def __init__(self, trees: Mapping[str, Patched], label: str, directory: str | None = None) -> None:
-        self._trees, self._label, self._directory = trees, label, directory
-        self._examples: list[tuple[str, Target]] = []
+    def __init__(
+        self, trees: Mapping[str, Patched], label: str, directory: str | None = None, *, packages_only: bool = False
+    ) -> None:
+        """With `packages_only`, a new module beside the packages is unshipped, unless Python runs it at startup."""
+        self._trees, self._label, self._packages_only = trees, label, packages_only
+        self._is_site_rooted = directory == SITE_ROOT
+        self._directory = f"{directory}/" if directory and not self._is_site_rooted else ""
+        self._roots: list[Root] = []
+        self._found: dict[Spellings, list[Target]] = {}
+        self._created: list[str] = []
+        self._doubts: dict[str, list[Target]] = {}
 
-    def existing(self, names: Sequence[str], fits: Callable[[Target], bool], *, must_fit: bool = False) -> Target:
-        """`names` are spellings of one file, the likeliest first. `fits` decides between files of one name."""
-        for name in names:
-            whole, loose = self._matches(name)
-            found = whole or loose
-            fitting = [target for target in found if fits(target)] if len(found) > 1 or not whole else found
-            if not fitting and not _TEST_OR_DOC.search(name) and not must_fit:
-                fitting = _shallowest(found)  # so that the error can say why it does not apply
-            if len(fitting) > 1:
-                raise self._question(name, fitting)
-            if fitting:
-                self._examples.append((name, fitting[0]))
-                return fitting[0]
-        inside = self._in_packages(names[0], self._trees)
-        is_shipped = any(target.path.rpartition("/")[0] in self._folders[target.pin] for target in inside)
-        raise Unshipped(names[0], in_package=bool(inside), in_shipped_folder=is_shipped)
+    @cached_property
+    def folders(self) -> dict[str, set[str]]:
+        """Each pin's folders."""
+        return {pin: tree.pristine.folders.union(*map(parents, tree.changes)) for pin, tree in self._trees.items()}
+
+    def settle(self, changed: Mapping[Spellings, Fits], created: Iterable[str], *, scattered: bool = False) -> None:
+        """Find the roots. If the files are `scattered`, as in an overlay, each may have a root of its own."""
+        self._created = [self._directory + name for name in created]
+        names = [*self._created, *(self._directory + spellings[0] for spellings in changed)]
+        is_anchored = any(map(self._in_packages, names))
+        matches = self._matches(changed)
+        while eligible := {
+            root: files
+            for root, files in matches.items()
+            if self._is_plausible(root, matches, changed, is_anchored=is_anchored, scattered=scattered)
+        }:
+            best = self._best_roots(eligible, changed)
+            settled = {spellings for root in best for spellings in matches[root]}
+            for spellings in settled:
+                targets = sorted({target for root in best for target in matches[root].get(spellings, ())})
+                fitting = [target for target in targets if changed[spellings](target)] if targets[1:] else []
+                self._found[spellings] = fitting if fitting and len(best) == 1 else targets
+            self._roots += best
+            matches = {
+                root: rest
+                for root, files in matches.items()
+                if (rest := {spellings: found for spellings, found in files.items() if spellings not in settled})
+            }
+        if not self._roots:
+            self._settle_by_folders()
+
+    def existing(self, spellings: Spellings) -> Target:
+        """The file that a diff changes. Raises `Unshipped`, or an error that asks which of several is meant."""
+        name = self._directory + spellings[0]
+        if found := self._found.get(spellings):
+            return self._only(spellings[0], found)
+        if any(map(is_metadata, name.split("/")[:-1])):
+            raise Unshipped(spellings[0], "metadata")
+        inside = self._in_packages(name) or [root.target(name) for root in self._roots[:1] if self._is_package(root)]
+        if not inside:
+            raise outside_packages(spellings[0])
+        is_module = name.endswith(".py") and any(x.path.rpartition("/")[0] in self.folders[x.pin] for x in inside)
+        raise Unshipped(spellings[0], "test-or-doc" if is_test_or_doc(name) and not is_module else "missing")
 
     def new(self, name: str) -> Target:
-        pins = {target.pin for _, target in self._examples} or self._trees.keys()
-        if self._directory:
-            found = self._in_packages(f"{self._directory}/{name}", pins)
-        else:
-            found = self._like_examples(name) or self._by_folders(name, pins)
-        if len(found) > 1:
-            raise self._question(name, found)
-        if found:
-            return found[0]._replace(path=checked_path(found[0].path, self._label))
-        missing = Unshipped(name, in_package=False)
-        if self._examples or missing.is_test_or_doc or missing.is_compiled:
+        """Where a new file belongs. Raises like `existing`."""
+        full = self._directory + name
+        if any(map(is_metadata, full.split("/")[:-1])):
+            raise Unshipped(name, "metadata")
+        if found := self._doubts.get(full) or self._under_roots(full):
+            target = self._only(name, found)
+            return target._replace(path=checked_path(target.path, self._label))
+        missing = outside_packages(name)
+        if self._roots or missing.kind != "outside":
             raise missing
         raise SeriesError(
             f"{self._label}: nothing says where the new file {name} belongs",
-            hint="pass --directory with the folder that its path starts from, such as the package's",
+            hint="pass --directory with the folder that its path starts from, such as the package's, "
+            "or `.` for site-packages itself; -p strips leading folders",
+            code="path-in-doubt",
         )
 
-    def _matches(self, name: str) -> tuple[list[Target], list[Target]]:
-        """The longest tree paths that `name` ends with, and the tree paths that end with `name`."""
-        name = f"{self._directory}/{name}" if self._directory else name
-        same_name = [
-            Target(pin, path)
-            for pin, tree in self._trees.items()
-            for path in tree.entries
-            if path.endswith(name.rpartition("/")[2]) and not is_metadata(path)
-        ]
-        whole = [x for x in same_name if name == x.path or ("/" in x.path and name.endswith(f"/{x.path}"))]
-        whole = [x for x in whole if not _TEST_OR_DOC.search(name.removesuffix(x.path))]
-        longest = max((len(target.path) for target in whole), default=0)
-        loose = [target for target in same_name if target.path.endswith(f"/{name}")]
-        return [] if loose and longest < len(name) else [x for x in whole if len(x.path) == longest], loose
+    def _matches(self, changed: Iterable[Spellings]) -> _Matches:
+        """Every root under which one of the names is that of a file."""
+        by_name: dict[str, list[Target]] = {}
+        for pin, tree in self._trees.items():
+            for path in tree.entries:
+                if not is_metadata(path):
+                    by_name.setdefault(path.rpartition("/")[2], []).append(Target(pin, path))
+        matches: _Matches = {}
+        for spellings in changed:
+            is_found = False
+            for name in (self._directory + spelling for spelling in spellings):
+                if is_found and BACKUP_SUFFIX.search(name):
+                    break
+                for target in by_name.get(name.rpartition("/")[2], ()):
+                    if root := self._root_between(name, target):
+                        matches.setdefault(root, {}).setdefault(spellings, []).append(target)
+                        is_found = True
+        return matches
 
-    def _in_packages(self, name: str, pins: Container[str]) -> list[Target]:
-        """`name`, from the part on that is a top folder of a tree."""
-        tails = self._tails(name)
-        return [
-            Target(pin, inside[-1])
-            for pin, folders in self._folders.items()
-            if pin in pins and (inside := [x for x in tails if "/" in x and x.partition("/")[0] in folders])
-        ]
+    def _root_between(self, name: str, target: Target) -> Root | None:
+        if name == target.path:
+            return Root(target.pin)
+        if self._is_site_rooted:
+            return None
+        if target.path.endswith(f"/{name}"):
+            return Root(target.pin, prefix=target.path.removesuffix(name))
+        if not name.endswith(f"/{target.path}"):
+            return None
+        cut = name.removesuffix(target.path)
+        is_likely = cut.endswith("-packages/") or ("/" in target.path and not is_test_or_doc(cut))
+        return Root(target.pin, cut) if is_likely else None
 
-    def _tails(self, name: str) -> list[str]:
-        """`name`, whole and without each run of folders that packages are known to stand in."""
+    def _is_plausible(
+        self, root: Root, matches: _Matches, fits: Mapping[Spellings, Fits], *, is_anchored: bool, scattered: bool
+    ) -> bool:
+        """`is_anchored` says that some name in the diff spells out a package's folder."""
+        files = matches[root]
+        sources = [spellings for spellings in files if not is_test_or_doc(spellings[0])]
+
+        def is_borne_out() -> bool:
+            return any(fits[spellings](files[spellings][0]) for spellings in sources)
+
+        if not root.prefix:
+            is_second = any(other.pin == root.pin and not other.prefix for other in self._roots)
+            return not is_second or self._holds_packages(root.cut) or is_borne_out()
+        if scattered:
+            return any(fits[spellings](targets[0]) for spellings, targets in files.items())
+        if any(self._is_moved_data(root, spellings[0]) for spellings in sources):
+            return True
+        spelled_out = (spellings for other in matches if not other.prefix for spellings in matches[other])
+        return not self._roots and all(x in files for x in spelled_out) and (not is_anchored or is_borne_out())
+
+    def _best_roots(self, eligible: _Matches, fits: Mapping[Spellings, Fits]) -> list[Root]:
+        """The root that explains the most files, or the several between which nothing decides."""
+
+        def rank(root: Root) -> tuple[int, bool, int, int]:
+            sources = sum(not is_test_or_doc(spellings[0]) for spellings in eligible[root])
+            return sources, not root.prefix and not root.cut, len(eligible[root]), -len(root.cut)
+
+        def fitting(root: Root) -> int:
+            return sum(any(map(fits[spellings], targets)) for spellings, targets in eligible[root].items())
+
+        best = _highest(eligible, rank)
+        if len(best) > 1:
+            best = _highest(best, fitting)
+            if not fitting(best[0]):  # any will do, so that the error can say why the diff does not apply
+                return _highest(best, lambda root: -root.prefix.count("/"))[:1]
+        return [root for root in best if eligible[root].keys() & eligible[best[0]].keys()]
+
+    def _settle_by_folders(self) -> None:
+        """With only new files to go by, the root is where the most of their folders exist."""
+        for name in self._created:
+            inside = self._in_packages(name)
+            if len(inside) > 1:
+                self._doubts[name] = inside
+            self._roots += [Root(target.pin, name.removesuffix(target.path)) for target in inside]
+        for name in self._created if not self._roots else ():
+            cut, _, last = name.rpartition("/")
+            cut = "" if self._is_site_rooted or not cut else f"{cut}/"
+            if self._is_site_rooted or (_RUN_AT_STARTUP.fullmatch(last) and self._holds_packages(cut)):
+                patched = [pin for pin, tree in self._trees.items() if tree.changes]
+                self._roots += [Root(pin, cut) for pin in patched or self._trees]
+        if self._roots:
+            return
+        names = [name for name in self._created if "/" in name and not is_test_or_doc(name)]
+        tops = {name.partition("/")[0] for name in names}
+        roots = [
+            Root(pin, prefix=f"{parent}/")
+            for pin, folders in self.folders.items()
+            for parent in sorted({x.rpartition("/")[0] for x in folders if x.rpartition("/")[2] in tops})
+            if parent and not is_metadata(parent)
+        ]
+        self._roots = _highest(roots, lambda root: sum(self._known_folders(root, name) for name in names))
+        if len(self._roots) > 1:
+            self._doubts = {name: [root.target(name) for root in self._roots] for name in self._created}
+
+    def _under_roots(self, name: str) -> list[Target]:
+        """The places that the settled roots give a new file."""
+        prefixed = [root for root in self._roots if root.prefix]
+        if known := [root for root in prefixed if self._known_folders(root, name)]:
+            return [root.target(name) for root in _highest(known, lambda root: self._known_folders(root, name))]
+        in_package = [root.target(name) for root in prefixed[:1] if self._is_package(root)]
+        if inside := self._in_packages(name):
+            return in_package + inside  # both at once is a doubled folder, and so a question
+        plain = [root for root in self._roots if not root.prefix and name.startswith(root.cut)]
+        if not plain:
+            return in_package or [root.target(name) for root in prefixed[:1] if not is_test_or_doc(name)]
+        if beside := [root.target(name) for root in plain if self._belongs_beside_packages(root, name)]:
+            return beside[:1] if self._found else sorted(set(beside))
+        rest = name.removeprefix(plain[0].cut)
+        data_roots = [
+            Root(pin, prefix=f"{folder}/")
+            for pin in sorted({root.pin for root in plain})
+            for folder in sorted(self.folders[pin])
+            if folder.count("/") == 1 and not is_test_or_doc(rest)
+        ]
+        return [root.target(rest) for root in data_roots if self._is_moved_data(root, rest)]
+
+    def _belongs_beside_packages(self, root: Root, name: str) -> bool:
+        """Whether a new file that lies in no pinned package is one for site-packages itself."""
+        path = root.target(name).path
+        if self._is_site_rooted or root.cut.endswith("-packages/") or _RUN_AT_STARTUP.fullmatch(path):
+            return True
+        top, slash, _ = path.partition("/")
+        is_module = f"{root.cut}{top}/__init__.py" in self._created if slash else path.endswith(".py")
+        return is_module and not (self._packages_only or is_test_or_doc(path) or path in _BUILD_SCRIPTS)
+
+    def _in_packages(self, name: str) -> list[Target]:
+        """`name` from a package's folder on, if only a root's folders or the usual holders of packages come first."""
         parts = name.split("/")
-        cuts = {example.removesuffix(target.path) for example, target in self._examples}
-        return [
-            "/".join(parts[start:])
-            for start in range(len(parts))
-            if not start or _HOLDS_PACKAGES.fullmatch(parts[start - 1]) or "/".join([*parts[:start], ""]) in cuts
+        roots = [
+            Root(pin, cut)
+            for start in range(len(parts) - 1)
+            for cut in ["".join(f"{part}/" for part in parts[:start])]
+            for pin, folders in self.folders.items()
+            if parts[start] in folders and (self._holds_packages(cut) or any(x.cut == cut for x in self._roots))
         ]
+        cuts = {root.cut for root in self._roots if not root.prefix}
+        best = _highest(roots, lambda x: (x in self._roots, x.cut in cuts, self._known_folders(x, name)))
+        return [root.target(name) for root in best]
 
-    def _like_examples(self, name: str) -> list[Target]:
-        """What was cut from and put before the other paths, if this one then lands in a folder that exists."""
-        found = set()
-        for example, target in self._examples:
-            shared = min(example, target.path, key=len)
-            cut, prefix = example.removesuffix(shared), target.path.removesuffix(shared)
-            path = prefix + name.removeprefix(cut)
-            if name.startswith(cut) and path.rpartition("/")[0] in self._folders[target.pin]:
-                found.add(Target(target.pin, path))
-        return sorted(found)
+    def _holds_packages(self, cut: str) -> bool:
+        """Whether packages are usually found right under these folders, as under `python/` or in their checkout."""
+        last = cut.rstrip("/").rpartition("/")[2]
+        if self._is_site_rooted or self._directory:
+            return not cut
+        return not cut or bool(_HOLDS_PACKAGES.fullmatch(last)) or any(last in x for x in self.folders.values())
 
-    def _by_folders(self, name: str, pins: Container[str]) -> list[Target]:
-        """Where the most of its folders exist already."""
-        scored: dict[Target, int] = {}
-        for pin, folders in ((pin, each) for pin, each in self._folders.items() if pin in pins):
-            prefixes = [f"{x}/" for x in folders if x.count("/") < _DEEPEST_GUESSED_PREFIX and not is_metadata(x)]
-            is_test = _TEST_OR_DOC.search(name.partition("/")[0] + "/")
-            tails = [("", tail) for tail in self._tails(name)]
-            for prefix, tail in tails[:1] if is_test else [*tails, *((prefix, name) for prefix in prefixes)]:
-                path = prefix + tail
-                known = sum(folder in folders for folder in parents(path)) - prefix.count("/")
-                is_example = any(x.path == prefix + y and x.pin == pin for y, x in self._examples) and prefix
-                if known or is_example:
-                    scored[Target(pin, path)] = 4 * known + 2 * bool(is_example) + (not prefix)
-        best = [target for target, score in scored.items() if score == max(scored.values())]
-        return _shallowest(best)
+    def _known_folders(self, root: Root, name: str) -> int:
+        """How many of the folders in `name` exist under the root."""
+        return sum(x in self.folders[root.pin] for x in parents(root.target(name).path)) - root.prefix.count("/")
 
-    @cached_property
-    def _folders(self) -> dict[str, set[str]]:
-        return {pin: tree.pristine.folders.union(*map(parents, tree.changes)) for pin, tree in self._trees.items()}
+    def _is_package(self, root: Root) -> bool:
+        """Whether the root is a Python package's own folder, so that every name under it lies in that package."""
+        has_init = f"{root.prefix}__init__.py" in self._trees[root.pin].entries
+        return bool(root.prefix) and (root.prefix.count("/") == 1 or has_init)
 
-    def _question(self, name: str, targets: list[Target]) -> SeriesError:
-        pins = {target.pin for target in targets}
-        return SeriesError(
+    def _is_moved_data(self, root: Root, name: str) -> bool:
+        """Whether `name` may be from a repository's folder such as `csrc/` that the wheel has in `PACKAGE/data/`."""
+        is_data = "/" in name and not name.endswith(".py") and not self._is_package(root)
+        return is_data and root.prefix + name.partition("/")[0] in self.folders[root.pin]
+
+    def _only(self, name: str, targets: Sequence[Target]) -> Target:
+        if len(targets) == 1:
+            return targets[0]
+        folders = [x.path.removesuffix(name).rstrip("/") or SITE_ROOT for x in targets if x.path.endswith(name)]
+        if len({target.pin for target in targets}) > 1:
+            hint = "choose with --pin PIN"
+        elif len(folders) > 1:
+            hint = f"choose with --directory, such as --directory {shlex.quote(folders[0])}; -p strips leading folders"
+        else:
+            hint = "say how many leading folders to strip with -p, and add `--directory .`; or correct the names"
+        raise SeriesError(
             f"{self._label}: {name} could be any of {len(targets)} files",
             details=abridged([f"{target.path} (pin {target.pin})" for target in targets]),
-            hint="choose with --pin PIN"
-            if len(pins) > 1
-            else f"choose with --directory, such as --directory {targets[0].path.removesuffix(name).rstrip('/')}; "
-            "-p strips leading folders",
+            hint=hint,
+            code="path-in-doubt",
         )
 
 
-def _shallowest(targets: list[Target]) -> list[Target]:
-    least = min((target.path.count("/") for target in targets), default=0)
-    return [target for target in targets if target.path.count("/") == least]
+def _highest(roots: Iterable[Root], score: Callable[[Root], int | tuple[int, ...]]) -> list[Root]:
+    """The roots that share the highest score."""
+    scores = {root: value if isinstance(value := score(root), tuple) else (value,) for root in roots}
+    best = max(scores.values(), default=())
+    return [root for root, value in scores.items() if value == best]

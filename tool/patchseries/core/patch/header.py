@@ -12,7 +12,7 @@ def subject_of(header: bytes) -> str:
     text = to_text(header).removeprefix("\ufeff").replace("\r\n", "\n")
     if field := re.search(r"^Subject:(.*(?:\n[ \t].+)*)|^Description:(.+)", text, re.MULTILINE | re.IGNORECASE):
         return re.sub(r"^\[PATCH[^]]*\] *", "", " ".join((field[1] or field[2] or "").split()))
-    return text.strip().partition("\n")[0].strip("# ")
+    return re.sub(_field_pattern("Origin"), "", text).strip().partition("\n")[0].strip("# ")
 
 
 def header_from(description: str) -> bytes:

@@ -1,0 +1,224 @@
+"""Diffs that real programs make of random changes must import as exactly those changes."""
+
+import base64
+import os
+import quopri
+import random
+
+import pytest
+
+from patchseries.core.adopt.foreign import Foreign, adopt, is_contained
+from patchseries.core.patch.model import File, Patch
+from patchseries.core.patch.parse import parse_patch
+from patchseries.core.patch.render import render_patch
+from patchseries.core.trees.tree import MemoryTree, Patched
+from patchseries.errors import SeriesError
+from support.project import snapshot, tool, unified, write
+
+SEEDS = int(os.environ.get("IMPORT_SEEDS", "2"))
+MODULES = ("core.py", "sub/core.py", "sub/util.py", "with space.py", "benchmarks/serve.py", "données.py")
+TREE = {f"demo/{name}": "".join(f"v{n} = '{name}'\n" for n in range(24)) for name in MODULES} | {
+    "demo/__init__.py": "",
+    "demo/sub/__init__.py": "",
+}
+GIT = "git init -q g; cp -a old/. g; cd g; git add -A; git commit -qm base; rm -r demo; cp -a ../new/. .; git add -A"
+COMMANDS = {
+    "two trees": "diff -ruN old new",
+    "two packages": "diff -ruN old/demo new/demo",
+    "renamed packages": "mv old/demo orig; mv new/demo patched; TZ=Asia/Kolkata diff -ruN orig patched",
+    "a copy beside it": "cd new; mv ../old/demo demo.orig; TZ=EST5 diff -Naur demo.orig demo",
+    "a changed copy beside it": "cd old; mv ../new/demo demo.new; diff -Naur demo demo.new",
+    "checkouts named alike": "mv old demo.orig; mv new demo; diff -ruN demo.orig demo",
+    "from inside": "cd old/demo; diff -ruN . ../../new/demo",
+    "from beside": "mkdir x; cd x; diff -ruN ../old ../new",
+    "absolute": 'diff -ruN "$PWD/old" "$PWD/new"',
+    "all dated to the epoch": "find old new -type f -exec touch -d @0 {} +; diff -ruN old new",
+    "git without an index": "git diff --no-index -M old new",
+    "git without prefixes": f"{GIT}; git diff --cached --no-prefix -M",
+    "git with other prefixes": f"{GIT}; git diff --cached --src-prefix=before/ --dst-prefix=after/",
+    "git in python/": f"{GIT}; git diff --cached --src-prefix=a/python/ --dst-prefix=b/python/ --no-renames",
+    "git inside the package": f"{GIT}; git diff --cached --relative=demo/",
+    "git with copies and breaks": f"{GIT}; git diff --cached -B -C --find-copies-harder",
+    "git without old lines": f"{GIT}; git diff --cached -D",
+    "git without context": f"{GIT}; git diff --cached -U0",
+    "a mail": f"{GIT}; git commit -qm Change; git format-patch -1 --stdout --base=HEAD~ --signature='+1 555 0100'",
+    "an attachment": f"{GIT}; git commit -qm Change; git format-patch -1 --stdout --attach",
+    "quilt": "mv old work; cd work; quilt new p >&2; (find demo -type f; cd ../new; find demo -type f) | sort -u"
+    " | xargs -d'\\n' quilt add >&2; rm -r demo; cp -a ../new/demo .; quilt --quiltrc - diff",
+}
+ONE_WAY = ("git with copies and breaks", "git without old lines")
+
+
+def trees(files=TREE):
+    return {"demo": Patched(MemoryTree({path: File(text.encode()) for path, text in files.items()}))}
+
+
+def imported(diff, files=TREE, **options):
+    """The files after the diff is imported, stored, read again and applied."""
+    start = trees(files)
+    adopted = adopt(Foreign("in", diff if isinstance(diff, bytes) else diff.encode(), **options), start)
+    tree = start["demo"].apply(parse_patch("p", render_patch(Patch("p", adopted.header, adopted.diffs["demo"]))))
+    return {path: tree.get(path).data.decode() for path in tree.entries}
+
+
+def refusal(diff, files=TREE, **options):
+    with pytest.raises(SeriesError) as caught:
+        imported(diff, files, **options)
+    return "\n".join(text for part in caught.value.parts() for text in (part.message, *part.details, *part.hints))
+
+
+def changed_at_random(rng):
+    files, names = dict(TREE), [f"demo/{name}" for name in rng.sample(MODULES, len(MODULES))]
+    for path in names[:2]:
+        lines = files[path].splitlines(keepends=True)
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(lines))
+            lines[at : at + rng.randint(0, 2)] = [rng.choice(["- \n", "++ x\n", "\n", "@@\n"]), f"new{at} = 1\n"]
+        files[path] = "".join(lines).removesuffix(rng.choice(["", "", "\n"]))
+    files["demo/" + rng.choice(["extra.py", "sub/extra.py", "fresh/deep/new.py", "tests/test_new.py"])] = "NEW = 1\n"
+    kind = rng.choice(["delete", "rename", "swap", "copy"])
+    if kind == "swap":
+        files[names[2]], files[names[3]] = files[names[3]], files[names[2]]
+    elif kind == "copy":
+        files["demo/sub/copy.py"] = TREE[names[0]] + "COPY = 1\n"
+    elif (text := files.pop(names[2])) and kind == "rename":
+        files["demo/sub/moved.py"] = text + "MOVED = 1\n"
+    return files
+
+
+@pytest.mark.parametrize("form", COMMANDS)
+def test_what_diff_git_and_quilt_write(tmp_path, form):
+    for seed in range(SEEDS):
+        wanted = changed_at_random(random.Random(f"{form} {seed}"))
+        folder = tmp_path / str(seed)
+        for side, files in (("old", TREE), ("new", wanted)):
+            for path, text in files.items():
+                write(folder / side / path, text)
+        if form == "quilt":
+            tool("quilt", "--version")
+        diff = tool("bash", "-c", f"{COMMANDS[form]}; true", cwd=folder)
+        assert imported(diff) == wanted, diff
+        if form not in ONE_WAY:
+            assert imported(diff, wanted, reverse=True) == TREE, diff
+
+
+CORE = TREE["demo/core.py"]
+EDITED = CORE.replace("v5 =", "five =")
+FIX = unified("demo/core.py", CORE, EDITED)
+HUNK = FIX[FIX.index("@@") :]
+CREATE = "@@ -0,0 +1 @@\n+NEW = 1\n"
+EPOCH = "1970-01-01 00:00:00.000000000 +0000"
+GIT_LINE = "diff --git a/demo/core.py b/demo/core.py\n"
+TWINS = "".join(f"def f{n}():\n    a()\n    b()\n    c()\n    pass\n" for n in range(3))
+AS_GNU_PATCH = {
+    "new on the new side": f"--- a/demo/core.py\n+++ b/demo/core.py.new\n{HUNK}",
+    "orig on the new side": f"--- a/demo/core.py\n+++ b/demo/core.py.orig\n{HUNK}",
+    "new on the old side": f"--- a/demo/core.py.new\n+++ b/demo/core.py\n{HUNK}",
+    "another name on one side": f"--- a/demo/core.py\n+++ b/demo/core_fixed.py\n{HUNK}",
+    "a new file and its .new": f"--- a/demo/x.py\t{EPOCH}\n+++ b/demo/x.py.new\n{CREATE}",
+    "a spaced date": f"--- a/demo/x.py Thu Jan  1 00:00:00 1970\n+++ b/demo/x.py Sat Mar 7 10:00\n{CREATE}",
+    "a zone with colon": f"--- a/demo/x.py 1970-01-01 01:00:00 +01:00\n+++ b/demo/x.py 2026-01-01 10:00\n{CREATE}",
+    "the epoch on the old side": f"--- a/demo/core.py\t{EPOCH}\n+++ b/demo/core.py\n{HUNK}",
+    "the epoch on the new side": f"--- a/demo/core.py\n+++ b/demo/core.py\t{EPOCH}\n{HUNK}",
+    "the epoch on an empty file": f"--- a/demo/__init__.py\t{EPOCH}\n+++ b/demo/__init__.py\n{CREATE}",
+    "the epoch and no context": f"--- a/demo/core.py\t{EPOCH}\n+++ b/demo/core.py\n@@ -1,0 +2 @@\n+NEW = 1\n",
+    "doubled slashes": f"--- a//demo//core.py\n+++ b/./demo/core.py\n{HUNK}",
+    "a repeated git line": f"{GIT_LINE}{GIT_LINE}{FIX}",
+    "a footer with a list": f"{FIX}-- \n- Somebody\n+1 555 0100\n",
+    "a footer under a long rule": f"{FIX}\n{'-' * 40}\nTo unsubscribe, write to the list.\n",
+    "a comment between files": f"{FIX}Now the other one.\n--- /dev/null\n+++ b/demo/x.py\n{CREATE}",
+    "a .pth and its module": f"--- /dev/null\n+++ b/boot.pth\n{CREATE}--- /dev/null\n+++ b/_boot.py\n{CREATE}",
+    "sitecustomize": f"{FIX}--- /dev/null\n+++ b/sitecustomize.py\n{CREATE}",
+    "a change that looks like names": "--- a/demo/twins.py\n+++ b/demo/twins.py\n@@ -16 +16 @@\n--- x\n+++ y\n"
+    "@@ -17 +17 @@\n-end\n+END\n",
+    "equal hunks, all off their lines": "--- a/demo/twins.py\n+++ b/demo/twins.py\n"
+    + "".join(f"@@ -{5 * n + 3},3 +{5 * n + 3},3 @@\n     a()\n-    b()\n+    b({n})\n     c()\n" for n in range(3)),
+}
+
+
+@pytest.mark.parametrize("form", AS_GNU_PATCH)
+def test_hand_made_diffs_give_what_gnu_patch_gives(tmp_path, form):
+    files = TREE | {"demo/twins.py": TWINS + "-- x\nend\n"}
+    for path, text in files.items():
+        write(tmp_path / path, text)
+    tool("patch", "-p1", "-F0", "-f", "--no-backup-if-mismatch", cwd=tmp_path, stdin=AS_GNU_PATCH[form].encode())
+    assert imported(AS_GNU_PATCH[form], files) == {
+        path: data.decode() for path, (data, _) in snapshot(tmp_path).items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("encoding", "encode"), [("quoted-printable", quopri.encodestring), ("base64", base64.encodebytes)]
+)
+def test_an_encoded_mail(encoding, encode):
+    mail = f"Subject: Add\nContent-Transfer-Encoding: {encoding}\n\n".encode()
+    assert imported(mail + encode(f"--- /dev/null\n+++ b/demo/x.py\n{CREATE}".encode()))["demo/x.py"] == "NEW = 1\n"
+
+
+def creating(path):
+    return f"--- /dev/null\n+++ b/{path}\n{CREATE}"
+
+
+def renaming(old, new):
+    return f"diff --git a/{old} b/{new}\nsimilarity index 100%\nrename from {old}\nrename to {new}\n"
+
+
+@pytest.mark.parametrize(
+    ("diff", "said"),
+    [
+        (creating("patched/demo/new.py"), "nothing says where"),
+        (creating("demo/demo/new.py"), "could be any of 2"),
+        (FIX.replace("/demo/", "/") + creating("demo/new.py"), "could be any of 2"),
+        (FIX + creating("sub/new.py"), "no pinned package"),
+        (FIX + unified("sub/util.py", TREE["demo/sub/util.py"], "gone\n"), "no pinned package"),
+        (FIX + creating("setup.py"), "no pinned package"),
+        (FIX + "Only in b/demo: helper.py\n", "diff -ruN"),
+        ("Only in b/demo: a helper.py\n" + FIX, "diff -ruN"),
+        (FIX + "Common subdirectories: a/demo/sub and b/demo/sub\n", "diff -ruN"),
+        (FIX + "Binary files a/demo/logo.png and b/demo/logo.png differ\n", "binary"),
+        (FIX + "diff a/demo/sub/util.py b/demo/sub/util.py\n1c1\n< v0\n---\n> v\n", "not a unified diff"),
+        (FIX.replace("@@ -3,7 +3,7 @@", "@@@ -3,7 -3,7 +3,7 @@@"), "merge"),
+        (f"{GIT_LINE}deleted file mode 100644\nindex 1234567..0000000\n", "not what the diff expects"),
+        (renaming("demo/core.py", "demo/sub/util.py"), "exists already"),
+        (FIX + renaming("tests/helper.py", "demo/helper.py"), "does not have"),
+        (unified("benchmarks/serve.py", "stale\n", "new\n"), "does not apply to demo/benchmarks/serve.py"),
+        (FIX.replace("v4 ", "w4 ") + unified("demo/sub/util.py", "x\n", "y\n") + creating("../x.py"), "sub/util.py"),
+    ],
+)
+def test_what_is_in_doubt_is_refused(diff, said):
+    assert said in refusal(diff)
+
+
+@pytest.mark.parametrize(
+    ("extra", "said"),
+    [
+        ("Only in b/demo: __pycache__\n", "__pycache__"),
+        ("Only in b: build\n", "build"),
+        ("Binary files a/demo/__pycache__/x.pyc and b/demo/__pycache__/x.pyc differ\n", "x.pyc"),
+        (unified("benchmarks/serve.py", TREE["demo/benchmarks/serve.py"], "ours\n"), "benchmarks/serve.py"),
+        (
+            "diff --git a/docs/a.png b/docs/a.png\nnew file mode 100644\nindex 0000000..1234567\nGIT binary patch\n"
+            "literal 2\nJcmYdfNMQf~00Ii\n\nliteral 0\nHcmV?d00001\n\n",
+            "docs/a.png",
+        ),
+        ("diff --git a/docs/l b/docs/l\nnew file mode 120000\n--- /dev/null\n+++ b/docs/l\n" + CREATE, "docs/l"),
+    ],
+)
+def test_what_is_left_out_is_named(extra, said):
+    assert imported(FIX + extra) == TREE | {"demo/core.py": EDITED}
+    assert said in " ".join(adopt(Foreign("in", (FIX + extra).encode()), trees()).notes)
+
+
+def test_fuzz_needs_one_place_and_says_where_it_is():
+    stale = FIX.replace("v2 =", "two =").replace("v7 =", "seven =")
+    assert "nowhere with fuzz 1" in refusal(stale, fuzz=1)
+    assert imported(stale, fuzz=2)["demo/core.py"] == EDITED
+    assert "landed at line 6 with fuzz 2" in adopt(Foreign("in", stale.encode(), fuzz=2), trees()).notes[0]
+    twice = "--- a/demo/t.py\n+++ b/demo/t.py\n@@ -1,4 +1,4 @@\n def gone():\n     a()\n-    b()\n+    B()\n     c()\n"
+    assert "several places" in refusal(twice, {"demo/t.py": TWINS}, fuzz=2)
+    assert "does not apply" in refusal(FIX.replace("-v5", "-w5"), fuzz=9)
+
+
+def test_a_stale_deletion_without_context_is_not_taken_for_done():
+    diff = "--- a/demo/core.py\n+++ b/demo/core.py\n@@ -6 +5,0 @@\n-stale\n"
+    assert not is_contained(Foreign("in", diff.encode()), trees())

@@ -1,0 +1,76 @@
+"""Rebase patches from the release that they were made for onto the pin: `--from` of `import` and `capture`."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from patchseries.core.formats.pins import Pin, pin_named
+from patchseries.core.patch.model import Patch
+from patchseries.core.rebase.redirects import parse_redirects
+from patchseries.core.rebase.restack import Restack
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import Patched
+from patchseries.errors import Problems, SeriesError, UsageError
+from patchseries.sources.kinds import resolve
+from patchseries.sources.spelling import parse_source
+from patchseries.workspace.workspace import Workspace
+
+
+class BackportConflict(Problems):
+    """The patches fit the release that they were made for, and cannot be carried from it without help."""
+
+
+class Backport(NamedTuple):
+    """The releases that --from names, and the series that patches for them are to join."""
+
+    origins: dict[str, Pin]
+    """By the name of the pin that each stands in for."""
+    origin_stack: Stack
+    """The series' stack, with those releases, unpatched, in place of their pins' trees."""
+    target: Stack
+
+
+def open_backport(workspace: Workspace, target: Stack, sources: Sequence[str]) -> Backport:
+    """With no `sources`, the origin is the target itself."""
+    origins: dict[str, Pin] = {}
+    for source in map(parse_source, sources):
+        pin = pin_named(source.name, target.pins)
+        if pin.name in origins:
+            raise UsageError(f"--from names two releases of {pin.package}", hint="give one for each package")
+        origins[pin.name] = resolve(workspace.access, source._replace(name=pin.package), base=workspace.start)
+    trees = {name: Patched(workspace.tree(origin)) for name, origin in origins.items()}
+    return Backport(origins, target._replace(trees=target.trees | trees), target)
+
+
+def rebase_onto_pins(
+    workspace: Workspace, backport: Backport, image: str, patches: Sequence[Patch], moves: Sequence[str]
+) -> tuple[list[Patch], list[str]]:
+    """The patches as they apply to the target, and the names of those whose change it has already."""
+    if not backport.origins:
+        return list(patches), []
+    redirects = parse_redirects(moves)
+    restack = Restack(redirects)
+    restack.add(image, patches, backport.origin_stack, backport.target)
+    if restack.conflicts:
+        raise BackportConflict(
+            [
+                SeriesError(
+                    f"{step.patch.name} cannot be rebased onto the pin: {conflict.path}: {conflict.reason}",
+                    details=[*conflict.places, *(f"--move {shlex.quote(move)}" for move in conflict.moves)],
+                    code="backport-conflict",
+                )
+                for step in restack.conflicts
+                for conflict in step.carried.conflicts
+            ],
+            hint="add --merge to settle it with conflict markers, or pass a --move if one is listed",
+        )
+    for move, redirect in zip(moves, redirects, strict=True):
+        if redirect not in restack.used_redirects:
+            workspace.reporter.warn(f"--move {move} was not needed by any edit")
+    for name, step in restack.steps.items():
+        if step.carried.patch:
+            workspace.reporter.note("; ".join([f"{name}: {step.carried.outcome}", *step.carried.notes]))
+    carried = {name: step.carried.patch for name, step in restack.steps.items()}
+    return [patch for patch in carried.values() if patch], [name for name, patch in carried.items() if not patch]

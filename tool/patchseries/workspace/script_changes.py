@@ -1,0 +1,104 @@
+"""Run a patch script against a scratch copy of a series, and find out what it changed."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from patchseries.capture import landlock
+from patchseries.capture.redirect import Redirector
+from patchseries.capture.script import Run, run_script
+from patchseries.core.patch.model import Changes, File, to_bytes, to_text
+from patchseries.core.trees.paths import checked_path, is_metadata
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import differing_paths
+from patchseries.errors import SeriesError
+from patchseries.targets.folder import fill_folder
+from patchseries.targets.vendor_scan import Scanner, read_changes
+from patchseries.workspace.backport import Backport
+from patchseries.workspace.workspace import Workspace
+
+
+def changes_by_script(
+    workspace: Workspace, backport: Backport, command: Sequence[str], maps: Mapping[str, Path]
+) -> tuple[Changes, str]:
+    """What the command changes in the backport's origin, and the description in its script."""
+    stack, pins = backport.origin_stack, backport.target.pins | backport.origins
+    if not landlock.version():
+        workspace.reporter.warn(
+            "this system has no Landlock (Linux 5.13 and later do), so nothing stops the script from writing outside "
+            "its scratch copy, to a real install for one"
+        )
+    with tempfile.TemporaryDirectory(prefix="series-capture-") as scratch:
+        site = Path(scratch).resolve() / "checkout" / "python"
+        entries, scanner = stack.entries(), Scanner(None)
+        fill_folder(str(site), stack, lambda path, status: scanner.remember(path, status, entries[path].digest))
+        versions = {
+            path.partition("/")[0]: pins[pin].version
+            for pin, tree in stack.trees.items()
+            for path in tree.entries
+            if re.fullmatch(r"\w+/__init__\.py", path)
+        }
+        redirector, scanner = Redirector(site, set(versions)), Scanner(scanner.dump())
+        run = run_script(command, workspace.start, redirector, versions, maps)
+        _require_success(run)
+        found = scanner.scan(str(site), entries)
+        changed = read_changes(str(site), found, differing_paths(found, entries), "site")
+        changes = _cleaned(workspace, stack, changed, redirector)
+    if not changes:
+        raise SeriesError(
+            "the script changed nothing in the scratch copy; nothing was saved",
+            details=run.output.splitlines(),
+            hint="the pin or the series may have its change; if it takes a folder, pass {site} or {site}/PACKAGE",
+            code="changes-nothing",
+        )
+    for line in run.output.splitlines():
+        workspace.reporter.note(f"script: {line}")
+    return changes, run.description
+
+
+def _require_success(run: Run) -> None:
+    """A script that was denied a write may still exit 0, with only some of its edits made."""
+    if run.was_denied:
+        raise SeriesError(
+            "the script was denied access to a file; nothing was saved",
+            details=run.output.splitlines(),
+            hint="it may write only in scratch folders: pass it {site} for site-packages, and give any other folder "
+            "that it writes in a copy with --map PATH=DIR; to apply a diff, use `series import`",
+            code="write-denied",
+        )
+    if run.status:
+        raise SeriesError(
+            f"the script failed with status {run.status}; nothing was saved",
+            details=run.output.splitlines(),
+            hint="if it is for another release, name that with --from; if it did not find the package, pass it {site}; "
+            "if it did not find its own files, use --map PATH=DIR",
+            code="script-failed",
+        )
+
+
+def _cleaned(workspace: Workspace, stack: Stack, changes: Changes, redirector: Redirector) -> Changes:
+    """The changes without the script's backups and marker files, and without the scratch folder's path."""
+    kept: Changes = {}
+    originals = {old.data: path for path in changes if changes[path] and (old := stack.get(path))}
+    for path, file in changes.items():
+        is_backup = file and not stack.get(path) and _is_backup_name(path, originals.get(file.data))
+        if is_backup or is_metadata(path) or path.startswith("."):
+            workspace.reporter.warn(f"left out {path}, which is {'a backup' if is_backup else 'in no package'}")
+        elif file is None:
+            kept[path] = None
+        elif (text := redirector.restore(to_text(file.data))) is None:
+            raise SeriesError(
+                f"the script wrote its own or the packages' location into {path}",
+                hint="a patch must not depend on where it is installed; write that change with `series new`",
+            )
+        else:
+            kept[checked_path(path, "the script")] = File(to_bytes(text), file.executable)
+    return kept
+
+
+def _is_backup_name(path: str, original: str | None) -> bool:
+    """A copy that keeps the suffix could be imported, so it is no backup."""
+    return original is not None and Path(path).suffix != Path(original).suffix
