@@ -104,8 +104,7 @@ def test_two_copies_are_a_question(project, push):
     [
         (BASE, "not installed"),
         (installed(DEMO) | {f"{SITE}/demo/../../../../../../x.py": ""}, "leaves the tree"),
-        (installed(DEMO | {"demo/key.py": Link("/etc/shadow")}), "leaves the tree"),
-        (installed(DEMO | {"demo/up": Link("../../..")}), "leaves the tree"),
+        (installed({"demo/__init__.py": Link("/root/.cache/uv/demo.py")}), "no source files"),
     ],
 )
 def test_bad_images(project, push, layer, said):

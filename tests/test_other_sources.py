@@ -79,4 +79,5 @@ def test_bad_folders(project, tmp_path):
     folder = lay_out(tmp_path / "copied", DEMO)
     assert "not installed" in project.refused("pin add", f"other @ {folder.as_uri()}")
     (folder / "demo/out.py").symlink_to("../../repo/vendor-pins.toml")
-    assert "leaves the tree" in project.refused("pin add", f"demo @ {folder.as_uri()}")
+    assert "symlinks are left out: demo/out.py" in project.run("pin add", f"demo @ {folder.as_uri()}").err
+    assert project.json("vendor")["pins"][0]["files"] == len(DEMO)

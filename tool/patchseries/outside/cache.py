@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from patchseries.core.patch.model import sha256
 from patchseries.outside.packs import Packs
@@ -61,6 +61,7 @@ class Cache:
         self._packs = Packs(f"{self._folder}/packs")
 
     def get(self, digest: str) -> bytes | None:
+        """The blob with that SHA-256, if the cache has it undamaged."""
         loose = None if self._packs.is_known_to_have(digest) else read_file(self._blob(digest))
         if loose is not None and (data := _inflated(loose, digest)) is not None:
             return data
@@ -71,7 +72,7 @@ class Cache:
         return None
 
     def put_all(self, deflated: dict[str, bytes]) -> None:
-        """By digest. Blobs are raw deflate streams, so that a wheel's members are kept as they came."""
+        """Store blobs by digest. Each is a raw deflate stream, so that a wheel's members are kept as they came."""
         if len(deflated) >= _WORTH_A_PACK:
             path, data = self._packs.pack(deflated)
             self._write(path, data)
@@ -100,6 +101,7 @@ class Cache:
         self.put_all(waiting)
 
     def put(self, data: bytes) -> str:
+        """Store a blob, and give its SHA-256."""
         digest = sha256(data)
         self.put_all({digest: deflate(data)})
         return digest
@@ -114,7 +116,7 @@ class Cache:
         self._write(f"{self._folder}/notes/{name}", sha256(text).encode() + b"\n" + text)
 
     def get_artifact(self, digest: str) -> Path | None:
-        """A whole downloaded file."""
+        """The path of a whole downloaded file, if the cache has it undamaged."""
         path = Path(self._folder, "artifacts", digest)
         return path if path.is_file() and file_digest(path) == digest else None
 
@@ -123,16 +125,12 @@ class Cache:
         path.parent.mkdir(exist_ok=True)
         return download.replace(path)
 
-    @contextmanager
-    def held_back(self) -> Iterator[Cache]:
-        """A cache whose blobs join this one only if the block ends well."""
-        with self.scratch() as scratch:
-            yield (held := Cache(scratch))
-            for path in [path for path in Path(held._folder).rglob("*") if path.is_file()]:
-                target = Path(self._folder) / path.relative_to(held._folder)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                path.replace(target)
-            self._packs.rescan()
+    def temporary_file(self) -> IO[bytes]:
+        """A file on the cache's disk that is gone once it is closed, or the process is killed."""
+        import tempfile
+
+        os.makedirs(self._folder, exist_ok=True)
+        return tempfile.TemporaryFile(dir=self._folder)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from patchseries.errors import SeriesError
 from patchseries.outside.cache import Cache, default_folder
+from patchseries.outside.spool import Spool
 from patchseries.reporter import Reporter
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ MAX_FILES = 500_000
 
 
 def check_limits(what: str, files: int, total: int, largest: int) -> None:
+    """Refuse a source with too many files, too many bytes in all, or too large a file."""
     for amount, limit, unit in (
         (files, MAX_FILES, "files"),
         (total, MAX_UNPACKED_BYTES, "bytes of source"),
@@ -37,6 +38,8 @@ def check_limits(what: str, files: int, total: int, largest: int) -> None:
 
 
 class Access:
+    """The cache, the network and the indexes. Each is set up when it is first used, and threads may share it."""
+
     def __init__(
         self,
         root: Path,
@@ -45,13 +48,13 @@ class Access:
         offline: bool,
         index_url: str | None,
         cache_dir: Path | None,
-        pinned_sources: Callable[[], list[str]],
     ) -> None:
         self.root = root
         """What a pin's relative path is relative to."""
         self.reporter = reporter
-        self.pinned_sources = pinned_sources
-        """So that an image which several pins share is read once for all of them."""
+        self.layers_read: set[str] = set()
+        """The digests of the container layers that were read and checked through this object."""
+        self._spool: Spool | None = None
         self._turns: dict[str, threading.Lock] = {}
         self.is_online = not offline
         self._index_url = index_url
@@ -64,10 +67,20 @@ class Access:
     def cache(self) -> Cache:
         return Cache(self._cache_dir or default_folder())
 
+    @property
+    def spool(self) -> Spool:
+        """The source files of the container layers that were read, which a second pin may need too."""
+        with self._lock:
+            if self._spool is None:
+                self._spool = Spool(self.cache.temporary_file())
+            return self._spool
+
     def one_at_a_time(self, work: str) -> threading.Lock:
+        """A lock that keeps two threads from doing the same work."""
         return self._turns.setdefault(work, threading.Lock())
 
     def require_network(self, what: str) -> None:
+        """Refuse under --offline. Here and below, `what` names the thing that is needed, for that message."""
         if not self.is_online:
             raise SeriesError(
                 f"{what} is not in the cache, and --offline forbids the network",

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import re
 
-from patchseries.core.patch.model import to_text
+from patchseries.core.formats.metadata import import_names
 from patchseries.core.trees.paths import checked_path, is_source
 from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.outside.git import shallow_commit
 from patchseries.outside.urls import redacted, without_credentials
 from patchseries.sources.access import Access, check_limits
-from patchseries.sources.layout import UNKNOWN_VERSION, Wanted, version_in
-from patchseries.sources.snapshot import Snapshot, check_links
+from patchseries.sources.layout import UNKNOWN_VERSION, version_in
+from patchseries.sources.snapshot import Expectation, SourceSnapshot, warn_of_links
 from patchseries.sources.spelling import Source
 
 _SPELLING = re.compile(r"git\+((?:https?|ssh|git|file)://[^/]*/[^@]*)(?:@([^-].*))?")
 _SYMLINK = "120000"
 
 
-def read(access: Access, source: Source, afresh: bool) -> Snapshot:
+def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
     spelled = _SPELLING.fullmatch(source.url)
     if not spelled:
         raise SeriesError(
@@ -34,7 +34,8 @@ def read(access: Access, source: Source, afresh: bool) -> Snapshot:
     with access.cache.scratch() as scratch, shallow_commit(scratch, url, revision) as (commit, blobs, content):
         if not any(blob.path.startswith(prefix) for blob in blobs):
             raise SeriesError(f"the commit {commit} has no folder {subdirectory}", hint="correct #subdirectory=")
-        check_links(access, {x.path: to_text(content(x.name)) for x in blobs if x.mode == _SYMLINK}, source)
+        if expected.tree is None:
+            warn_of_links(access, (blob.path for blob in blobs if blob.mode == _SYMLINK), source)
         files = [blob for blob in blobs if blob.mode != _SYMLINK and is_source(blob.path, blob.size)]
         sizes = [blob.size for blob in files]
         check_limits(redacted(url), len(files), sum(sizes), max(sizes, default=0))
@@ -44,9 +45,9 @@ def read(access: Access, source: Source, afresh: bool) -> Snapshot:
         tree |= lifted
         with access.cache.batch() as put:
             entries = {path: Entry(put(content(x.name)), x.mode == "100755") for path, x in tree.items()}
-        own = ("", *Wanted.of(source).tops)
+        own = ("", *import_names(source.name))
         version = version_in({path: x.name for path, x in lifted.items() if path.rpartition("/")[0] in own}, content)
     if version == UNKNOWN_VERSION:
         tagged = re.fullmatch(r"v?(\d+(\.\d+)+[\w.]*)", revision)
         version = tagged[1] if tagged else f"0+g{commit[:9]}"
-    return Snapshot(source._replace(url=f"git+{without_credentials(url)}@{commit}"), version, entries)
+    return SourceSnapshot(source._replace(url=f"git+{without_credentials(url)}@{commit}"), version, entries)

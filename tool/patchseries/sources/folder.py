@@ -5,48 +5,64 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from patchseries.core.formats.metadata import import_names
 from patchseries.core.trees.paths import is_litter, is_source
 from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.sources.access import Access, check_limits
-from patchseries.sources.layout import Wanted, select
-from patchseries.sources.snapshot import Snapshot, check_links
+from patchseries.sources.file_view import FileView
+from patchseries.sources.selection import select
+from patchseries.sources.snapshot import Expectation, SourceSnapshot, listing_digest
 from patchseries.sources.spelling import Source
 
 
-def read(access: Access, source: Source, afresh: bool) -> Snapshot:
+def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
     folder = source.local_path(access.root)
     if not folder.is_dir():
         raise SeriesError(
-            f"{folder} is neither a folder nor a wheel", hint="for a saved image, use docker-archive:FILE"
+            f"{folder} is neither a folder nor a wheel", hint="for a saved container image, use docker-archive:FILE"
         )
-    prefix = f"{Wanted.of(source).tops[-1]}/" if _is_package_itself(folder, source) else ""
-    found = {prefix + os.path.relpath(entry.path, folder): entry for entry in _walk(str(folder), str(access.root))}
+    files = _walk(str(folder), str(access.root))
+    names = [*filter(None, [source.options.get("top")]), *import_names(source.name)]
+    if not (folder / "__init__.py").is_file() or any((folder / name).is_dir() for name in names):
+        return _snapshot(access, source, folder, files, "", expected)
+    # It is the package's own folder, which may have been renamed when it was copied.
+    top = source.options.get("top") or (folder.name if folder.name in names else names[1])
+    snapshot = _snapshot(access, source, folder, files, top, expected)
+    if expected.tree in (None, listing_digest(snapshot.entries)):
+        return snapshot
+    return _snapshot(access, source, folder, files, import_names(source.name)[-1], expected)  # as version 0.1 named it
+
+
+def _snapshot(
+    access: Access, source: Source, folder: Path, files: list[os.DirEntry[str]], top: str, expected: Expectation
+) -> SourceSnapshot:
+    """`top` is put before every path, unless it is empty."""
+    found = {os.path.join(top, os.path.relpath(entry.path, folder)): entry for entry in files}
+    links = {path: os.readlink(entry.path) for path, entry in found.items() if entry.is_symlink()}
 
     def content(path: str) -> bytes:
-        return Path(found[path].path).read_bytes() if found[path].is_file() else b""
+        return Path(found[path].path).read_bytes()
 
-    version, tree = select(source, found.keys(), content, mount=f"{folder}/")
-    check_links(access, {x: os.readlink(found[tree[x]]) for x in tree if found[tree[x]].is_symlink()}, source)
-    stats = {path: found[tree[path]].stat() for path in tree if found[tree[path]].is_file(follow_symlinks=False)}
-    stats = {path: stat for path, stat in stats.items() if is_source(path, stat.st_size)}
-    sizes = [stat.st_size for stat in stats.values()]
-    check_limits(str(folder), len(sizes), sum(sizes), max(sizes, default=0))
-    with access.cache.batch() as put:
-        entries = {x: Entry(put(content(tree[x])), bool(stat.st_mode & 0o100)) for x, stat in stats.items()}
-    return Snapshot(source, version, entries)
+    def entries_of(tree: dict[str, str]) -> dict[str, Entry]:
+        stats = {path: found[origin].stat() for path, origin in tree.items()}
+        stats = {path: stat for path, stat in stats.items() if is_source(path, stat.st_size)}
+        sizes = [stat.st_size for stat in stats.values()]
+        check_limits(str(folder), len(sizes), sum(sizes), max(sizes, default=0))
+        with access.cache.batch() as put:
+            return {path: Entry(put(content(tree[path])), bool(stat.st_mode & 0o100)) for path, stat in stats.items()}
 
-
-def _is_package_itself(folder: Path, source: Source) -> bool:
-    return (folder / "__init__.py").is_file() and not any((folder / top).is_dir() for top in Wanted.of(source).tops)
+    selection = select(access, source, FileView(found, links, content, str(folder)), entries_of, expected.tree)
+    return SourceSnapshot(source, selection.version, selection.entries)
 
 
 def _walk(top: str, repository: str) -> list[os.DirEntry[str]]:
+    """The regular files and symlinks at any depth, less those of tools' folders and of our own vendor/."""
     files, folders = [], [top]
     for folder in folders:
         for entry in os.scandir(folder):
-            if not entry.is_dir(follow_symlinks=False):
+            if entry.is_symlink() or entry.is_file():
                 files.append(entry)
-            elif not is_litter(f"{entry.name}/x") and entry.path != f"{repository}/vendor":
+            elif entry.is_dir() and not is_litter(f"{entry.name}/x") and entry.path != f"{repository}/vendor":
                 folders.append(entry.path)
     return files

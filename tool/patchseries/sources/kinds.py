@@ -13,13 +13,20 @@ from patchseries.errors import SeriesError, UsageError
 from patchseries.sources import release
 from patchseries.sources.access import Access
 from patchseries.sources.cached_tree import CachedTree
-from patchseries.sources.snapshot import Read, Snapshot, SnapshotTree, pin_snapshot
+from patchseries.sources.snapshot import (
+    Expectation,
+    ReadSnapshot,
+    SnapshotTree,
+    SourceSnapshot,
+    pin_snapshot,
+    read_pinned,
+)
 from patchseries.sources.spelling import Source, parse_source
 
 if TYPE_CHECKING:
     from packaging.version import Version
 
-_SNAPSHOT_MODULES = {"folder": "folder", "git": "commit", "image": "container.read"}
+_SNAPSHOT_MODULES = {"folder": "folder", "git": "commit", "container": "container.read"}
 
 
 def resolve(
@@ -38,7 +45,7 @@ def resolve(
         from patchseries.sources import single_wheel
 
         return single_wheel.resolve(access, source, platform)
-    if previous and source.kind in ("release", "image"):
+    if previous and source.kind in ("release", "container"):
         platform = platform or previous.platform
     if source.kind == "release":
         recorded_index = previous.index_url if previous else None
@@ -60,6 +67,21 @@ def open_tree(access: Access, pin: Pin) -> CachedTree:
 
         return single_wheel.open_tree(access, source, pin)
     return SnapshotTree(access, source, pin, _read_snapshot)
+
+
+def installed_in(access: Access, pin: Pin) -> str | None:
+    """The folder in a pinned container image that the pin's paths are relative to. None for other kinds of pin.
+
+    A pin that does not record it has its container image read again.
+    """
+    if pin.installed_in or pin.source is None:
+        return pin.installed_in
+    source = parse_source(pin.source)
+    if source.kind != "container" or "tree" not in pin.digests:
+        return None
+    if "path" in source.options:
+        return f"/{source.options['path'].strip('/')}"
+    return read_pinned(access, source, pin, _read_snapshot).installed_in
 
 
 def final_releases(access: Access, pin: Pin) -> list[Version]:
@@ -84,6 +106,6 @@ def _require_usable_platform(source: Source, platform: str) -> None:
         raise UsageError(f"`{platform}` is not a platform", hint="spell it OS/ARCH, such as linux/amd64 or linux/arm64")
 
 
-def _read_snapshot(access: Access, source: Source, afresh: bool) -> Snapshot:
-    read: Read = import_module(f"patchseries.sources.{_SNAPSHOT_MODULES[source.kind]}").read
-    return read(access, source, afresh)
+def _read_snapshot(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+    read: ReadSnapshot = import_module(f"patchseries.sources.{_SNAPSHOT_MODULES[source.kind]}").read
+    return read(access, source, expected)

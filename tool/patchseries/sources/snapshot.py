@@ -1,10 +1,9 @@
-"""Sources that have no RECORD are read whole. The pin's `tree` is the digest of their listing."""
+"""A commit, a folder or a container image is read whole. The pin's `tree` is the digest of its list of files."""
 
 from __future__ import annotations
 
 import json
-import posixpath
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from patchseries.core.formats.metadata import normalized
@@ -13,81 +12,94 @@ from patchseries.core.patch.model import sha256
 from patchseries.core.trees.paths import checked_path
 from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError, abridged
-from patchseries.sources.access import Access
+from patchseries.sources.access import TEAMMATE_HINT, Access
 from patchseries.sources.cached_tree import CachedTree
 from patchseries.sources.spelling import Source
 
 
-class Snapshot(NamedTuple):
+class SourceSnapshot(NamedTuple):
+    """What a source held when it was read. The content of its entries is in the cache."""
+
     source: Source
-    """Resolved, so that reading it again gives the same."""
+    """With a tag or branch replaced by a digest or hash, so that reading it again gives the same."""
     version: str
     entries: dict[str, Entry]
-    """Their content is in the cache."""
-
-    @property
-    def listing(self) -> bytes:
-        return json.dumps(self.entries, sort_keys=True, separators=(",", ":")).encode()
+    installed_in: str | None = None
 
 
-Read = Callable[[Access, Source, bool], Snapshot]
-"""The last argument says to trust nothing that was cached."""
+class Expectation(NamedTuple):
+    """What is known about a source before it is read."""
+
+    tree: str | None = None
+    """The digest of an existing pin's tree. None while a new pin is made."""
+    distrust_cache: bool = False
 
 
-def pin_snapshot(access: Access, source: Source, read: Read) -> Pin:
-    snapshot = read(access, source, False)
+ReadSnapshot = Callable[[Access, Source, Expectation], SourceSnapshot]
+
+
+def listing_digest(entries: dict[str, Entry]) -> str:
+    return sha256(_listing(entries))
+
+
+def pin_snapshot(access: Access, source: Source, read: ReadSnapshot) -> Pin:
+    snapshot = read(access, source, Expectation())
     for path in snapshot.entries:
         checked_path(path, str(snapshot.source))
-    package, digest = normalized(source.name), access.cache.put(snapshot.listing)
-    return Pin(package, package, snapshot.version, (), str(snapshot.source), {"tree": digest}, {})
+    package, digests = normalized(source.name), {"tree": access.cache.put(_listing(snapshot.entries))}
+    return Pin(
+        package, package, snapshot.version, (), str(snapshot.source), digests, {}, installed_in=snapshot.installed_in
+    )
 
 
-def check_links(access: Access, links: Mapping[str, str], source: Source) -> None:
-    """`links` are a tree's symlinks and what they point at. A tree holds none, and none may leave it."""
-    for path, target in sorted(links.items()):
-        if posixpath.normpath(posixpath.join(posixpath.dirname(path), target)).partition("/")[0] in ("", ".."):
-            raise SeriesError(
-                f"{source.name}: the link {path} points at {target}, which leaves the tree",
-                hint="pin a copy in which that is a real file or folder (`cp -rL` makes one)",
-            )
-    if links:
-        access.reporter.warn(f"{source.name}: symlinks are left out: {', '.join(abridged(sorted(links), 3))}")
+def read_pinned(
+    access: Access, source: Source, pin: Pin, read: ReadSnapshot, *, distrust_cache: bool = False
+) -> SourceSnapshot:
+    """Read an existing pin's source again, and check it against the pin."""
+    try:
+        snapshot = read(access, source, Expectation(pin.digests["tree"], distrust_cache))
+    except SeriesError as error:
+        if access.is_online:
+            error.hints.append(TEAMMATE_HINT)
+        raise
+    if (found := listing_digest(snapshot.entries)) != pin.digests["tree"]:
+        raise SeriesError(
+            f"{source} does not match the digest of the pin {pin.name}",
+            details=[f"expected {pin.digests['tree']}", f"found    {found}"],
+            hint="restore what was pinned, or move the pin to what is there now with `series refresh --to`",
+        )
+    access.cache.put(_listing(snapshot.entries))
+    return snapshot
+
+
+def warn_of_links(access: Access, links: Iterable[str], source: Source) -> None:
+    """A tree holds no symlinks, so these cannot be patched."""
+    if paths := sorted(links):
+        access.reporter.warn(f"{source.name}: symlinks are left out: {', '.join(abridged(paths, 3))}")
+
+
+def _listing(entries: dict[str, Entry]) -> bytes:
+    return json.dumps(entries, sort_keys=True, separators=(",", ":")).encode()
 
 
 class SnapshotTree(CachedTree):
-    def __init__(self, access: Access, source: Source, pin: Pin, read: Read) -> None:
+    """If the cache lacks any of its files, the whole source is read again."""
+
+    def __init__(self, access: Access, source: Source, pin: Pin, read: ReadSnapshot) -> None:
         self._access, self._source, self._pin, self._read = access, source, pin, read
-        listing = access.cache.get(pin.digests["tree"]) or self._read_again(afresh=False)
+        listing = access.cache.get(pin.digests["tree"]) or _listing(read_pinned(access, source, pin, read).entries)
         entries = {checked_path(path, pin.name): Entry(*entry) for path, entry in json.loads(listing).items()}
         super().__init__(entries, access.cache)
 
     def fetch(self, paths: list[str], take: Callable[[str, bytes], None]) -> None:
-        self._read_again(afresh=False)
+        read_pinned(self._access, self._source, self._pin, self._read)
         for path in paths:
             if (data := self._cache.get(self.entries[path].digest)) is None:
                 raise SeriesError(f"the cache lost {path} as soon as it was written", hint="check the cache's disk")
             take(path, data)
 
     def verify_whole(self) -> None:
-        self._read_again(afresh=True)
+        read_pinned(self._access, self._source, self._pin, self._read, distrust_cache=True)
 
     def cache_keys(self) -> tuple[list[str], list[str]]:
         return [self._pin.digests["tree"]], []
-
-    def _read_again(self, *, afresh: bool) -> bytes:
-        try:
-            listing = self._read(self._access, self._source, afresh).listing
-        except SeriesError as error:
-            if self._access.is_online:
-                error.hints.append(
-                    "a teammate who has it cached can pass it on: `series vendor --save`, then --restore"
-                )
-            raise
-        if sha256(listing) != self._pin.digests["tree"]:
-            raise SeriesError(
-                f"{self._source} does not match the digest of the pin {self._pin.name}",
-                details=[f"expected {self._pin.digests['tree']}", f"found    {sha256(listing)}"],
-                hint="restore what was pinned, or move the pin to what is there now with `series refresh --to`",
-            )
-        self._access.cache.put(listing)
-        return listing

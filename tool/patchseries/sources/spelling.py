@@ -15,17 +15,19 @@ _SPELLINGS = (
     "spell it NAME, NAME==VERSION or 'NAME @ URL', where URL is a wheel's, file:PATH, git+URL@REV, "
     "docker://REF or docker-archive:FILE"
 )
-_KINDS = {"http": "wheel", "https": "wheel", "docker": "image", "docker-archive": "image", "file": "folder"}
+_KINDS = {"http": "wheel", "https": "wheel", "docker": "container", "docker-archive": "container", "file": "folder"}
 
 _OPTIONS = {
     "wheel": ("sha256",),
     "git": ("subdirectory",),
     "folder": ("path", "top"),
-    "image": ("path", "top", "image", "digest"),
+    "container": ("path", "top", "image", "digest"),
 }
 
 
 class Source(NamedTuple):
+    """A parsed NAME, NAME==VERSION or NAME @ URL#OPTIONS."""
+
     name: str
     specifier: str
     url: str
@@ -35,6 +37,7 @@ class Source(NamedTuple):
 
     @property
     def kind(self) -> str:
+        """One of release, wheel, git, folder and container; empty for a URL of no known kind."""
         if not self.url:
             return "release"
         scheme = self.url.partition(":")[0]
@@ -43,6 +46,7 @@ class Source(NamedTuple):
         return "git" if scheme.startswith("git+") else _KINDS.get(scheme, "")
 
     def local_path(self, base: Path) -> Path:
+        """The existing file or folder that the URL names. A relative path starts at `base`."""
         path = unquote(re.sub(r"^[\w+-]+:(//(localhost)?(?=/))?", "", self.url))
         path_from_base = (base / os.path.expanduser(path)).resolve()
         if not path_from_base.exists():
@@ -50,7 +54,7 @@ class Source(NamedTuple):
         return path_from_base
 
     def relative_to(self, root: Path, base: Path) -> Source:
-        """With its path relative to the repository, if it lies inside."""
+        """The same source, with its path relative to the repository `root` if it lies inside, and else absolute."""
         path, scheme = self.local_path(base), self.url.partition(":")[0]
         if path.is_relative_to(root):
             return self._replace(url=f"{scheme}:{quote(str(path.relative_to(root)), errors='surrogateescape')}")
@@ -78,8 +82,8 @@ def parse_source(text: str) -> Source:
     if unknown := source.options.keys() - _OPTIONS.get(source.kind, ()) - {"egg"}:
         known = ", ".join(f"#{key}=" for key in _OPTIONS.get(source.kind, ()))
         raise SeriesError(f"#{min(unknown)}= means nothing for this source", hint=f"it takes {known or 'no options'}")
-    if source.kind == "image" and re.match(r"docker://[^/]*@(?!sha256:)", url):
-        raise SeriesError("an image's reference cannot hold credentials", hint="run `docker login` instead")
+    if source.kind == "container" and re.match(r"docker://[^/]*@(?!sha256:)", url):
+        raise SeriesError("a container image's reference cannot hold credentials", hint="run `docker login` instead")
     if not source.kind or requirement.marker or (not url and name.endswith(".whl")):
         raise invalid
     return source

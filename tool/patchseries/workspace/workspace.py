@@ -58,7 +58,6 @@ class Workspace:
             offline=self._offline,
             index_url=self._index_url,
             cache_dir=self._cache_dir,
-            pinned_sources=lambda: [pin.source for pin in self.repo.pins.values() if pin.source],
         )
 
     @contextmanager

@@ -5,35 +5,37 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from patchseries.core.formats.platforms import fits_platform
 from patchseries.core.patch.model import sha256
 from patchseries.errors import SeriesError
 
-T = TypeVar("T")
-
 
 class Layer(NamedTuple):
     digest: str
     size: int
-    location: str
+    location: str = ""
+    """Its path in the older `docker save` layout."""
     is_digest_of_tar: bool = False
     """The older `docker save` layout names a layer by its content once decompressed."""
 
 
-class Image(NamedTuple):
+class ContainerImage(NamedTuple):
+    """One platform's container image. Its manifest is fetched only when `layers` is called."""
+
     digest: str
     platform: str
     names: list[str]
     layers: Callable[[], list[Layer]]
 
 
-ReadLayer = Callable[[Layer, Callable[[IO[bytes]], Any]], Any]
+OpenLayer = Callable[[Layer], IO[bytes]]
 
 
 @contextmanager
 def well_formed(where: str) -> Iterator[None]:
+    """Turn the errors that a document of the wrong shape causes into one that says so."""
     try:
         yield
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError):
@@ -43,11 +45,12 @@ def well_formed(where: str) -> Iterator[None]:
 
 
 def verified(data: bytes, digest: str | None, where: str) -> Any:
+    """The JSON in `data`, which must have `digest` if that is given."""
     if digest not in (None, found := f"sha256:{sha256(data)}"):
         raise SeriesError(
             f"{where}: a manifest or configuration does not match its digest",
             details=[f"expected {digest}", f"found    {found}"],
-            hint="the image is damaged or was tampered with; fetch or save it again",
+            hint="the container image is damaged or was tampered with; fetch or save it again",
         )
     return json.loads(data)
 
@@ -58,42 +61,64 @@ def platform_of(config: dict[str, str]) -> str:
 
 def images_in(
     document: Any, digest: str, manifest: Callable[[str], Any], config: Callable[[str], Any], names: list[str]
-) -> Iterator[Image]:
-    """`manifest` and `config` fetch by digest; the first gives None for what an archive left out."""
+) -> Iterator[ContainerImage]:
+    """The container images that a manifest or an index holds, without attestations and signatures.
+
+    `manifest` and `config` fetch a document by its digest, and give None for one that an archive left out.
+    """
 
     def layers(own: Any) -> list[Layer]:
-        return [Layer(layer["digest"], int(layer["size"]), layer["digest"]) for layer in own["layers"]]
+        return [Layer(layer["digest"], int(layer["size"])) for layer in own["layers"]]
 
     def listed(each: str) -> Callable[[], list[Layer]]:
         return lambda: layers(manifest(each))
 
     if "manifests" not in document:
-        yield Image(digest, platform_of(config(document["config"]["digest"])), names, lambda: layers(document))
+        platform = platform_of(config(document["config"]["digest"]) or {})
+        if all("tar" in layer.get("mediaType", "tar") for layer in document["layers"]) and "unknown" not in platform:
+            yield ContainerImage(digest, platform, names, lambda: layers(document))
         return
     for row in document["manifests"]:
-        own = names + [value for key, value in row.get("annotations", {}).items() if key.endswith(".name")]
-        if "platform" not in row:
+        own = names + [value for key, value in (row.get("annotations") or {}).items() if key.endswith(".name")]
+        if not row.get("platform") or row.get("mediaType", "").endswith(("index.v1+json", "list.v2+json")):
             inner = manifest(row["digest"])
             yield from images_in(inner, row["digest"], manifest, config, own) if inner else ()
-        elif row["platform"]["os"] != "unknown":  # those are attestations
-            yield Image(row["digest"], platform_of(row["platform"]), own, listed(row["digest"]))
+        elif row["platform"]["os"] != "unknown":
+            yield ContainerImage(row["digest"], platform_of(row["platform"]), own, listed(row["digest"]))
 
 
-def choose(images: list[Image], options: dict[str, str], where: str) -> Image:
-    images = list({image.digest: image for image in images}.values())
+def choose(images: list[ContainerImage], options: dict[str, str], where: str) -> ContainerImage:
+    """The only one that fits the options `platform`, `image` and `digest`. Several tags of one count as one."""
+    by_digest: dict[str, ContainerImage] = {}
+    for image in images:
+        earlier = by_digest.get(image.digest)
+        by_digest[image.digest] = image._replace(names=earlier.names + image.names) if earlier else image
+    images = list(by_digest.values())
     platform, name, digest = (options.get(key) for key in ("platform", "image", "digest"))
-    fitting = [
-        image
-        for image in images
-        if (not platform or fits_platform(platform, image.platform))
-        and (not name or any(f"/{each}".endswith(f"/{name}") for each in image.names))
-        and digest in (None, image.digest)
-    ]
-    if len(fitting) != 1:
-        is_by_name = len({image.platform for image in fitting or images}) < len(fitting or images) or name
-        raise SeriesError(
-            f"{where} holds several images" if fitting else f"{where} has no image for {platform or name or digest}",
-            details=[" ".join([image.platform, *image.names[:1]]) for image in fitting or images],
-            hint="choose one by adding #image=NAME:TAG to the source" if is_by_name else "choose one with --platform",
-        )
-    return fitting[0]
+    named = [image for image in images if digest in (None, image.digest) and (not name or _has_name(image, name))]
+    fitting = [image for image in named if not platform or fits_platform(platform, image.platform)]
+    if len(fitting) == 1:
+        return fitting[0]
+    shown = fitting or named or images
+    if fitting:
+        message = f"{where} holds several container images"
+    else:
+        message = f"{where} has no container image for {platform if named else name or digest or 'any platform'}"
+    if named and (not fitting or len({image.platform for image in fitting}) > 1):
+        hint = "choose one with --platform"
+    elif all(image.names for image in shown):
+        hint = "choose one by adding #image=NAME:TAG to the source"
+    else:
+        hint = "choose one by adding #digest=DIGEST to the source"
+    details = [" ".join([image.platform, *dict.fromkeys(image.names or [image.digest])]) for image in shown]
+    raise SeriesError(message, details=details, hint=hint)
+
+
+def _has_name(image: ContainerImage, name: str) -> bool:
+    """Either name may lack the registry, as Docker's own do, and `latest` need not be said."""
+    wanted = {name, name if ":" in name.rpartition("/")[2] else f"{name}:latest"}
+    return any(
+        f"/{own}".endswith(f"/{each}") or (":" in own and each.endswith(f"/{own}"))
+        for own in image.names
+        for each in wanted
+    )

@@ -1,4 +1,4 @@
-"""docker://REF and docker-archive:FILE."""
+"""Read a package from docker://REF or docker-archive:FILE."""
 
 from __future__ import annotations
 
@@ -6,24 +6,24 @@ import json
 from typing import Any
 
 from patchseries.core.patch.model import sha256
-from patchseries.core.trees.tree import Entry
 from patchseries.sources.access import Access
 from patchseries.sources.container.archive import open_archive
-from patchseries.sources.container.layers import merged_files
-from patchseries.sources.container.manifests import Image, ReadLayer, choose, images_in, verified, well_formed
-from patchseries.sources.layout import Wanted, select
-from patchseries.sources.snapshot import Snapshot, check_links
-from patchseries.sources.spelling import Source, parse_source
+from patchseries.sources.container.filesystem import ContainerFilesystem
+from patchseries.sources.container.manifests import ContainerImage, OpenLayer, choose, images_in, verified, well_formed
+from patchseries.sources.selection import select
+from patchseries.sources.snapshot import Expectation, SourceSnapshot
+from patchseries.sources.spelling import Source
 
 
-def read(access: Access, source: Source, afresh: bool) -> Snapshot:
+def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+    # The options that choose a container image give way to its digest. Those that find the package in it stay.
     kept = {key: value for key, value in source.options.items() if key in ("path", "top")}
     with well_formed(source.url):
         if source.url.startswith("docker-archive:"):
-            with open_archive(source.local_path(access.root)) as archive:
+            with open_archive(source.local_path(access.root), access.cache) as archive:
                 image = choose(archive.images(), source.options, source.url)
                 resolved = source._replace(options=kept | {"digest": image.digest})
-                return _snapshot(access, resolved, image, archive.read_layer, afresh)
+                return _snapshot(access, resolved, image, archive.open_layer, expected)
         from patchseries.outside.registry import Registry
 
         registry = Registry(access.http(source.url), source.url.removeprefix("docker://"))
@@ -31,24 +31,22 @@ def read(access: Access, source: Source, afresh: bool) -> Snapshot:
         def manifest(digest: str) -> Any:
             return verified(registry.manifest(digest), digest, source.url)
 
-        def config(digest: str) -> Any:
+        def configuration(digest: str) -> Any:
             return verified(registry.configuration(digest), digest, source.url)
 
         data = registry.manifest()
         verified(data, registry.digest, source.url)
-        images = list(images_in(json.loads(data), f"sha256:{sha256(data)}", manifest, config, []))
+        images = list(images_in(json.loads(data), f"sha256:{sha256(data)}", manifest, configuration, []))
         image = choose(images, source.options, source.url)
         resolved = source._replace(url=f"{source.url.partition('@')[0]}@{image.digest}", options=kept)
-        return _snapshot(
-            access, resolved, image, lambda layer, scan: scan(registry.open_layer(layer.digest, layer.size)), afresh
-        )
+        return _snapshot(access, resolved, image, lambda layer: registry.open_layer(layer.digest, layer.size), expected)
 
 
-def _snapshot(access: Access, source: Source, image: Image, read_layer: ReadLayer, afresh: bool) -> Snapshot:
-    others = [parse_source(text) for text in access.pinned_sources() if " @ docker" in text]
-    wanted = list(dict.fromkeys(map(Wanted.of, [source, *others])))
-    files = merged_files(access, image.layers(), read_layer, wanted, afresh=afresh)
-    version, tree = select(source, files, lambda path: access.cache.get(files[path].digest) or b"")
-    members = {path: files[origin] for path, origin in tree.items()}
-    check_links(access, {path: member.link for path, member in members.items() if not member.digest}, source)
-    return Snapshot(source, version, {path: Entry(*member[:2]) for path, member in members.items() if member.digest})
+def _snapshot(
+    access: Access, source: Source, image: ContainerImage, open_layer: OpenLayer, expected: Expectation
+) -> SourceSnapshot:
+    with access.one_at_a_time(image.digest):
+        files = ContainerFilesystem(access, image.layers(), open_layer, distrust_cache=expected.distrust_cache)
+        version, entries, origins, root = select(access, source, files.view, files.entries_of, expected.tree)
+        files.keep(origins[path] for path in entries)
+    return SourceSnapshot(source, version, entries, None if root is None else f"/{root}")

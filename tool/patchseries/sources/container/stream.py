@@ -16,7 +16,13 @@ from patchseries.outside.cache import CHUNK
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError)
 
 
+def zstd_reader(packed: IO[bytes]) -> Any:
+    return zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True, closefd=False)
+
+
 class _Tap(io.RawIOBase):
+    """Shows each listener the bytes that are read through it."""
+
     def __init__(self, stream: Any, *listeners: Callable[[bytes], object]) -> None:
         self._stream, self._listeners = stream, listeners
 
@@ -43,7 +49,7 @@ class LayerStream:
         if magic.startswith(b"\x1f\x8b"):
             plain = gzip.GzipFile(fileobj=self._packed)
         elif magic.startswith(zstandard.FRAME_HEADER):
-            plain = zstandard.ZstdDecompressor().stream_reader(self._packed, read_across_frames=True, closefd=False)
+            plain = zstd_reader(self._packed)
         self._plain = io.BufferedReader(_Tap(plain, *tar_listeners), CHUNK)
         self._position = 0
 
@@ -60,7 +66,7 @@ class LayerStream:
             pass
 
     def finish(self) -> str:
-        """Read to the end; gives the digest."""
+        """Read to the end, and give the layer's digest."""
         while self._plain.read(CHUNK) or self._packed.read(CHUNK):
             pass
         return f"sha256:{self._hash.hexdigest()}"
