@@ -7,7 +7,7 @@ from patchseries.cli.shared.options import Files
 @app.command()
 def add(paths: Files, image: ImageOption = None) -> None:
     """Do nothing: refresh sees every change by itself."""
-    from patchseries.commands.edit import files_to_edit
+    from patchseries.commands.add import add
 
-    files_to_edit(workspace(), paths, image)
+    add(workspace(), paths, image)
     reporter.note("no need to add files: `series refresh` sees every change")

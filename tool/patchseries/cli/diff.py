@@ -11,7 +11,7 @@ from patchseries.cli.shared.usage import at_most_one
 from patchseries.core.patch.model import to_text
 
 
-@app.command()
+@app.command(epilog="Example: series diff -z -s glm53-sm90")
 def diff(
     paths: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="Default: all.")] = None,
     image: ImageOption = None,

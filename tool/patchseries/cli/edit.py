@@ -12,7 +12,7 @@ def edit(paths: Files, image: ImageOption = None) -> None:
     """Open files of vendor/IMAGE/ in $EDITOR."""
     from patchseries.commands.edit import files_to_edit
 
-    found = files_to_edit(workspace(), paths, image)
+    found = files_to_edit(workspace(), paths, image).files
     for path in found:
         os.makedirs(os.path.dirname(path), exist_ok=True)
     edit_files(found)

@@ -10,10 +10,10 @@ from patchseries.cli.shared.editor import edit_text
 from patchseries.cli.shared.options import PatchArgument
 from patchseries.cli.shared.plain import say, say_bytes, say_json
 from patchseries.cli.shared.usage import at_most_one
-from patchseries.core.patch.model import to_text
+from patchseries.core.patch.model import to_bytes, to_text
 
 
-@app.command()
+@app.command(epilog="Example: echo 'Forwarded: no' | series header -a -s glm53-sm90 pdl-off-sm12")
 def header(
     patch: PatchArgument = None,
     image: ImageOption = None,
@@ -27,13 +27,15 @@ def header(
 
     at_most_one({"-r": replace, "-a": append, "-e": edit})
     opened = workspace()
-    name, text = header(opened, image, patch)
+    found = header(opened, image, patch)
     if edit:
-        with edit_text(text) as edited:
-            set_header(opened, edited, image, name)
+        with edit_text(to_bytes(found.header)) as edited:
+            found = set_header(opened, to_text(edited), image, found.patch, replacing=found.header)
     elif replace or append:
-        set_header(opened, sys.stdin.buffer.read(), image, name, append=append)
+        found = set_header(opened, to_text(sys.stdin.buffer.read()), image, found.patch, append=append)
     if as_json:
-        say_json({"patch": name, "header": to_text(header(opened, image, name)[1])})
+        say_json(found)
+    elif replace or append or edit:
+        say(f"changed the header of {found.patch}")
     else:
-        say(f"changed the header of {name}") if replace or append or edit else say_bytes(text)
+        say_bytes(to_bytes(found.header))

@@ -8,7 +8,7 @@ from patchseries.cli.shared.app import ImageOption, Json, app, workspace
 from patchseries.cli.shared.plain import say, say_json
 
 
-@app.command()
+@app.command(epilog="Example: series new -s glm53-sm90 vllm/wider-tile -m 'Use a wider tile on SM90'")
 def new(
     name: Annotated[str, typer.Argument(help="PIN/NAME, or NAME where the pin is plain.")],
     image: ImageOption = None,

@@ -21,7 +21,7 @@ pin_app = App(cls=Group, help="Add, list, rename or remove pins.")
 app.add_typer(pin_app, name="pin")
 
 
-@pin_app.command("add")
+@pin_app.command("add", epilog="Example: series pin add vllm==0.30.0")
 def pin_add(
     source: Annotated[str, typer.Argument(help="NAME, NAME==VERSION or 'NAME @ URL'.")],
     name: Annotated[
@@ -30,7 +30,7 @@ def pin_add(
     platform: Platform = None,
     as_json: Json = False,
 ) -> None:
-    """Pin a release, a wheel, a commit, an image or a folder."""
+    """Pin a release, a wheel, a commit, a container image or a folder."""
     from patchseries.commands.pin import add_pin
 
     pin = add_pin(workspace(), source, name=name, platform=platform)
@@ -60,9 +60,20 @@ def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)]
     say(f"{pin}: removed the pin of {remove_pin(workspace(), pin).label}")
 
 
+@pin_app.command("rename", epilog="Example: series pin rename vllm-glm53-sm90 vllm-next")
+def pin_rename(
+    pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], new_name: str, as_json: Json = False
+) -> None:
+    """Rename a pin, with its folder of patches and their lines in every series."""
+    from patchseries.commands.pin import rename_pin
+
+    done = rename_pin(workspace(), pin, new_name)
+    say_json(done) if as_json else say(f"renamed the pin {done.old} to {done.new}")
+
+
 @pin_app.command("sync")
 def pin_sync(as_json: Json = False) -> None:
-    """Rewrite the files tables after patches were edited by hand."""
+    """Rewrite the files tables after patches were edited by hand or merged by git."""
     from patchseries.commands.pin import sync_pins
 
     changed = sync_pins(workspace())

@@ -8,11 +8,10 @@ from patchseries.cli.shared.app import ImageOption, Json, app, workspace
 from patchseries.cli.shared.options import Every, Goal, Quiet
 from patchseries.cli.shared.plain import say_json
 from patchseries.cli.shared.top_change import say_top_change
-from patchseries.cli.shared.usage import at_most_one
 from patchseries.errors import SeriesError
 
 
-@app.command()
+@app.command(epilog="Example: series push -s glm53-sm90 pdl-off-sm12")
 def push(
     goal: Goal = None,
     image: ImageOption = None,
@@ -24,12 +23,11 @@ def push(
     """Apply the next patch, so many, or all up to the one named."""
     from patchseries.commands.push import push
 
-    at_most_one({"-a": every, "a count or a patch": goal})
-    moved = push(workspace(), image, goal, every=every, force=force)
-    say_json(moved) if as_json else say_top_change("pushed", [] if quiet else moved.patches, moved.top)
-    if moved.rejects:
+    change = push(workspace(), image, goal, every=every, force=force)
+    say_json(change) if as_json else say_top_change("pushed", [] if quiet else change.patches, change.top)
+    if change.rejects:
         raise SeriesError(
-            f"{moved.top} applied only in part",
-            details=moved.rejects,
-            hint="make those changes by hand, then run `series refresh`",
+            f"{change.top} applied only in part",
+            details=change.rejects,
+            hint=f"make those changes by hand, then run `series refresh {change.image}`",
         )

@@ -13,4 +13,9 @@ def top(image: ImageOption = None, as_json: Json = False) -> None:
     found = position(workspace(), image)
     say_json(found) if as_json else say(*found.applied[-1:])
     if found.top is None:
-        raise SeriesError(f"no patch is applied in vendor/{found.image}", hint="run `series push` or `series new NAME`")
+        command = "push" if found.unapplied else "new NAME"
+        raise SeriesError(
+            f"no patch is applied in vendor/{found.image}",
+            hint=f"run `series {command} -s {found.image}`",
+            code="no-patch-applied",
+        )

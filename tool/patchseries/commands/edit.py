@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from patchseries.errors import SeriesError
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
 
-def files_to_edit(workspace: Workspace, paths: list[str], image: str | None = None) -> list[str]:
-    """Where these files are, for an editor; the top patch will take their changes."""
+class FilesToEdit(NamedTuple):
+    patch: str
+    """The top patch, which will take their changes."""
+    files: list[str]
+    """Absolute paths."""
+
+
+def files_to_edit(workspace: Workspace, paths: Sequence[str], image: str | None = None) -> FilesToEdit:
+    """Find `paths` in the image's vendor folder. Each is relative to the start folder, or to the top of that one."""
     with workspace.reading():
         state = VendorState(workspace, image)
-        _ = state.top
-        return [f"{state.folder.path}/{state.folder.path_of(path, workspace.start)}" for path in paths]
+        top, folder = state.top, state.folder
+        found = [folder.path_of(path, workspace.start) for path in paths]
+        if skipped := list(filter(folder.would_skip, found)):
+            raise SeriesError(
+                "`series refresh` leaves these files out, as backups or by git's ignore rules",
+                details=skipped,
+                hint="choose another name, or exempt the file in .gitignore with a line that begins with `!`",
+            )
+        return FilesToEdit(top, [f"{folder.path}/{path}" for path in found])

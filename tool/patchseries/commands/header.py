@@ -3,30 +3,50 @@
 from __future__ import annotations
 
 from codecs import BOM_UTF8
+from typing import NamedTuple
 
+from patchseries.core.patch.model import to_bytes, to_text
 from patchseries.core.patch.parse import check_header
 from patchseries.core.patch.render import join_header
-from patchseries.workspace.vendor_state import Named, VendorState
+from patchseries.core.patch.unreadable import is_plain_header
+from patchseries.errors import SeriesError
+from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
 
-def header(workspace: Workspace, image: str | None = None, patch: str | None = None) -> tuple[str, bytes]:
-    """The patch's name and its header."""
+class PatchHeader(NamedTuple):
+    patch: str
+    header: str
+    """Bytes that are not UTF-8 are kept as surrogate escapes."""
+
+
+def header(workspace: Workspace, image: str | None = None, patch: str | None = None) -> PatchHeader:
+    """The text above the diff of `patch`; the default is the image's top one."""
     with workspace.reading():
         name = VendorState(workspace, image).patch_named(patch)
-        return name, workspace.repo.patch(name).header
+        return PatchHeader(name, to_text(workspace.repo.patch(name).header))
 
 
 def set_header(
-    workspace: Workspace, text: bytes, image: str | None = None, patch: str | None = None, *, append: bool = False
-) -> Named:
+    workspace: Workspace,
+    text: str,
+    image: str | None = None,
+    patch: str | None = None,
+    *,
+    append: bool = False,
+    replacing: str | None = None,
+) -> PatchHeader:
+    """Replace the header with `text`, or `append` that. With `replacing`, refuse unless the header is still that."""
     with workspace.writing(once=("header", image, patch, text)):
-        state = VendorState(workspace, image)
-        name = state.patch_named(patch)
-        old = workspace.repo.patch(name).header
-        text = text.removeprefix(BOM_UTF8)
-        text = join_header(old, text) if append else text
-        check_header(text, name)
-        workspace.repo.write_patch(name, join_header(text, workspace.repo.patch_bytes(name)[len(old) :]))
-        workspace.repo.patch(name)
-        return Named(state.image, name)
+        repo = workspace.repo
+        name = VendorState(workspace, image).patch_named(patch)
+        old = repo.patch(name)
+        if replacing not in (None, to_text(old.header)):
+            raise SeriesError(f"the header of {name} changed meanwhile", hint="edit it again", code="changed-meanwhile")
+        new = to_bytes(text).removeprefix(BOM_UTF8)
+        new = join_header(old.header, new) if append else new
+        check_header(new, name)
+        if not old.diffs and not is_plain_header(new):
+            new = b"Subject: " + new.lstrip()  # or the patch would pass for a diff that cannot be read
+        repo.write_patch(name, join_header(new, repo.patch_bytes(name)[len(old.header) :]))
+        return PatchHeader(name, to_text(repo.patch(name).header))

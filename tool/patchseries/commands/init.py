@@ -1,4 +1,4 @@
-"""Start a repository."""
+"""`series init`: start a repository."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ _GIT_LINES = {".gitignore": b"/vendor/", ".gitattributes": b"patches/** -text -w
 
 
 def init(folder: Path, reporter: Reporter) -> Path:
+    """Start a repository in `folder`, and give its absolute path."""
     root = folder.resolve()
     root.mkdir(parents=True, exist_ok=True)
     repo = Repository(root)

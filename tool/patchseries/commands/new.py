@@ -14,7 +14,11 @@ from patchseries.workspace.workspace import Workspace
 def new(
     workspace: Workspace, name: str, image: str | None = None, *, pin: str | None = None, message: str = ""
 ) -> Named:
-    """Start a patch above the top one. Unsaved edits stay, and so become its own."""
+    """Start the patch `name` above the image's top one, and the image too if it is new.
+
+    Unsaved edits stay, and so become the patch's own. `pin` is needed only where neither `name`, as PIN/NAME, nor
+    those edits tell it. `message` becomes the header, and its first line the subject.
+    """
     with workspace.writing(once=("new", image, name)) as transaction:
         repo = workspace.repo
         if image is not None and (image := image.rstrip("/")) not in repo.images():

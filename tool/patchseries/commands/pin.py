@@ -1,17 +1,23 @@
-"""Keep the pins."""
+"""`series pin`: add, list, rename, remove and sync pins."""
 
 from __future__ import annotations
 
-from patchseries.core.formats.pins import Pin
+from patchseries.commands.rename import Renamed
+from patchseries.core.formats.git_conflicts import conflict_sides, has_conflict_markers
+from patchseries.core.formats.pins import PINS_FILE, Pin, parse_pins
 from patchseries.core.formats.series_file import checked_name
-from patchseries.errors import SeriesError
+from patchseries.core.patch.model import pin_of
+from patchseries.errors import NOTHING_CHANGED, SeriesError
+from patchseries.outside.repository import Repository, decode
 from patchseries.sources.kinds import resolve
 from patchseries.sources.spelling import parse_source
+from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.workspace import Workspace
 
 
 def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platform: str | None = None) -> Pin:
+    """Pin `source`, as `name` or under its package's name. `platform` picks one wheel or one container image."""
     with workspace.writing():
         pins = workspace.repo.pins
         if name is not None:
@@ -33,20 +39,75 @@ def list_pins(workspace: Workspace) -> list[tuple[Pin, list[str]]]:
 
 
 def remove_pin(workspace: Workspace, name: str) -> Pin:
+    """Remove a pin that no series uses, and give it."""
     with workspace.writing(once=("remove", name)):
-        pin = workspace.repo.pin(name)
-        if images := workspace.repo.images_using(name):
+        repo = workspace.repo
+        pin = repo.pin(name)
+        if images := sorted({*repo.images_using(name), *repo.images_parking(name)}):
             raise SeriesError(
                 f"the pin {name} is used by {', '.join(images)}",
-                hint="take its patches out of those series first",
+                hint="take its patches, parked ones too, out of those series first",
             )
-        del workspace.repo.pins[name]
+        del repo.pins[name]
         return pin
 
 
+def rename_pin(workspace: Workspace, name: str, new_name: str) -> Renamed:
+    """Rename a pin, its folder in patches/, and its patches in every series. Vendor folders keep their edits."""
+    from patchseries.core.formats.pins_edit import with_pin_renamed
+
+    with workspace.writing(once=("rename pin", name, new_name)) as transaction:
+        repo = workspace.repo
+        repo.pin(name)
+        if checked_name("a pin", new_name) in repo.pins:
+            raise SeriesError(f"the pin {new_name} exists already", hint="choose another name")
+        if any(pin_of(path) == new_name for path in repo.files_under("patches")):
+            raise SeriesError(f"patches/{new_name} exists already", hint="choose another name, or remove that folder")
+        listed = (patch for image in repo.images_using(name) for patch in repo.series(image).patches)
+        paths = [path for path in {*repo.files_under("patches"), *listed} if path.startswith(f"{name}/")]
+        new_names = {path: new_name + path.removeprefix(name) for path in sorted(paths)}
+        for image in repo.images():
+            VendorFolder(workspace.root, image).stage_rename(transaction, new_names, {name: new_name})
+        repo.rename_patches(new_names)
+        repo.write_pins_text(with_pin_renamed(repo.pins_text(), name, new_name))
+        return Renamed(name, new_name)
+
+
 def sync_pins(workspace: Workspace) -> list[str]:
-    """Rewrite the files tables; gives the pins whose table changed."""
+    """Rewrite the files tables in sorted order, and give the pins whose table changed.
+
+    Conflict markers that git left within those tables are mended.
+    """
+    from patchseries.core.formats.pins_edit import with_sorted_files
+
     with workspace.writing():
-        for image in workspace.repo.images():
-            workspace.repo.pins_of(image)
-        return update_tables(workspace, workspace.repo.pins)
+        repo = workspace.repo
+        mended = _mend_merge(repo)
+        for image in repo.images():
+            repo.pins_of(image)
+        order = {name: list(pin.files) for name, pin in repo.pins.items()}
+        repo.write_pins_text(with_sorted_files(repo.pins_text()))
+        changed = {*mended, *update_tables(workspace, repo.pins)}
+        return [name for name, pin in repo.pins.items() if name in changed or list(pin.files) != order[name]]
+
+
+def _mend_merge(repo: Repository) -> list[str]:
+    """If the two sides of git's conflicts differ only in files tables, take ours. Gives the pins of those tables."""
+    data = repo.read(PINS_FILE) or b""
+    if not has_conflict_markers(data):
+        return []
+    texts = [decode(side, PINS_FILE) for side in conflict_sides(data)]
+    try:
+        ours, theirs = ({name: pin._replace(files={}) for name, pin in parse_pins(x).items()} for x in texts)
+        is_within_tables = ours == theirs
+    except SeriesError:
+        is_within_tables = False
+    if not is_within_tables:
+        raise SeriesError(
+            f"{PINS_FILE} has git conflict markers outside its files tables",
+            details=[NOTHING_CHANGED],
+            hint="choose the pins by hand, keeping either side's files tables, then run `series pin sync` again",
+            code="git-conflict",
+        )
+    repo.write_pins_text(texts[0])
+    return [name for name, pin in parse_pins(texts[1]).items() if pin.files != repo.pins[name].files]

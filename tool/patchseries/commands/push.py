@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from shlex import quote
+
 from patchseries.core.patch.render import render_diffs
-from patchseries.errors import Problems, SeriesError
+from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.workspace.vendor_state import TopChange, VendorState, count_after_steps
 from patchseries.workspace.workspace import Workspace
 
@@ -11,15 +13,22 @@ from patchseries.workspace.workspace import Workspace
 def push(
     workspace: Workspace, image: str | None = None, to: str | None = None, *, every: bool = False, force: bool = False
 ) -> TopChange:
-    """`to` is a count or a patch. `force` applies what it can of a failing patch, and stops there."""
+    """Apply the next patch to the vendor folder, `every` one, or as far as `to`, a count or a patch's name.
+
+    `force` applies what it can of a failing patch, and stops there.
+    """
+    if every and to is not None:
+        raise UsageError("-a and a count or a patch do not go together", hint="give one of them")
     with workspace.writing(once=("push", image, to, every)) as transaction:
         state = VendorState(workspace, image)
         count = len(state.names) if every else count_after_steps(state, to, +1)
         state.require_top_applies()
+        if not state.names and not every:
+            raise SeriesError(f"{state.image} has no patch", hint=f"start one with `series new -s {state.image} NAME`")
         if count < state.count or (count == state.count and not every and to != "0"):
             raise SeriesError(
                 f"{to} is applied already" if to and not to.isdecimal() else f"{state.image} is fully applied",
-                hint="`series applied` lists what is, and `series pop` goes back",
+                hint=f"`series applied -s {state.image}` lists what is, and `series pop -s {state.image}` goes back",
             )
         stack = workspace.stack(state.image, state.count)
         patches = [workspace.repo.patch(name) for name in state.names[state.count : count]]
@@ -31,7 +40,9 @@ def push(
                 stack = stack.push([patch])
                 continue
             if not force:
-                raise Problems(attempt.errors, hint=f"`series push -f {patch.name}` applies the hunks that match")
+                attempt.errors[-1].details += workspace.affected_images(patch.name)
+                command = f"series push -f -s {state.image} {quote(patch.name)}"
+                raise Problems(attempt.errors, hint=f"`{command}` applies the hunks that match")
             stack, forced = stack.with_patch(patch, {}), attempt.changes
             rejects = {f"{diff.paths[-1]}.rej": render_diffs([diff]) for diff in attempt.rejected}
             break

@@ -1,14 +1,16 @@
-"""Fold the edits in a vendor folder into the top patch, and show what that would give."""
+"""`series refresh`: save the edits in a vendor folder in a patch."""
 
 from __future__ import annotations
 
+from shlex import quote
 from typing import NamedTuple
 
-from patchseries.errors import SeriesError, abridged
-from patchseries.workspace.edits import edits_of_pin, fold_edits
+from patchseries.core.patch.model import Changes, Patch, pin_of
+from patchseries.core.trees.stack import Stack
+from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
+from patchseries.workspace.edits import edits_of_pin, fold_edits, lowered_edits
 from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.lint import broken_python
-from patchseries.workspace.rewrite import rewrite_patch
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
@@ -22,37 +24,92 @@ class Refreshed(NamedTuple):
     """The later patches that were rewritten to follow it."""
 
 
-def refresh(workspace: Workspace, image: str | None = None, *, force: bool = False) -> Refreshed:
-    """`force` saves the patch even though another then no longer applies."""
+def refresh(
+    workspace: Workspace, image: str | None = None, *, force: bool = False, patch: str | None = None
+) -> Refreshed:
+    """Fold the unsaved edits in vendor/`image` into a patch, and carry the later patches of every series along.
+
+    `patch` names an applied patch; the default is the top one. `force` saves it even though a patch that is not
+    applied here then no longer applies.
+    """
     with workspace.writing() as transaction:
         warn = workspace.reporter.warn
         state = VendorState(workspace, image)
-        below, edited = state.stack_under_edits()
-        old = edited.applied[-1]
+        index = _applied_index(state, patch)
+        edited = state.stack_under_edits()
+        old = edited.applied[index]
         edits = edits_of_pin(state.folder, edited, old.pin)
-        foreign = sorted(set(state.folder.edited) - edits.keys())
-        if foreign:
-            hint = f"`series new {edited.owner_of(foreign[0])}/NAME`, then `series refresh`, saves them"
-            message = f"{old.name} cannot hold edits to another pin's files"
-            if not edits:
-                raise SeriesError(message, details=abridged(foreign), hint=hint)
-            warn(f"{message}: {', '.join(abridged(foreign))}; {hint}")
-        new = fold_edits(old, below.trees[old.pin], edited.trees[old.pin], edits)
-        carried = []
-        if new != old:
-            rewrite = rewrite_patch(workspace, new, made_in=state.image)
-            if rewrite.misplaced or not force:
-                rewrite.require_fit(
-                    "your edits are still there. Put them in a new patch (`series new`), or use --force"
-                )
-            for error in rewrite.errors:
-                warn(error.message)
-            carried = rewrite.carried
+        foreign = _foreign_edits(workspace, state, edited, old, edits)
+        below = workspace.stack(state.image, index).trees[old.pin]
+        if index == state.count - 1:
+            new = fold_edits(old, below, edited.trees[old.pin], edits)
+        else:
+            own = below.apply(old)
+            new = fold_edits(old, below, own, lowered_edits(edits, edited, index, own, state.image))
+        carried = _rewrite(workspace, state, new, force) if new != old else []
         update_tables(workspace, [old.pin])
         stack = workspace.stack(state.image, state.count)
+        _require_edits_kept(state, stack, old, edits)
         state.folder.stage(transaction, stack, keep=foreign)
+        if state.is_forced and state.folder.is_as_left():
+            warn(f"no file was edited since the forced push, so the rejected hunks have left {new.name}")
         if not new.diffs:
-            warn(f"{new.name} has no diff; edit files in {state.folder.label}, or run `series delete -r`")
+            delete = f"series delete -r -s {state.image} {quote(new.name)}"
+            warn(f"{new.name} has no diff; edit files in {state.folder.label}, or run `{delete}`")
+        if state.folder.ignored:
+            workspace.reporter.note(f"left out by git's ignore rules: {', '.join(abridged(state.folder.ignored))}")
         for error in broken_python(stack, only=edits):
             warn(f"{error.message}: {'; '.join(error.details)}")
         return Refreshed(state.image, new.name, new != old, new.paths, carried)
+
+
+def _applied_index(state: VendorState, typed: str | None) -> int:
+    name = state.patch_named(typed)
+    index = state.names.index(name)
+    if index >= state.count:
+        raise SeriesError(
+            f"{name} is not applied in {state.folder.label}",
+            hint=f"name an applied patch; `series applied -s {state.image}` lists them",
+        )
+    if index < state.count - 1:
+        state.require_top_applies()
+    return index
+
+
+def _foreign_edits(workspace: Workspace, state: VendorState, stack: Stack, patch: Patch, own: Changes) -> list[str]:
+    """The edited files of other pins, which stay unsaved."""
+    foreign = sorted(set(state.folder.edited) - own.keys())
+    if foreign:
+        pin, image = stack.owner_of(foreign[0]), state.image
+        hint = f"`series new {pin}/NAME -s {image}`, then `series refresh {image}`, saves them in a new patch"
+        if lower := [name for name in state.names[: state.count] if pin_of(name) == pin]:
+            hint += f"; `series refresh {image} -P {quote(lower[-1])}` saves them in that one"
+        message = f"{patch.name} cannot hold edits to another pin's files"
+        if not own:
+            raise SeriesError(message, details=abridged(foreign), hint=hint)
+        workspace.reporter.warn(f"{message}: {', '.join(abridged(foreign))}; {hint}")
+    return foreign
+
+
+def _rewrite(workspace: Workspace, state: VendorState, new: Patch, force: bool) -> list[str]:
+    from patchseries.workspace.rewrite import rewrite_patch
+
+    rewrite = rewrite_patch(workspace, new, made_in=state.image)
+    hint = f"your edits are still there. Put them in a new patch with `series new -s {state.image} NAME`"
+    if rewrite.misplaced or workspace.failing_patches(state.image, state.count):
+        rewrite.require_fit(hint)
+    elif not force:
+        rewrite.require_fit(f"{hint}; or save them here with --force, and mend the other patch with `series push -f`")
+    for error in rewrite.errors:
+        workspace.reporter.warn(error.message)
+    return rewrite.carried
+
+
+def _require_edits_kept(state: VendorState, stack: Stack, patch: Patch, edits: Changes) -> None:
+    """The rewritten series must give exactly the files that the user has."""
+    if lost := [path for path, file in edits.items() if stack.trees[patch.pin].get(path) != file]:
+        raise SeriesError(
+            f"with the edits in {patch.name}, the patches above it would not give the files that you have",
+            details=[*abridged(lost), NOTHING_CHANGED],
+            hint=f"save them in the top patch, with `series refresh {state.image}`",
+        )

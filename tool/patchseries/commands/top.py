@@ -16,8 +16,15 @@ class Position(NamedTuple):
 
 
 def position(workspace: Workspace, image: str | None = None) -> Position:
+    """Which of the image's patches are in its vendor folder. `applied` and `unapplied` show this too."""
     with workspace.reading():
         state = VendorState(workspace, image)
-        return Position(
-            state.image, state.top if state.count else None, state.names[: state.count], state.names[state.count :]
-        )
+        if state.lost_top:
+            workspace.reporter.warn(
+                f"series/{state.image} has changed since {state.lost_top} was put on top in {state.folder.label}; "
+                f"`series apply {state.image}` brings the folder up to date"
+            )
+        in_folder = set(state.folder.applied)
+        applied = [name for name in state.names if name in in_folder]
+        unapplied = [name for name in state.names if name not in in_folder]
+        return Position(state.image, applied[-1] if applied else None, applied, unapplied)

@@ -76,7 +76,7 @@ class Repository:
             self._images = None
 
     def save(self, transaction: Transaction) -> None:
-        if self._pins is not None and self._pins != parse_pins(text := self._pins_text()):
+        if self._pins is not None and self._pins != parse_pins(text := self.pins_text()):
             from patchseries.core.formats.pins_edit import with_pins
 
             self.write_text(PINS_FILE, with_pins(text, self._pins))
@@ -106,8 +106,19 @@ class Repository:
     def pins(self) -> dict[str, Pin]:
         """Changes to this dictionary are saved."""
         if self._pins is None:
-            self._pins = parse_pins(self._pins_text())
+            self._pins = parse_pins(self.pins_text())
         return self._pins
+
+    def pins_text(self) -> str:
+        data = self.read(PINS_FILE) or b""
+        hint = "`series pin sync` mends those that lie within files tables; settle any others by hand"
+        refuse_conflict_markers(data, PINS_FILE, hint)
+        return decode(data, PINS_FILE)
+
+    def write_pins_text(self, text: str) -> None:
+        """Replace the pins file. Earlier changes to `pins` are dropped."""
+        self.write_text(PINS_FILE, text)
+        self._pins = None
 
     def pin(self, name: str) -> Pin:
         if name not in self.pins:
@@ -311,12 +322,6 @@ class Repository:
 
     def _real_path(self, path: str) -> str:
         return self._stored.real_path(path)
-
-    def _pins_text(self) -> str:
-        data = self.read(PINS_FILE) or b""
-        hint = "`series pin sync` mends those that lie within files tables; settle any others by hand"
-        refuse_conflict_markers(data, PINS_FILE, hint)
-        return decode(data, PINS_FILE)
 
 
 def _names_and_pins(series: SeriesFile) -> set[str]:

@@ -8,18 +8,20 @@ import threading
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from patchseries.core.formats.pins import Pin
-from patchseries.core.patch.model import Changes, File, Patch, fingerprint, sha256
+from patchseries.core.formats.pins import Pin, pin_fields, pin_from
+from patchseries.core.patch.model import Changes, File, Patch, fingerprint, sha256, to_bytes, to_text
+from patchseries.core.patch.parse import parse_patch
 from patchseries.core.patch.render import render_diffs
-from patchseries.core.trees.paths import checked_path
+from patchseries.core.trees.paths import checked_path, is_stray
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Entry, differing_paths
-from patchseries.errors import SeriesError, abridged
+from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
+from patchseries.outside.ignore_rules import IgnoreRules
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.folder import fill_folder, stream_files
-from patchseries.targets.vendor_scan import Scanner, read_changes
+from patchseries.targets.vendor_scan import Scanner, is_still, read_changes
 
 STATE_FOLDER = "vendor/.series"
 _FORMAT = 1
@@ -34,6 +36,22 @@ class Checkout(NamedTuple):
     forced: str
     """If the top patch did not apply: the fingerprint of what there is of it, which counts as unsaved edits."""
     files: dict[str, Entry]
+    forced_paths: list[str]
+    """The files that such a top patch created or changed."""
+    pin_tables: dict[str, dict[str, Any]]
+    diffs: list[str] | None
+    """With `pin_tables`, enough to make `files` again. A folder that version 0.1 wrote has neither."""
+
+    def has_patch(self, patch: Patch) -> bool:
+        return _digests([patch]).items() <= self.patches.items()
+
+    def recorded(self) -> tuple[dict[str, Pin], list[Patch]] | None:
+        """The pins and patches that give `files`."""
+        if self.diffs is None:
+            return None
+        pins = {name: pin_from(name, table) for name, table in self.pin_tables.items()}
+        patches = [parse_patch(name, to_bytes(diff)) for name, diff in zip(self.patches, self.diffs, strict=True)]
+        return pins, patches[:-1] if self.forced else patches
 
     def is_of(self, pins: dict[str, Pin], patches: Iterable[Patch]) -> bool:
         return self.pins == _contents(pins) and list(self.patches.items()) == list(_digests(patches).items())
@@ -67,7 +85,8 @@ class VendorFolder:
             if saved["format"] != _FORMAT or (not os.listdir(self.path) and saved["files"]):
                 return None
             files = {path: Entry(*entry) for path, entry in saved["files"].items()}
-            return Checkout(saved["pins"], saved["patches"], saved["forced"], files)
+            added = saved.get("forced_paths", []), saved.get("pin_tables", {}), saved.get("diffs")
+            return Checkout(saved["pins"], saved["patches"], saved["forced"], files, *added)
         except (ValueError, KeyError, TypeError, FileNotFoundError):
             return None
 
@@ -83,7 +102,27 @@ class VendorFolder:
     def on_disk(self) -> dict[str, Entry]:
         if not os.path.lexists(self.path):
             return {}
-        return self._scanner.scan(self.path, self.checkout.files if self.checkout else ())
+        if not self.checkout:
+            return self._scanner.scan(self.path, ())
+        return self._scanner.scan(self.path, self._expected, self._ignore_rules.ignores)
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        return {*self.checkout.files, *self.checkout.forced_paths} if self.checkout else set()
+
+    @cached_property
+    def _ignore_rules(self) -> IgnoreRules:
+        return IgnoreRules(Path(self.path), self._expected)
+
+    @property
+    def ignored(self) -> list[str]:
+        """The new files that git's ignore rules name. They do not count as edits."""
+        _ = self.on_disk
+        return sorted(self._scanner.ignored)
+
+    def would_skip(self, path: str) -> bool:
+        """Whether a file at this path is left out of every patch, as litter or by git's ignore rules."""
+        return path not in self._expected and (is_stray(path) or self._ignore_rules.ignores(path))
 
     @cached_property
     def edited(self) -> list[str]:
@@ -109,9 +148,16 @@ class VendorFolder:
         if unsaved and not self.is_as_left():
             raise SeriesError(
                 f"{self.label} has unsaved edits",
-                details=[*abridged(unsaved), "nothing was changed"],
-                hint=f"save them with `series refresh {self.image}`, or discard them with --force",
+                details=[*abridged(unsaved), NOTHING_CHANGED],
+                hint=f"{self._how_to_save()}; or discard them with --force",
+                code="unsaved-edits",
             )
+
+    def _how_to_save(self) -> str:
+        if not self.applied:
+            return f"save them with `series new -s {self.image} NAME`, then `series refresh {self.image}`"
+        lower = f", or in a lower patch with `series refresh {self.image} -P PATCH`" if self.applied[1:] else ""
+        return f"save them in {self.applied[-1]} with `series refresh {self.image}`{lower}"
 
     def stage(
         self,
@@ -127,18 +173,21 @@ class VendorFolder:
         `forced` is what there is of a top patch that does not apply, and `litter` its rejected hunks.
         """
         entries = stack.entries()
-        state = Checkout(_contents(stack.pins), _digests(stack.applied), "", entries)
+        tables = {name: pin_fields(pin) for name, pin in stack.pins.items()}
+        diffs = [to_text(render_diffs(patch.diffs)) for patch in stack.applied]
+        state = Checkout(_contents(stack.pins), _digests(stack.applied), "", entries, [], tables, diffs)
         wanted = entries
         if forced is not None:
             stack = stack.with_patch(stack.applied[-1], forced)
             wanted = stack.entries()
-            state = state._replace(forced=_fingerprint_of_difference(wanted, entries))
+            state = state._replace(forced=_fingerprint_of_difference(wanted, entries), forced_paths=sorted(forced))
         changed = set(differing_paths(self.on_disk, wanted)) - set(keep)
         if not os.path.lexists(self.path):
             remember = self._scanner.remember
             folder = transaction.folder(self.path)
             fill_folder(folder, stack, lambda path, status: remember(path, status, wanted[path].digest))
         else:
+            self._watch(transaction, changed, wanted)
             self._stage_files(transaction, stack, changed, wanted.keys())
         for path, data in (litter or {}).items():
             transaction.write(f"{self.path}/{path}", data)
@@ -147,10 +196,16 @@ class VendorFolder:
             transaction.write(self._stats_path, self._scanner.dump())
         return sorted(changed)
 
-    def stage_rename(self, transaction: Transaction, patch: str, new_name: str) -> None:
-        if self.checkout and patch in self.checkout.patches:
-            patches = {new_name if name == patch else name: digest for name, digest in self.checkout.patches.items()}
-            self._stage_state(transaction, self.checkout._replace(patches=patches))
+    def stage_rename(self, transaction: Transaction, patches: Mapping[str, str], pins: Mapping[str, str] = {}) -> None:
+        """Record the new names of patches and pins."""
+        old = self.checkout
+        if old and (patches.keys() & old.patches.keys() or pins.keys() & old.pins.keys()):
+            renamed = old._replace(
+                patches={patches.get(name, name): digest for name, digest in old.patches.items()},
+                pins={pins.get(name, name): content for name, content in old.pins.items()},
+                pin_tables={pins.get(name, name): table for name, table in old.pin_tables.items()},
+            )
+            self._stage_state(transaction, renamed)
 
     def path_of(self, typed: str, start: Path) -> str:
         """A path in the tree, from one that is relative to `start` or to the tree's top."""
@@ -158,10 +213,25 @@ class VendorFolder:
         return checked_path(os.path.normpath(typed) if path.startswith("..") else path, self.label)
 
     def stage_removal(self, transaction: Transaction) -> None:
+        self._watch(transaction, self.on_disk.keys(), {})
         for path in self.on_disk:
             transaction.delete(f"{self.path}/{path}", keep=os.path.dirname(self.path))
         for path in (self._state_path, self._stats_path):
             transaction.delete(path, keep=os.path.dirname(os.path.dirname(self._state_folder)))
+
+    def _watch(self, transaction: Transaction, paths: Collection[str], wanted: Mapping[str, Entry]) -> None:
+        """Let the transaction commit only if `paths` are still as the scan found them."""
+        ignored = set(self.ignored).intersection(paths)
+        if in_the_way := sorted(path for path in ignored if not is_still(f"{self.path}/{path}", wanted.get(path))):
+            raise SeriesError(
+                f"the series would overwrite files in {self.label} that git's ignore rules name",
+                details=[*abridged(in_the_way), NOTHING_CHANGED],
+                hint="move them away, or remove them",
+            )
+        watched = [path for path in paths if path in self.on_disk or not (path in ignored or is_stray(path))]
+        transaction.watch(
+            lambda: [f"{self.label}/{x}" for x in watched if not is_still(f"{self.path}/{x}", self.on_disk.get(x))]
+        )
 
     def _stage_state(self, transaction: Transaction, state: Checkout) -> None:
         saved = json.dumps({"format": _FORMAT, **state._asdict()}, separators=(",", ":"))

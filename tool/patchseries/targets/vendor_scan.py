@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import json
 import os
+import stat
 import time
-from collections.abc import Container
+from collections.abc import Callable, Collection
 from typing import Any
 
-from patchseries.core.patch.model import Changes, File, sha256
-from patchseries.core.trees.paths import is_litter
+from patchseries.core.patch.model import Changes, File
+from patchseries.core.patch.sections import MAX_PATCH_BYTES
+from patchseries.core.trees.paths import is_stray
 from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
-from patchseries.outside.transaction import read_file
+from patchseries.outside.transaction import digest_at, read_file
 
 _SPECIAL = Entry("", False)
 """A symlink, socket or device."""
+_TOO_LARGE = "too large to read"
+"""Stands for the digest of a file that no patch could create or hold."""
+_LARGEST_EDITED_FILE = 8 * MAX_PATCH_BYTES
 _CLOCK_TICK_NS = 20_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000
 
@@ -27,6 +32,13 @@ def read_changes(root: str, found: dict[str, Entry], paths: list[str], label: st
             f"{label}/{special[0]} is a symlink or a special file, which a patch cannot hold",
             hint="replace it with a regular file, or remove it",
         )
+    for path in filter(found.__contains__, paths):
+        if found[path].digest == _TOO_LARGE or os.path.getsize(f"{root}/{path}") > _LARGEST_EDITED_FILE:
+            raise SeriesError(
+                f"{label}/{path} is too large for a patch, which holds up to {MAX_PATCH_BYTES >> 20} MiB",
+                hint="move it out of the folder, or name it in .gitignore",
+                code="too-large",
+            )
     return {
         path: File(read_file(f"{root}/{path}") or b"", found[path].executable) if path in found else None
         for path in paths
@@ -41,9 +53,12 @@ class Scanner:
             self._known = {}
         self._seen: dict[str, list[Any]] = {}
         self._started = 0
+        self.ignored: list[str] = []
 
-    def scan(self, root: str, expected: Container[str]) -> dict[str, Entry]:
-        """Litter is left out, unless it is `expected`: upstream ships some."""
+    def scan(
+        self, root: str, expected: Collection[str], is_ignored: Callable[[str], bool] | None = None
+    ) -> dict[str, Entry]:
+        """Litter and ignored files are left out, unless they are `expected`: upstream ships some."""
         self._started = time.time_ns()
         entries: dict[str, Entry] = {}
         folders = [""]
@@ -55,8 +70,14 @@ class Scanner:
                     if item.is_dir(follow_symlinks=False):
                         if item.name != ".git":
                             folders.append(f"{path}/")
-                    elif path in expected or not is_litter(path):
-                        entries[path] = self._entry(path, item) if item.is_file(follow_symlinks=False) else _SPECIAL
+                    elif path in expected:
+                        entries[path] = self._entry(path, item, is_new=False)
+                    elif is_stray(path):
+                        continue
+                    elif is_ignored and is_ignored(path):
+                        self.ignored.append(path)
+                    else:
+                        entries[path] = self._entry(path, item, is_new=bool(expected))
         return entries
 
     def remember(self, path: str, status: os.stat_result, digest: str) -> None:
@@ -72,11 +93,28 @@ class Scanner:
         }
         return json.dumps(settled, separators=(",", ":")).encode()
 
-    def _entry(self, path: str, item: os.DirEntry[str]) -> Entry:
+    def _entry(self, path: str, item: os.DirEntry[str], *, is_new: bool) -> Entry:
+        if not item.is_file(follow_symlinks=False):
+            return _SPECIAL
         status = item.stat(follow_symlinks=False)
+        if is_new and status.st_size > MAX_PATCH_BYTES:
+            return Entry(_TOO_LARGE, False)
         row, known = _signature(status), self._known.get(path)
-        self._seen[path] = row = known if known and known[:4] == row else [*row, sha256(read_file(item.path) or b"")]
+        self._seen[path] = row = known if known and known[:4] == row else [*row, digest_at(item.path) or ""]
         return Entry(row[4], bool(status.st_mode & 0o100))
+
+
+def is_still(path: str, entry: Entry | None) -> bool:
+    """Whether a scan would find `entry` at `path` now. None stands for no file."""
+    try:
+        mode = os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return entry is None
+    if not stat.S_ISREG(mode):
+        return entry == (None if stat.S_ISDIR(mode) else _SPECIAL)
+    return entry is not None and (
+        entry.digest == _TOO_LARGE or entry == Entry(digest_at(path) or "", bool(mode & 0o100))
+    )
 
 
 def _signature(status: os.stat_result) -> list[Any]:

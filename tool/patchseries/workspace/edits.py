@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from shlex import quote
 
 from patchseries.core.patch.diff import diff_changes, exact_renames, renames_in
 from patchseries.core.patch.model import Changes, Patch
-from patchseries.core.trees.tree import Patched
-from patchseries.errors import SeriesError, abridged
-
-if TYPE_CHECKING:
-    pass
-
 from patchseries.core.trees.paths import checked_path, is_metadata
 from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import Patched
+from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
 from patchseries.targets.vendor import VendorFolder
 
 
@@ -36,7 +32,10 @@ def edits_of_pin(folder: VendorFolder, stack: Stack, pin: str, *, strict: bool =
 
 
 def fold_edits(patch: Patch, below: Patched, edited: Patched, edits: Changes) -> Patch:
-    """A file's diff is kept as its author wrote it, unless it changes or has a hunk that matches twice."""
+    """The patch that takes `below` to `edited` with `edits`.
+
+    A file's diff is kept as its author wrote it, unless it changes or has a hunk that matches twice.
+    """
     below.load([*patch.paths, *edits])
     changes = {path: edited.get(path) for path in patch.paths} | edits
     as_written = below.attempt(patch, only_once=True)
@@ -51,3 +50,28 @@ def fold_edits(patch: Patch, below: Patched, edited: Patched, edits: Changes) ->
     order = {path: index for index, path in enumerate(patch.paths)}
     diffs = [kept.get(each[:2], each) for each in diff_changes(below.get, changes, renames)]
     return patch._replace(diffs=tuple(sorted(diffs, key=lambda each: order.get(each.paths[0], len(order)))))
+
+
+def lowered_edits(edits: Changes, stack: Stack, index: int, lower: Patched, image: str) -> Changes:
+    """`edits`, made on top of `stack`, as they would be on `lower`, the tree just after the patch at `index`."""
+    from patchseries.core.rebase.carry import carry
+
+    patch, above = stack.applied[index], stack.applied[index + 1 :]
+    top = stack.trees[patch.pin]
+    lowered: Changes = {}
+    for path, file in edits.items():
+        before = top.get(path)
+        if before == lower.get(path) or before == file:
+            lowered |= {} if before == file else {path: file}
+            continue
+        carried = carry(patch._replace(diffs=diff_changes(top.get, {path: file})), top, lower)
+        if carried.conflicts or carried.changes.keys() != {path}:
+            author = next(each.name for each in reversed(above) if each.pin == patch.pin and path in each.paths)
+            raise SeriesError(
+                f"the edits to {path} cannot go in {patch.name}: they depend on a patch above it",
+                details=[f"{author} is the last to change that file", NOTHING_CHANGED],
+                hint=f"save them there, with `series refresh {image} -P {quote(author)}`",
+                code="edits-need-later-patch",
+            )
+        lowered |= carried.changes
+    return lowered

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from shlex import quote
 from typing import NamedTuple
 
 from patchseries.core.trees.stack import Stack
-from patchseries.errors import SeriesError, UsageError, abridged, unknown
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, unknown
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.workspace import Workspace
 
 
 class VendorState:
+    """A vendor folder beside its series, which git or the user may have changed since the folder was written."""
+
     def __init__(self, workspace: Workspace, image: str | None) -> None:
         self._workspace = workspace
         self.image = workspace.image(image)
@@ -18,50 +22,64 @@ class VendorState:
         self.names = workspace.repo.series(self.image).patches
         applied = set(self.folder.applied)
         self.count = max((index + 1 for index, name in enumerate(self.names) if name in applied), default=0)
-        """How many patches are applied. The series may have been edited since, so they are known by name."""
-        checkout = self.folder.checkout
-        self.is_forced = bool(
-            checkout and checkout.forced and self.folder.applied[-1:] == self.names[: self.count][-1:]
-        )
+        """How many of the series' patches are applied. They are known by name."""
+        last = self.folder.applied[-1:]
+        self.lost_top = last[0] if last != self.names[: self.count][-1:] else None
+        """The folder's top patch, if the series no longer lists it, or lists it below another applied one."""
+        self.is_forced = bool(self.folder.checkout and self.folder.checkout.forced and not self.lost_top)
 
     @property
     def top(self) -> str:
+        if self.lost_top:
+            raise self._lost_top_error(self.lost_top)
         if not self.count:
+            push = f"run `series push -s {self.image}`, or " if self.names else ""
             raise SeriesError(
                 f"no patch is applied in {self.folder.label}",
-                hint=f"run `series push -s {self.image}`, or start one with `series new -s {self.image} NAME`",
+                hint=f"{push}start one with `series new -s {self.image} NAME`",
+                code="no-patch-applied",
             )
         return self.names[self.count - 1]
 
     def require_top_applies(self) -> None:
         if self.is_forced:
-            raise SeriesError(f"{self.top} was pushed by force", hint="finish it and run `series refresh`, or pop it")
+            raise SeriesError(
+                f"{self.top} was pushed by force",
+                hint=f"finish it and run `series refresh {self.image}`, or run `series pop -s {self.image}`",
+            )
 
     def patch_named(self, typed: str | None) -> str:
-        """The top patch by default. `patches/`, the pin and `.patch` may each be left off."""
-        if typed is None:
-            return self.top
-        wanted = typed.strip().removeprefix("patches/")
-        spellings = {
-            name: {form + end for form in (stem, stem.partition("/")[2]) for end in ("", name[len(stem) :])}
-            for name in self.names
-            for stem in [name.removesuffix(".patch")]
-        }
-        found = [wanted] if wanted in self.names else [name for name in self.names if wanted in spellings[name]]
-        if len(found) > 1:
-            raise UsageError(f"{typed} could be {' or '.join(found)}", hint="give the whole name")
-        if not found:
-            known = self.names if "/" in wanted else [name.partition("/")[2] for name in self.names]
-            raise unknown(f"patch in {self.image}", typed, known, hint="start one with `series new NAME`")
-        return found[0]
+        """The top patch by default."""
+        return self.top if typed is None else find_patch(typed, self.names, f"patch in {self.image}")
 
-    def stack_under_edits(self) -> tuple[Stack, Stack]:
-        """The stack below the top patch, and the one that the unsaved edits were made to."""
-        top = self._workspace.repo.patch(self.top)
-        below = self._workspace.stack(self.image, self.count - 1)
-        edited = below.with_patch(top, {}) if self.is_forced else self._workspace.stack(self.image, self.count)
-        self.require_edits_fit(edited)
-        return below, edited
+    def stack_under_edits(self) -> Stack:
+        """The applied patches as the series now has them, if the unsaved edits still fit on top.
+
+        A top patch that was pushed by force counts as empty: what there is of it is among the edits.
+        """
+        if self.is_forced:
+            top = self._workspace.repo.patch(self.top)
+            if self.folder.checkout and not self.folder.checkout.has_patch(top):
+                raise SeriesError(
+                    f"{top.name} has changed since it was pushed by force, and saving would undo that change",
+                    details=[NOTHING_CHANGED],
+                    hint=f"keep your edits with `series diff -z -s {self.image} > edits.diff`, run `series pop -f -s "
+                    f"{self.image}` and `series push -f -s {self.image}`, and make them again",
+                    code="changed-beneath-edits",
+                )
+            stack = self._workspace.stack(self.image, self.count - 1).with_patch(top, {})
+        else:
+            stack = self._workspace.stack(self.image, self.count)
+        self.require_edits_fit(stack)
+        return stack
+
+    def stack_as_written(self) -> Stack:
+        """What was put in the folder, whatever has become of the series and the pins since."""
+        record = self.folder.checkout and self.folder.checkout.recorded()
+        if not record:
+            return self.stack_under_edits()
+        pins, patches = record
+        return self._workspace.pristine(pins, patches).push(patches)
 
     def require_edits_fit(self, stack: Stack) -> None:
         """An edit to a file that has since changed beneath it would undo that change."""
@@ -74,9 +92,51 @@ class VendorState:
         ]:
             raise SeriesError(
                 f"the series or its pins changed beneath the edits in {self.folder.label}",
-                details=[*abridged(stale), "nothing was changed"],
-                hint=f"copy those files aside, run `series apply {self.image} --force`, and make the edits again",
+                details=[*abridged(stale), NOTHING_CHANGED],
+                hint=self._how_to_keep_edits(),
+                code="changed-beneath-edits",
             )
+
+    def _how_to_keep_edits(self) -> str:
+        image, checkout = self.image, self.folder.checkout
+        if not (checkout and checkout.recorded()):
+            return f"copy the edited files aside, run `series apply {image} --force`, and make the edits again"
+        return (
+            f"to keep the edits, run `series diff -z -s {image} > edits.diff`, `series apply {image} --force` and "
+            f"`series import edits.diff --into {image}`"
+        )
+
+    def _lost_top_error(self, name: str) -> SeriesError:
+        change = f"now lists it below {self.names[self.count - 1]}" if name in self.names else "no longer lists it"
+        error = SeriesError(
+            f"{name} is on top in {self.folder.label}, but series/{self.image} {change}",
+            details=[*(f"{path} has unsaved edits" for path in abridged(self.folder.edited)), NOTHING_CHANGED],
+            code="top-patch-lost",
+        )
+        if not self.folder.edited:
+            error.hints = [f"run `series apply {self.image}` to bring the folder up to date"]
+        elif name in self.names:
+            error.hints = [f"save the edits in it with `series refresh {self.image} -P {quote(name)}`"]
+        else:
+            error.hints = [
+                "bring the patch back, as with `git stash pop` or `git checkout -`, and run this again",
+                f"or, {self._how_to_keep_edits()}",
+            ]
+        return error
+
+
+def find_patch(typed: str, names: Sequence[str], kind: str) -> str:
+    """The one of `names` that the user means. `patches/`, the pin and `.patch` may each be left off."""
+    wanted = typed.strip().removeprefix("patches/")
+    if wanted in names:
+        return wanted
+    found = [name for name in names if {wanted, f"{wanted}.patch"} & {name, name.partition("/")[2]}]
+    if len(found) > 1:
+        raise UsageError(f"{typed} could be {' or '.join(found)}", hint="give the whole name")
+    if not found:
+        known = names if "/" in wanted else [name.partition("/")[2] for name in names]
+        raise unknown(kind, typed, known, hint="start one with `series new NAME`")
+    return found[0]
 
 
 class Named(NamedTuple):
@@ -94,6 +154,9 @@ class TopChange(NamedTuple):
 
 
 def count_after_steps(state: VendorState, to: str | None, direction: int) -> int:
-    if to is None or to.isdecimal():
-        return min(max(state.count + direction * int(to or 1), 0), len(state.names))
-    return state.names.index(state.patch_named(to)) + 1
+    """How many patches are applied after pushing (+1) or popping (-1) `to`, a count or a patch's name."""
+    if to is not None and not to.isdecimal():
+        return state.names.index(state.patch_named(to)) + 1
+    # A top patch that has left the series is still the first to come off.
+    start = state.count + (direction < 0 and state.lost_top is not None and state.lost_top not in state.names)
+    return min(max(start + direction * int(to or 1), 0), state.count if direction < 0 else len(state.names))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from patchseries.core.formats.pins import PINS_FILE, Pin
+from patchseries.core.formats.series_file import checked_image_name
 from patchseries.core.patch.model import Patch
 from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError, abridged
 from patchseries.outside.repository import Repository, find_root
@@ -124,6 +125,7 @@ class Workspace:
         """A mistyped name must not start an image unnoticed."""
         from difflib import get_close_matches
 
+        checked_image_name(image)
         close = get_close_matches(image, self.repo.images(), n=1, cutoff=0.88)
         doubt = f" (or did you mean {close[0]}?)" if close else ""
         self.reporter.note(f"starting the new image {image}{doubt}; describe it in a # comment atop series/{image}")
@@ -173,7 +175,7 @@ class Workspace:
             raise Problems(errors)
         if failures := self.failing_patches(image, count):
             for name, own in failures.items():
-                own[-1].details += self._affected_images(name)
+                own[-1].details += self.affected_images(name)
                 if not own[-1].hints:
                     own[-1].hints.append(
                         f"in an image where it fails, `series push -f {shlex.quote(name)}` applies the hunks that "
@@ -198,7 +200,7 @@ class Workspace:
             self._stacks.pop(next(iter(self._stacks)), None)
         return found[0]._replace(pins=pins), found[1]
 
-    def _affected_images(self, name: str) -> list[str]:
+    def affected_images(self, name: str) -> list[str]:
         """For a failing patch that several images share, a line that says where it fails."""
         failing: list[str] = []
         applying: list[str] = []

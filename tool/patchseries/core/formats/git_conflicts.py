@@ -14,6 +14,10 @@ _BLOCK = re.compile(
 )
 
 
+def has_conflict_markers(data: bytes) -> bool:
+    return bool(_MARKER.search(data))
+
+
 def refuse_conflict_markers(data: bytes, where: str, hint: str = "finish the merge in that file") -> None:
     if any(sign * 7 in data for sign in (b"<", b"|", b">")) and (found := _MARKER.search(data)):
         line = data.count(b"\n", 0, found.start()) + 1

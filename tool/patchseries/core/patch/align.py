@@ -31,7 +31,7 @@ def align(old: Sequence[bytes], new: Sequence[bytes]) -> Pairs:
         if set(a).isdisjoint(b):
             continue
         anchors = _unique_pairs(a, b) or _unique_pairs(_windows(a), _windows(b))
-        found = [(top + i, left + j) for i, j in anchors or _shortest_script(a, b)]
+        found = [(top + i, left + j) for i, j in anchors or _best_pairs(a, b)]
         pairs += found
         if anchors:
             for i, j in [*found, (bottom, right)]:
@@ -104,6 +104,12 @@ def _unique_pairs(a: Sequence[Hashable], b: Sequence[Hashable]) -> Pairs:
         if length == len(ends) - len(chain) - 1:
             chain.append(pair)
     return chain[::-1]
+
+
+def _best_pairs(a: Sequence[bytes], b: Sequence[bytes]) -> Pairs:
+    """Among equal lines many scripts are as short. The one that changes lines in place is what a person did."""
+    in_place = [(i, i) for i, line in enumerate(a) if line == b[i]] if len(a) == len(b) else []
+    return max(in_place, _shortest_script(a, b), key=len)
 
 
 def _shortest_script(a: Sequence[bytes], b: Sequence[bytes]) -> Pairs:

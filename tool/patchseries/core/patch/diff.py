@@ -70,14 +70,24 @@ def hunks_for(lines: list[bytes], edits: Sequence[Edit], variants: Sequence[Line
         else:
             groups.append([edit])
     done: list[tuple[list[Edit], Hunk, int]] = []
-    for group in groups:
-        hunk = _unique_hunk(file, group, variants)
-        while done and hunk.start < done[-1][2]:  # grown context ran into the hunk above
-            group = done.pop()[0] + group
-            hunk = _unique_hunk(file, group, variants)
+    groups.reverse()
+    while groups:
+        group, most_joined = groups.pop(), 1
+        while True:
+            hunk, size = _unique_hunk(file, group, variants), len(group)
+            end = hunk.start + len(hunk.old)
+            # Grown context may run into other hunks. Joining one may be enough; in a file of equal lines none is.
+            for _ in range(most_joined):
+                if done and hunk.start < done[-1][2]:
+                    group = done.pop()[0] + group
+                elif groups and groups[-1][0].start - CONTEXT < end:
+                    group = group + groups.pop()
+            if len(group) == size:
+                break
+            most_joined *= 2
         if above := bisect_left(headings, hunk.start):
             hunk = hunk._replace(heading=lines[headings[above - 1]].decode("ascii", "ignore")[:80].strip().encode())
-        done.append((group, hunk, hunk.start + len(hunk.old)))
+        done.append((group, hunk, end))
     return tuple(hunk for _, hunk, _ in done)
 
 
@@ -85,11 +95,16 @@ def _unique_hunk(file: Lines, group: list[Edit], variants: Sequence[Lines]) -> H
     """The hunk with the least context, equal on both sides, that has one place in the file."""
 
     def is_unique(context: int) -> bool:
+        if context >= len(file.lines):
+            return True
+        old = file.lines[max(group[0].start - context, 0) : group[-1].end + context]
+        if any(len(each.find(old, 2)) > 1 for each in (file, *variants)):
+            return False
         try:
-            place_hunk(file, hunk := _hunk(file.lines, group, context), only_once=True)
+            place_hunk(file, _hunk(file.lines, group, context), only_once=True)
         except Mismatch:
-            return context >= len(file.lines)
-        return context >= len(file.lines) or all(len(other.find(hunk.old, 2)) < 2 for other in variants)
+            return False
+        return True
 
     enough = CONTEXT
     while not is_unique(enough):

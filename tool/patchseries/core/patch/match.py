@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, islice
@@ -40,7 +41,7 @@ class Lines:
         """The first `most` places where `block` stands."""
         if not block:
             return list(range(min(most, len(self.lines) + 1)))
-        rarest = min(range(len(block)), key=lambda i: len(self.positions.get(block[i], ())))
+        rarest = block.index(min(dict.fromkeys(block), key=lambda line: len(self.positions.get(line, ()))))
         candidates = self.positions.get(block[rarest], [])
         if len(candidates) * len(block) <= max(len(self.lines) // 50, 2000):
             return list(islice((at - rarest for at in candidates if self.has(block, at - rarest)), most))
@@ -71,8 +72,8 @@ def place_hunk(file: Lines, hunk: Hunk, *, drift: int = 0, only_once: bool = Fal
         at = places[0]
     if _is_inserted_already(file, hunk, at, only_once):
         raise Mismatch(f"inserts lines that already stand at line {at + 1}")
-    new = hunk.new
-    ends_early = new and not new[-1].endswith(b"\n") and at + len(old) < len(file.lines)
+    last = next((line for line in reversed(hunk.lines) if line[:1] != b"-"), b"\n")
+    ends_early = not last.endswith(b"\n") and at + len(old) < len(file.lines)
     if ends_early or (at and not file.lines[at - 1].endswith(b"\n")):
         raise Mismatch(f"would join two lines near line {at + 1}: a final newline is missing")
     return at
@@ -80,9 +81,9 @@ def place_hunk(file: Lines, hunk: Hunk, *, drift: int = 0, only_once: bool = Fal
 
 def _is_inserted_already(file: Lines, hunk: Hunk, at: int, unverified: bool) -> bool:
     """An insertion that is open on one side still matches after it was applied."""
-    old, new = hunk.old, hunk.new
-    if len(new) != len(hunk.lines):
+    if len(hunk.lines) > len(file.lines) or any(line[:1] == b"-" for line in hunk.lines):
         return False
+    old, new = hunk.old, hunk.new
     open_below = unverified or hunk.lines[-1][:1] == b"+"
     open_above = unverified or hunk.lines[0][:1] == b"+"
     return (open_below and file.has(new, at)) or (open_above and file.has(new, at + len(old) - len(new)))
@@ -143,10 +144,11 @@ def place_hunks(
 
 def splice(lines: Sequence[bytes], edits: Iterable[Edit]) -> bytes:
     """The file after `edits`, which must not overlap."""
-    pieces: list[bytes] = []
+    spliced = io.BytesIO()  # `join` would take 80 bytes for each line
     done = 0
     for edit in sorted(edits, key=lambda edit: edit[:2]):
-        pieces += lines[done : edit.start]
-        pieces += edit.lines
+        spliced.writelines(lines[done : edit.start])
+        spliced.writelines(edit.lines)
         done = edit.end
-    return b"".join([*pieces, *lines[done:]])
+    spliced.writelines(lines[done:])
+    return spliced.getvalue()

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import io
+from collections.abc import Iterable
 from typing import NamedTuple
+
+_MANY_LINES = 200_000
+_SHORT_LINE = 7
 
 
 class File(NamedTuple):
@@ -33,11 +37,11 @@ class Hunk(NamedTuple):
 
     @property
     def old(self) -> list[bytes]:
-        return [line[1:] for line in self.lines if line[:1] != b"+"]
+        return _without_signs([line for line in self.lines if line[:1] != b"+"])
 
     @property
     def new(self) -> list[bytes]:
-        return [line[1:] for line in self.lines if line[:1] != b"-"]
+        return _without_signs([line for line in self.lines if line[:1] != b"-"])
 
     def edits(self, at: int) -> list[Edit]:
         """Each run of changed lines, given that the old text begins at `at`."""
@@ -46,15 +50,27 @@ class Hunk(NamedTuple):
         added: list[bytes] = []
         for line in (*self.lines, b" "):
             if line[:1] == b"+":
-                added.append(line[1:])
+                added.append(line)
             elif line[:1] == b"-":
                 end += 1
             else:
                 if added or end > start:
-                    edits.append(Edit(start, end, tuple(added)))
+                    edits.append(Edit(start, end, tuple(_without_signs(added))))
                 start = end = end + 1
                 added = []
         return edits
+
+
+def _without_signs(lines: list[bytes]) -> list[bytes]:
+    if len(lines) > _MANY_LINES:
+        return _sharing_equal_lines(line[1:] for line in lines)
+    return [line[1:] for line in lines]
+
+
+def _sharing_equal_lines(lines: Iterable[bytes]) -> list[bytes]:
+    """A short line takes many times its length in memory, and millions of short lines must repeat."""
+    known: dict[bytes, bytes] = {}
+    return [known.setdefault(line, line) if len(line) <= _SHORT_LINE else line for line in lines]
 
 
 class FileDiff(NamedTuple):
@@ -92,6 +108,8 @@ def pin_of(patch_name: str) -> str:
 
 def split_lines(data: bytes) -> list[bytes]:
     """Split at line feeds alone, as patch tools do; `splitlines` also splits at a bare CR."""
+    if len(data) > _MANY_LINES and data.count(b"\n") > _MANY_LINES:
+        return _sharing_equal_lines(io.BytesIO(data))
     return io.BytesIO(data).readlines()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable, Iterator
 
 from patchseries.core.patch.model import FileDiff, Patch
@@ -19,7 +20,10 @@ def join_header(header: bytes, diff: bytes) -> bytes:
 
 
 def render_diffs(diffs: Iterable[FileDiff]) -> bytes:
-    return b"".join(line for diff in diffs for line in _diff_lines(diff))
+    text = io.BytesIO()  # `join` would take 80 bytes for each line
+    for diff in diffs:
+        text.writelines(_diff_lines(diff))
+    return text.getvalue()
 
 
 def _diff_lines(diff: FileDiff) -> Iterator[bytes]:

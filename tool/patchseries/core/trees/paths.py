@@ -7,14 +7,12 @@ import re
 from patchseries.errors import SeriesError
 
 _COMPILED = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib|exe|a|o|lib|cubin|fatbin|hsaco|co|py[co])$")
-_BACKUP = re.compile(r"(\.(orig|rej|bak|sw[a-p])|~)$|^(\.#.*|#.*#|\._.*|\.DS_Store|4913|\.series-new-.*)$")
+_LITTER = re.compile(r"(\.(orig|rej|bak|sw[a-p])|~)$|^(\.#.*|#.*#|\.DS_Store|4913)$")
+_SIDE_FILE = re.compile(r"(^|/)(\._[^/]*$|\.series-new-|(\.ipynb_checkpoints|__MACOSX|\.AppleDouble)/)")
 _NOT_PLAIN = re.compile(r"\x00|/(|\.|\.\.|\.[gG][iI][tT])/")
 _LARGEST_SCRIPT = 1 << 20
 _LITTER_FOLDERS = frozenset(
-    (
-        *("__pycache__", ".git", ".pc", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
-        *(".ipynb_checkpoints", "__MACOSX", ".AppleDouble"),
-    )
+    ("__pycache__", ".git", ".pc", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache")
 )
 
 
@@ -34,15 +32,23 @@ def is_source(path: str, size: int) -> bool:
     return not _COMPILED.search(name) and ("." in name or size < _LARGEST_SCRIPT)
 
 
-def is_backup(path: str) -> bool:
-    """Whether editors, patch tools or a desktop leave such a file beside the user's own."""
-    *folders, name = path.split("/")
-    return bool(_BACKUP.search(name)) or not _LITTER_FOLDERS.isdisjoint(folders)
-
-
 def is_litter(path: str) -> bool:
-    """Whether a file of this name in a source tree is a backup or the output of a build."""
-    return is_backup(path) or bool(_COMPILED.search(path.rpartition("/")[2]))
+    """Whether editors, patch tools or a build leave such a file behind.
+
+    This and `is_source` decide what a pin's `tree` digest covers, so neither may change.
+    """
+    *folders, name = path.split("/")
+    return bool(_LITTER.search(name) or _COMPILED.search(name)) or not _LITTER_FOLDERS.isdisjoint(folders)
+
+
+def is_stray(path: str) -> bool:
+    """Whether a new file of this name stays out of patches: litter, a macOS side file or a notebook checkpoint."""
+    return is_litter(path) or bool(_SIDE_FILE.search(path))
+
+
+def is_backup(path: str) -> bool:
+    """As `is_stray`, for series/ and patches/, where nothing is built: `sm90.a` is a name like any other."""
+    return is_stray(path) and not _COMPILED.search(path)
 
 
 def is_metadata(path: str) -> bool:
