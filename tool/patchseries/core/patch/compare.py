@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from patchseries.core.patch.align import align, edits_between
 from patchseries.core.patch.model import Patch, to_text
-from patchseries.core.rebase.code import indent_of
+from patchseries.core.syntax.lines import indent_of
 
 
 class Comparison(NamedTuple):

@@ -1,29 +1,32 @@
-"""The places in a file that could be what became of a origin, and the evidence for each."""
+"""The places in a file that could be what became of an origin, and the evidence for each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Collection
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from patchseries.core.rebase.code import TELLING, Code, Place, weight, words_of
+from patchseries.core.rebase.code import Code, Place, is_telling, weight
+from patchseries.core.rebase.thresholds import Thresholds
+from patchseries.core.rebase.trees import LineTest
+from patchseries.core.syntax.lines import words_of
 
-NEAR = 3
-_WINDOW = 12
-_LONGEST_RUN = 200
-_MOST_PLACES = 30
-_ALIKE = 0.6
+_MOST_COMPARED_CHARACTERS = 240
 
 
+@lru_cache(maxsize=512)
 def places_like(origin: Place, code: Code) -> list[Place]:
     """Where the origin's text stands, and, not intact, where its neighbours stand around something similar."""
     size = origin.end - origin.start
-    starts = {at + length for at, length in _beside(origin.above(_LONGEST_RUN), code, -1)}
-    starts |= {at - size for at, _ in _beside(origin.below(_LONGEST_RUN), code, +1)}
+    starts = {at + length for at, length in _beside(origin.above(Thresholds.longest_run), code, -1)}
+    starts |= {at - size for at, _ in _beside(origin.below(Thresholds.longest_run), code, +1)}
     text = origin.text
     if not all(text):  # a gap at one end of its file
         whole = [len(code.keys) if text[0] else 0]
-    elif len(whole := [at + origin.is_gap for at in code.find(text, _MOST_PLACES + 1)]) > _MOST_PLACES:
+    elif (
+        len(whole := [at + origin.is_gap for at in code.find(text, Thresholds.most_places + 1)])
+        > Thresholds.most_places
+    ):
         whole = [at for at in sorted(starts) if code.index.has(text, at - origin.is_gap)]
     if origin.is_gap:
         gaps = (Place(code, at, at) for at in sorted(starts.union(whole)))
@@ -38,33 +41,32 @@ def _beside(neighbours: list[bytes], code: Code, direction: int) -> list[tuple[i
     """Where one side's neighbours stand, and how many were needed: as few as single out some places."""
     length = 1
     while length <= len(neighbours):
-        found = code.find(neighbours[:length][::direction], _MOST_PLACES + 1)
-        is_telling = sum(map(weight, neighbours[:length])) >= TELLING or len(found) == 1
-        if not found or (len(found) <= _MOST_PLACES and is_telling):
+        found = code.find(neighbours[:length][::direction], Thresholds.most_places + 1)
+        says_enough = sum(map(weight, neighbours[:length])) >= Thresholds.telling_weight or len(found) == 1
+        if not found or (len(found) <= Thresholds.most_places and says_enough):
             return [(at, length) for at in found]
         length += 1 + length // 4
     return []
 
 
-def may_hold(origin: Place, *, intact: bool) -> Callable[[bytes], bool]:
-    """A quick test of a file's bytes: one that fails has no place worth weighing."""
-    own = max(origin.text, key=weight)
-    around = [
-        key.strip() for key in sorted({*origin.above(6), *origin.below(6)}, key=lambda key: (weight(key), key))[-5:]
-    ]
-    is_telling, needle = weight(own) >= TELLING or len(around) < 2, own.strip()
+def may_hold(origin: Place, *, intact: bool) -> LineTest:
+    """A quick test of a file: one that has neither the origin's lines nor two of its neighbours has no candidate."""
+    own, reach = max(origin.text, key=weight), 2 * Thresholds.near_lines
+    neighbours = sorted({*origin.above(reach), *origin.below(reach)}, key=lambda key: (weight(key), key))
+    around = [key.strip() for key in neighbours[1 - reach :]]
+    says_enough, needle = is_telling(own) or len(around) < 2, own.strip()
 
-    def test(data: bytes) -> bool:
-        if needle in data:
-            return is_telling or any(key in data for key in around)
-        return not intact and sum(key in data for key in around) >= 2
+    def test(lines: Collection[bytes]) -> bool:
+        if needle in lines:
+            return says_enough or any(map(lines.__contains__, around))
+        return not intact and sum(map(lines.__contains__, around)) >= 2
 
     return test
 
 
-def shared_context(origin: Place, place: Place, window: int = _WINDOW) -> float:
+def shared_context(origin: Place, place: Place, window: int = 0) -> float:
     """The weight of the neighbours that both have on the same side, the nearer the more."""
-    total = 0.0
+    total, window = 0.0, window or Thresholds.context_lines
     for ours, theirs in (
         (origin.above(window), place.above(2 * window)),
         (origin.below(window), place.below(2 * window)),
@@ -72,11 +74,11 @@ def shared_context(origin: Place, place: Place, window: int = _WINDOW) -> float:
         distances = {key: distance for distance, key in reversed(list(enumerate(theirs)))}
         for distance, key in enumerate(ours):
             if key in distances:
-                total += weight(key) / (1 + max(distance, distances.pop(key)) / 4)
+                total += weight(key) / (1 + max(distance, distances.pop(key)) / Thresholds.half_weight_distance)
     return total
 
 
-def equal_runs(origin: Place, place: Place, most: int = _LONGEST_RUN) -> tuple[int, int]:
+def equal_runs(origin: Place, place: Place, most: int) -> tuple[int, int]:
     """How many neighbours in a row are equal, above and below. Two ends of a file are equal."""
 
     def run(ours: int, theirs: int, step: int) -> int:
@@ -87,20 +89,21 @@ def equal_runs(origin: Place, place: Place, most: int = _LONGEST_RUN) -> tuple[i
 
 
 def support(origin: Place, place: Place) -> float:
-    """Context, and the names of the definitions around both."""
+    """The evidence that `place` is `origin`: their shared neighbours, and the names of the definitions around them."""
     ours, theirs = origin.scope, place.scope
-    names = 0.0 if not ours else 2.0 if ours == theirs else 1.0 if ours[-1:] == theirs[-1:] else 0.0
-    return shared_context(origin, place) + names
+    same_names = (ours == theirs) + (ours[-1:] == theirs[-1:]) if ours else 0
+    return shared_context(origin, place) + Thresholds.same_scope_bonus * same_names / 2
 
 
 def likeness(origin: Place, place: Place) -> float:
-    """All that is known, for deciding which of two similar old sites became `place`."""
+    """All that is known, for deciding which of two similar origins became `place`."""
+    is_same_file = origin.code.path == place.code.path
     return (
         support(origin, place)
-        + 2 * (origin.text == place.text)
-        + 0.5 * (origin.openers == place.openers)
-        + sum(run**0.5 for run in equal_runs(origin, place)) / 5
-        + (5 if origin.code.path == place.code.path else 3 * kinship(origin.code, place.code))
+        + Thresholds.same_text_bonus * (origin.text == place.text)
+        + Thresholds.same_openers_bonus * (origin.openers == place.openers)
+        + sum(run**0.5 for run in equal_runs(origin, place, Thresholds.longest_run)) / Thresholds.equal_run_divisor
+        + (Thresholds.same_file_bonus if is_same_file else Thresholds.kin_file_bonus * kinship(origin.code, place.code))
     )
 
 
@@ -109,7 +112,9 @@ def rewordings(keys: set[bytes], old: Code, new: Code) -> list[Place]:
     wanted = [words_of(key) for key in keys]
     fresh = ((at, words_of(key)) for at, key in enumerate(new.keys) if key not in old.index.positions)
     return [
-        Place(new, at, at + 1, False) for at, words in fresh if any(len(x & words) > _ALIKE * len(x) for x in wanted)
+        Place(new, at, at + 1, False)
+        for at, words in fresh
+        if any(len(x & words) > Thresholds.reworded_line * len(x) for x in wanted)
     ]
 
 
@@ -117,8 +122,8 @@ def is_other_branch(origin: Place, place: Place) -> bool:
     """Whether `place` is in a sibling of the origin's block, rather than in that block reworded."""
     lost, gained = set(origin.openers) - set(place.openers), set(place.openers) - set(origin.openers)
     return bool(lost and gained) and (
-        any(place.code.places_of(key, place.scope) for key in lost if weight(key) > 0.1)
-        or any(origin.code.places_of(key, origin.scope) for key in gained if weight(key) > 0.1)
+        any(place.code.places_of(key, place.scope) for key in lost if weight(key) > Thresholds.least_weight)
+        or any(origin.code.places_of(key, origin.scope) for key in gained if weight(key) > Thresholds.least_weight)
     )
 
 
@@ -127,12 +132,20 @@ def kinship(old: Code, new: Code) -> float:
     """The share of their lines that two files have in common."""
     if old.keys == new.keys:
         return 1.0
-    return 2 * len(old.telling_keys & new.telling_keys) / (len(old.telling_keys) + len(new.telling_keys) or 1)
+    return 2 * len(old.long_keys & new.long_keys) / (len(old.long_keys) + len(new.long_keys) or 1)
+
+
+def _are_alike(a: bytes, b: bytes) -> bool:
+    return _shared_share(a, b) >= Thresholds.reworded_line
 
 
 @lru_cache(maxsize=4096)
-def _are_alike(a: bytes, b: bytes) -> bool:
-    return SequenceMatcher(None, a[:600], b[:600], autojunk=False).ratio() >= _ALIKE
+def _shared_share(a: bytes, b: bytes) -> float:
+    """How much two texts have in common: of their characters, or of their words where that would be slow."""
+    if len(a) + len(b) <= _MOST_COMPARED_CHARACTERS:
+        return SequenceMatcher(None, a, b, autojunk=False).ratio()
+    ours, theirs = words_of(a), words_of(b)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
 def _is_same_gap(origin: Place, gap: Place) -> bool:
@@ -140,26 +153,31 @@ def _is_same_gap(origin: Place, gap: Place) -> bool:
     (old_above, old_below), (above, below) = origin.text, gap.text
     if old_above == above and old_below == below:
         return True
-    if origin.openers[-1:] != gap.openers[-1:]:
-        return False
-    if old_above == above and above:
-        return _gave_way(origin.below(NEAR + 1), gap.below(_WINDOW), origin.code, gap.code) or _both_end_a_definition(
-            origin, gap
-        )
-    return old_below == below != b"" and _gave_way(origin.above(NEAR + 1), gap.above(_WINDOW), origin.code, gap.code)
+    if old_above == above != b"":
+        lines = origin.below(Thresholds.near_lines + 1), gap.below(Thresholds.context_lines)
+        fits = _neighbour_was_replaced(*lines, origin.code, gap.code) or _both_end_a_definition(origin, gap)
+    else:
+        lines = origin.above(Thresholds.near_lines + 1), gap.above(Thresholds.context_lines)
+        fits = old_below == below != b"" and _neighbour_was_replaced(*lines, origin.code, gap.code)
+    return fits and origin.openers[-1:] == gap.openers[-1:]
 
 
-def _gave_way(ours: list[bytes], theirs: list[bytes], old: Code, new: Code) -> bool:
-    if not ours or not theirs or ours[0] in theirs[:NEAR]:
+def _neighbour_was_replaced(old_lines: list[bytes], new_lines: list[bytes], old: Code, new: Code) -> bool:
+    """True if upstream reworded or deleted the line next to our insertion, and did not move it."""
+    if not old_lines or not new_lines or old_lines[0] in new_lines[: Thresholds.near_lines]:
         return False
-    if len(new.index.positions.get(ours[0], ())) >= len(old.index.positions[ours[0]]) and weight(ours[0]) >= TELLING:
+    neighbour = old_lines[0]
+    if len(new.index.positions.get(neighbour, ())) >= len(old.index.positions[neighbour]) and is_telling(neighbour):
         return False  # the neighbour lives on elsewhere, and the insertion may belong with it
-    replaced_in_kind = ours[1:3] == theirs[1:3] != []
-    removed = any(ours[skipped : skipped + 2] == theirs[:2] for skipped in range(1, NEAR))
-    return replaced_in_kind or removed or _are_alike(ours[0], theirs[0])
+    replaced_in_kind = old_lines[1:3] == new_lines[1:3] != []
+    removed = any(old_lines[skipped : skipped + 2] == new_lines[:2] for skipped in range(1, Thresholds.near_lines))
+    return replaced_in_kind or removed or _are_alike(neighbour, new_lines[0])
 
 
 def _both_end_a_definition(origin: Place, gap: Place) -> bool:
+    """True if each of the two gaps is below the last line of a class or function."""
     return all(
-        place.scope and Place(place.code, place.start, place.start + 1).scope != place.scope for place in (origin, gap)
+        place.code.indent(place.start - 1) > place.code.indent(place.start)
+        and place.scope != place.code.enclosure(place.start).scope
+        for place in (origin, gap)
     )

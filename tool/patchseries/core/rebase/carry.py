@@ -12,12 +12,15 @@ from patchseries.core.patch.model import Changes, Edit, File, FileDiff, Patch, s
 from patchseries.core.rebase import whole_files
 from patchseries.core.rebase.code import code_of
 from patchseries.core.rebase.coherence import coherent
-from patchseries.core.rebase.conflict import Conflict
-from patchseries.core.rebase.follow import EditResult, follow
+from patchseries.core.rebase.conflict import Conflict, Location
+from patchseries.core.rebase.diagnosis import conflict_of
+from patchseries.core.rebase.edit_result import EditResult
+from patchseries.core.rebase.follow import follow
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.trees import Trees, code_at
 from patchseries.core.rebase.whole_files import FileResult
 from patchseries.core.trees.tree import Patched
+from patchseries.errors import counted
 
 Outcome = Literal["unchanged", "shifted", "merged", "moved", "upstream", "conflict", "skipped"]
 
@@ -35,8 +38,14 @@ class Carried(NamedTuple):
 
     @property
     def redirects(self) -> set[Redirect]:
-        edit_results: tuple[EditResult | FileResult, ...] = (*self.edit_results, *self.file_results)
-        return {redirect for edit_result in edit_results for redirect in edit_result.redirects}
+        """The --move answers that were used."""
+        results: tuple[EditResult | FileResult, ...] = (*self.edit_results, *self.file_results)
+        return {redirect for result in results for redirect in result.redirects}
+
+    @property
+    def explanation(self) -> tuple[str, ...]:
+        """For each edit: the searches that were made, the candidates and their evidence, and the decision."""
+        return tuple(line for result in self.edit_results for line in _explained(result))
 
 
 def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
@@ -49,9 +58,9 @@ def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect
 
 
 def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
-    """With no short cut for untouched files, so that the result always has its edit_results."""
-    plan = _Plan(Trees(old, new), redirects)
+    """With no short cut for untouched files, so that the result always says what became of each edit."""
     patched = old.apply(patch)
+    plan = _Plan(Trees(old, new, {path: patched.get(path) for path in patch.paths}), redirects)
     diffs = patch.diffs
     if len(patch.paths) < sum(len(diff.paths) for diff in diffs):  # one file twice: take the net change
         diffs = diff_changes(old.get, {path: patched.get(path) for path in patch.paths}, renames_in(diffs))
@@ -86,16 +95,16 @@ class _Plan:
         new = self._trees.new
         if new.get(target):
             trouble = f"it renames a file to {target}, which upstream now has" if new.get(path) else ""
-            self._file_fates.append(FileResult(path, {}, trouble))
+            self._file_fates.append(FileResult(path, {}, trouble, code="both-created"))
             return path if trouble else target
-        edit_result = whole_files.successors(path, before, self._trees, self._redirects)
-        if len(edit_result.changes) != 1:
+        moved = whole_files.successors(path, before, self._trees, self._redirects)
+        if len(moved.changes) != 1:
             self._file_fates.append(
-                edit_result._replace(changes={}, trouble=edit_result.trouble or "it renames a file that is gone")
+                moved._replace(changes={}, trouble=moved.trouble or "it renames a file that is gone")
             )
             return path
-        (home,) = edit_result.changes
-        self._file_fates.append(edit_result)
+        (home,) = moved.changes
+        self._file_fates.append(moved)
         self._renames[home] = target
         return home
 
@@ -103,15 +112,20 @@ class _Plan:
         new = self._trees.new
         edit_results, file_results = tuple(coherent(self._fates)), tuple(self._file_fates)
         edits: dict[str, list[Edit]] = {}
-        for landing in (landing for edit_result in edit_results for landing in edit_result.landings):
+        for landing in (landing for result in edit_results for landing in result.landings):
             edits.setdefault(landing.place.code.path, []).append(landing.edit)
-        changes = {path: file for edit_result in file_results for path, file in edit_result.changes.items()}
+        changes = {path: file for result in file_results for path, file in result.changes.items()}
         for path, own in edits.items():
             if file := changes.get(path, new.get(path)):
                 changes[path] = File(splice(split_lines(file.data), own), file.executable)
-        conflicts = (*_conflicts(edit_results, file_results), *_clashes(edits, changes))
-        if conflicts:
-            return Carried("conflict", None, changes, (), conflicts, edit_results, file_results)
+        moves, dropped = list(_moves(edit_results, file_results)), list(_dropped(edit_results, file_results))
+        merges = [
+            f"{x.origin.code.path}:{x.origin.line}: {note}" for x in edit_results if x.landings for note in x.notes
+        ]
+        notes = (*moves, *merges, *(f"dropped a change: {note}" for note in dropped))
+        stops = (conflict_of(result, self._trees) for result in edit_results if result.trouble)
+        if conflicts := (*stops, *_file_conflicts(file_results), *_clashes(edits, changes)):
+            return Carried("conflict", None, changes, notes, conflicts, edit_results, file_results)
         diffs = [
             diff_file(path, new.get(path), self._renames.get(path, path), file, edits.get(path))
             for path, file in changes.items()
@@ -119,7 +133,6 @@ class _Plan:
         ]
         order = {path: index for index, path in enumerate(patch.paths)}
         diffs.sort(key=lambda diff: (order.get(diff.paths[0], len(order)), diff.paths))
-        moves, dropped = list(_moves(edit_results, file_results)), list(_dropped(edit_results, file_results))
         if patch.diffs and not diffs:
             return Carried("upstream", None, {}, tuple(dropped), (), edit_results, file_results)
         rebased = patch._replace(diffs=tuple(diffs))
@@ -129,11 +142,10 @@ class _Plan:
             return Carried("conflict", None, {}, (), blocked, edit_results, file_results)
         as_written = new.attempt(patch, only_once=True)
         outcome: Outcome = "moved" if moves else "merged"
-        if not moves and not as_written.errors and as_written.changes == attempt.changes:
+        if not moves and not merges and not as_written.errors and as_written.changes == attempt.changes:
             outcome = "shifted"
             if all(_is_on_its_lines(diff, new) for diff in patch.diffs):
                 outcome, rebased = "unchanged", patch
-        notes = (*moves, *(f"dropped a change: {note}" for note in dropped))
         return Carried(outcome, rebased, attempt.changes, notes, (), edit_results, file_results)
 
 
@@ -164,21 +176,11 @@ def _is_on_its_lines(diff: FileDiff, tree: Patched) -> bool:
     return all(lines.has(x.old, x.start) and is_whole(x.start, x.lines, len(x.old)) for x in diff.hunks)
 
 
-def _conflicts(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[Conflict]:
-    for edit_result in (edit_result for edit_result in edit_results if edit_result.trouble):
-        path, whole = edit_result.origin.code.path, [place for place in edit_result.doubts if place.intact]
-        paths = [place.code.path for place in edit_result.doubts]
-        moves = (
-            Redirect(path, place.code.path, edit_result.origin.line, place.line)
-            if paths.count(place.code.path) > 1 or len(paths) == 1 or edit_result.redirects
-            else Redirect(path, place.code.path)
-            for place in whole
-        )
-        places = (f"{x}{'' if x.intact or edit_result.is_located else ', changed'}" for x in edit_result.doubts)
-        yield Conflict(path, edit_result.origin.line, edit_result.trouble, tuple(places), tuple(map(str, moves)))
-    for path, _, trouble, choices, _ in file_results:
-        if trouble:
-            yield Conflict(path, None, trouble, (), tuple(str(Redirect(path, choice)) for choice in choices))
+def _file_conflicts(results: Sequence[FileResult]) -> Iterator[Conflict]:
+    for result in (result for result in results if result.trouble):
+        answers = tuple(str(Redirect(result.path, choice)) for choice in result.choices)
+        locations = tuple(Location(choice, None) for choice in result.choices)
+        yield Conflict(result.path, None, result.trouble, (), answers, code=result.code, locations=locations)
 
 
 def _clashes(edits: dict[str, list[Edit]], changes: Changes) -> Iterator[Conflict]:
@@ -188,18 +190,27 @@ def _clashes(edits: dict[str, list[Edit]], changes: Changes) -> Iterator[Conflic
 
 
 def _moves(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[str]:
-    for edit_result in edit_results:
-        for place, _, reindented in edit_result.landings:
-            if reindented or (place.code.path, place.scope) != (edit_result.origin.code.path, edit_result.origin.scope):
-                yield f"{edit_result.origin} -> {place}{', re-indented' if reindented else ''}"
-    for file_result in file_results:
-        yield from (f"{file_result.path} -> {path}" for path in file_result.changes if path != file_result.path)
+    """A note for each edit that went to another file, definition or indentation, and for each file that moved."""
+    for result in edit_results:
+        origin = result.origin
+        for place, _, reindented in result.landings:
+            # A merge by syntax keeps to the definition, whatever stands around the lines that it writes.
+            is_elsewhere = place.code is not origin.code and not result.notes and place.scope != origin.scope
+            if reindented or is_elsewhere or place.code.path != origin.code.path:
+                yield f"{origin} -> {place}{', re-indented' if reindented else ''}"
+    for file in file_results:
+        yield from (f"{file.path} -> {path}" for path in file.changes if path != file.path)
 
 
 def _dropped(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[str]:
-    yield from (
-        f"upstream has it at {edit_result.upstream_at}" for edit_result in edit_results if edit_result.upstream_at
-    )
-    yield from (
-        f"upstream did the same to {edit_result.path}" for edit_result in file_results if not edit_result.changes
-    )
+    yield from (f"upstream has it at {result.upstream_at}" for result in edit_results if result.upstream_at)
+    yield from (f"upstream did the same to {x.path}" for x in file_results if not x.changes and not x.trouble)
+
+
+def _explained(result: EditResult) -> Iterator[str]:
+    edit = result.edit
+    yield f"{result.origin}, which removes {counted(edit.end - edit.start, 'line')} and adds {len(edit.lines)}"
+    yield from (f"  {line}" for line in result.evidence)
+    yield from (f"  lands at {landing.place}" for landing in result.landings)
+    yield from [f"  upstream has it at {result.upstream_at}"] if result.upstream_at else []
+    yield from [f"  stops: {result.trouble}"] if result.trouble else []

@@ -1,60 +1,83 @@
-"""A file as the rebase sees it: its non-blank lines without their indentation, and what encloses each."""
+"""A file as the line matcher sees it: its non-blank lines without their indentation, and what encloses each."""
 
 from __future__ import annotations
 
-import keyword
-import re
 from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from patchseries.core.patch.match import Lines
-from patchseries.core.patch.model import split_lines
-
-_WORD = re.compile(rb"\w+")
-_PLAIN_WORDS = frozenset(word.encode() for word in (*keyword.kwlist, "self", "const", "void", "int", "auto"))
-_PYTHON_SCOPE = re.compile(rb"(?:async )?(?:def|class) (\w+)")
-_OTHER_SCOPE = re.compile(rb"(?:struct|class|namespace) (\w+)|(?!(?:if|else|for|while|switch)\b)[^=(]*?(\w+)\(")
-_NEVER_ENCLOSES = (b"#", b"//", b"/*", b"*", b")", b"]", b"{")
-TELLING = 0.3
-"""The weight from which a line is worth looking for."""
-IMPORT = re.compile(rb"import \S|from \S+ import |#include")
-
-Keys = tuple[bytes, ...]
-
-
-def key_of(line: bytes) -> bytes:
-    return line.strip() + b"\n"
-
-
-def indent_of(line: bytes) -> bytes:
-    return line[: len(line) - len(line.lstrip(b" \t"))]
-
-
-def words_of(key: bytes) -> set[bytes]:
-    return set(_WORD.findall(key))
+from patchseries.core.patch.match import Lines, splice
+from patchseries.core.patch.model import Edit, split_lines, to_text
+from patchseries.core.rebase.thresholds import Thresholds
+from patchseries.core.syntax.indentation import enclosures
+from patchseries.core.syntax.lines import Enclosure, Keys, indent_of, is_import, is_python, names_in
+from patchseries.core.syntax.python import PythonFile
 
 
 @lru_cache(maxsize=1 << 16)
 def weight(key: bytes) -> float:
     """How much it says that this line stands somewhere: `)` says little, a long call much."""
-    letters = sum(len(word) for word in _WORD.findall(key) if word not in _PLAIN_WORDS)
-    return max(0.1, min(1.0, letters / 20)) * (0.5 if IMPORT.match(key) else 1)
+    share = sum(map(len, names_in(key))) / Thresholds.letters_for_full_weight
+    return max(Thresholds.least_weight, min(1.0, share)) * (Thresholds.import_weight if is_import(key) else 1)
+
+
+def is_telling(key: bytes) -> bool:
+    """Whether a line is distinctive enough to be worth looking for."""
+    return weight(key) >= Thresholds.telling_weight
 
 
 class Code:
-    def __init__(self, path: str, data: bytes) -> None:
-        self.path = path
-        self.lines = split_lines(data)
-        self.rows = [number for number, line in enumerate(self.lines) if not line.isspace()]
-        """The line number of each key."""
-        self.keys = [key_of(self.lines[number]) for number in self.rows]
-        self.index = Lines(self.keys)
-        self.exact = Lines(self.lines)
+    """A *key* is a non-blank line without its indentation. `at` counts keys, and a row counts lines, both from 0."""
+
+    def __init__(self, path: str, data: bytes, edited_from: tuple[Code, Sequence[Edit]] | None = None) -> None:
+        self.path, self.data = path, data
+        self._edited_from = edited_from
+        self._enclosures: dict[int, Enclosure] = {}
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return split_lines(self.data)
+
+    @cached_property
+    def rows(self) -> list[int]:
+        """The row of each key."""
+        return [row for row, line in enumerate(self.lines) if not line.isspace()]
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        return [key + b"\n" for key in map(bytes.strip, self.lines) if key]
+
+    @cached_property
+    def index(self) -> Lines:
+        return Lines(self.keys)
+
+    @cached_property
+    def exact(self) -> Lines:
+        return Lines(self.lines)
+
+    @cached_property
+    def python(self) -> PythonFile | None:
+        """Its syntax tree, if it is Python and parses."""
+        if not is_python(self.path):
+            return None
+        base, edits = self._edited_from or (None, ())
+        parsed = base.python.edited(edits) if base and base.python else PythonFile(self.data)
+        return None if parsed.root.has_error else parsed
+
+    @cached_property
+    def long_keys(self) -> frozenset[bytes]:
+        return frozenset(key for key in self.keys if len(key) > Thresholds.shortest_kinship_line)
+
+    def edited(self, edits: Sequence[Edit]) -> Code:
+        return Code(self.path, splice(self.lines, edits), (self, edits))
 
     def key(self, at: int) -> bytes:
         return self.keys[at] if 0 <= at < len(self.keys) else b""
+
+    def row(self, at: int) -> int:
+        return self.rows[at] if at < len(self.rows) else len(self.lines)
 
     def indent(self, at: int) -> bytes:
         return indent_of(self.lines[self.rows[at]]) if 0 <= at < len(self.rows) else b""
@@ -63,36 +86,21 @@ class Code:
         return self.index.find(block, most or len(self.keys) + 1)
 
     def places_of(self, key: bytes, scope: Keys) -> list[int]:
-        return [at for at in self.index.positions.get(key, ()) if self.enclosing[at][0] == scope]
+        return [at for at in self.index.positions.get(key, ()) if self.enclosure(at).scope == scope]
 
-    def place(self, start_line: int, end_line: int) -> Place:
-        return Place(self, bisect_left(self.rows, start_line), bisect_left(self.rows, end_line))
+    def place(self, start_row: int, end_row: int) -> Place:
+        return Place(self, bisect_left(self.rows, start_row), bisect_left(self.rows, end_row))
 
-    @cached_property
-    def telling_keys(self) -> frozenset[bytes]:
-        return frozenset(key for key in self.keys if len(key) > 12)
-
-    @cached_property
-    def enclosing(self) -> list[tuple[Keys, Keys]]:
-        """For each key: the names of the definitions around it, and the lines that open its other blocks."""
-        is_python = self.path.endswith((".py", ".pyi"))
-        found = []
-        opened: list[tuple[int, Keys, Keys]] = [(-1, (), ())]
-        for at, key in enumerate(self.keys):
-            depth = len(self.indent(at))
-            if key.startswith(_NEVER_ENCLOSES):
-                limit = depth + key.startswith((b")", b"]"))
-                found.append(next(block for block in reversed(opened) if block[0] < limit)[1:])
-                continue
-            while opened[-1][0] >= depth:
-                opened.pop()
-            _, names, openers = opened[-1]
-            found.append(opened[-1][1:])
-            named = _PYTHON_SCOPE.match(key) if is_python else _OTHER_SCOPE.match(key) if depth <= 2 else None
-            opened.append(
-                (depth, (*names, named[named.lastindex or 0]), openers) if named else (depth, names, (*openers, key))
-            )
-        return found
+    def enclosure(self, at: int) -> Enclosure:
+        """The definitions and blocks around a key."""
+        if at >= len(self.rows):
+            return Enclosure()
+        if at not in self._enclosures and self.python:
+            self._enclosures[at] = self.python.enclosure(self.rows[at])
+        elif at not in self._enclosures:
+            found = enclosures([self.lines[row] for row in self.rows], is_python=is_python(self.path))
+            self._enclosures = dict(enumerate(found))
+        return self._enclosures[at]
 
 
 _in_use: WeakValueDictionary[tuple[str, bytes], Code] = WeakValueDictionary()
@@ -126,23 +134,31 @@ class Place(NamedTuple):
 
     @property
     def scope(self) -> Keys:
-        return self._enclosing[0]
+        return self._enclosure.scope
+
+    @property
+    def scope_name(self) -> str:
+        return to_text(b".".join(self.scope))
 
     @property
     def openers(self) -> Keys:
-        return self._enclosing[1]
+        return self._enclosure.openers
 
     @property
     def line(self) -> int:
         """As an editor counts."""
-        return self.code.rows[self.start] + 1 if self.start < len(self.code.rows) else len(self.code.lines) + 1
+        return self.code.row(self.start) + 1
 
     @property
-    def _enclosing(self) -> tuple[Keys, Keys]:
+    def _enclosure(self) -> Enclosure:
         at = self.start
         if self.is_gap and at and (at == len(self.code.keys) or self.code.indent(at - 1) > self.code.indent(at)):
             at -= 1
-        return self.code.enclosing[at] if at < len(self.code.keys) else ((), ())
+        return self.code.enclosure(at)
+
+    def changed(self) -> Place:
+        """The same place, marked as not having the text that was looked for."""
+        return self._replace(intact=False)
 
     def above(self, count: int) -> list[bytes]:
         """Nearest first."""
@@ -152,5 +168,4 @@ class Place(NamedTuple):
         return self.code.keys[self.end : self.end + count]
 
     def __str__(self) -> str:
-        inside = b".".join(self.scope).decode("ascii")
-        return f"{self.code.path}:{self.line}" + (f" (in {inside})" if inside else "")
+        return f"{self.code.path}:{self.line}" + (f" (in {self.scope_name})" if self.scope else "")

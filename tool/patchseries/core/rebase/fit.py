@@ -2,29 +2,47 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from patchseries.core.patch.model import Edit
-from patchseries.core.rebase.code import Code, Place, indent_of
-
-_DANGLING_DECORATOR = re.compile(rb"^\s*@(?![\s\S]*^\s*(def|async|class) )", re.MULTILINE)
-_TRIPLE_QUOTE = re.compile(rb"\"\"\"|'''")
+from patchseries.core.rebase.code import Code, Place
+from patchseries.core.syntax.lines import (
+    ends_in_decorator,
+    has_string_across_lines,
+    indent_of,
+    is_comment,
+    is_directive,
+)
 
 
 class Misfit(Exception):
     """The place is right, but the edit cannot be made there without judgement."""
 
 
-def fit(edit: Edit, origin: Place, place: Place) -> tuple[Edit, bool]:
-    """The edit in `place`'s file, and whether it was re-indented."""
+def fit(edit: Edit, origin: Place, place: Place, result: Place | None = None) -> tuple[Edit, bool]:
+    """The edit in `place`'s file, and whether it was re-indented. `result` is its lines in the patched old file."""
     start, end = _span_in_gap(edit, origin, place) if origin.is_gap else _span_of_block(edit, origin, place)
     shifts = {_shift(old, new) for old, new in _indent_pairs(edit, origin, place)} or {(b"", b"")}
     if len(shifts) > 1:
         raise Misfit("upstream changed how these lines are nested")
     removed, added = shifts.pop()
-    lines = list(_reindented(edit.lines, removed, added)) if removed or added else list(edit.lines)
+    lines = list(edit.lines)
+    if removed or added:
+        result = result or origin.code.edited([edit]).place(edit.start, edit.start + len(lines))
+        lines = list(_reindented(edit.lines, _fixed_lines(edit, result), removed, added))
     return _with_endings(Edit(start, end, tuple(lines)), origin.code, place.code), bool(removed or added)
+
+
+def require_same_holder(edit: Edit, origin: Place, place: Place) -> None:
+    """Lines that stood in a call to one function, in a string or in a block must not land in something else."""
+    old, new = origin.code.python, place.code.python
+    if not old or not new:
+        return
+    changed = (*edit.lines, *origin.code.lines[edit.start : edit.end])
+    before, after = old.describe_holder(origin.line - 1), new.describe_holder(place.line - 1)
+    is_only_comments = all(is_comment(line.strip()) or line.isspace() for line in changed)
+    if before != after and not (is_only_comments and not new.string_around(place.line - 1)):
+        raise Misfit(f"its place was in {before}, and is now in {after}")
 
 
 def blank_run(code: Code, at: int) -> tuple[int, int]:
@@ -52,11 +70,14 @@ def _indent_pairs(edit: Edit, origin: Place, place: Place) -> list[tuple[bytes, 
     """Old and new indentation of the lines that the edit takes its own from."""
     if not origin.is_gap:
         offsets = list(range(origin.end - origin.start))
+        offsets = [x for x in offsets if not _has_fixed_indent(origin.code, origin.start + x)] or offsets
     elif not (depths := [len(indent_of(line)) for line in edit.lines if not line.isspace()]):
         return []
     else:
-        is_decorator = _DANGLING_DECORATOR.search(b"".join(edit.lines))
-        if is_decorator and origin.text[1].partition(b"(")[0] != place.text[1].partition(b"(")[0]:
+        if (
+            ends_in_decorator(b"".join(edit.lines))
+            and origin.text[1].partition(b"(")[0] != place.text[1].partition(b"(")[0]
+        ):
             raise Misfit("upstream changed the definition that it decorates")
         offsets = [offset for offset in (-1, 0) if origin.code.key(origin.start + offset)]
         if len(offsets) == 2 and depths[0] > len(origin.code.indent(origin.start)):
@@ -75,22 +96,31 @@ def _shift(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     return (old[: len(old) - len(new)], b"") if old.endswith(new) else (old, new)
 
 
-def _reindented(lines: tuple[bytes, ...], removed: bytes, added: bytes) -> Iterator[bytes]:
-    quote, is_docstring = b"", False
-    for line in lines:
-        # Inside a string other than a docstring, indentation is content; a directive has none.
-        is_directive = re.match(rb"#(if|else|elif|endif|define|undef|pragma|include)", line)
-        if line.isspace() or (quote and not is_docstring) or is_directive:
+def _has_fixed_indent(code: Code, at: int) -> bool:
+    return bool(code.python and code.python.has_fixed_indent(code.row(at)))
+
+
+def _fixed_lines(edit: Edit, result: Place) -> set[int]:
+    """The indexes of the added lines whose indentation must stay: inside a string it is content."""
+    if not (python := result.code.python):
+        if has_string_across_lines(b"".join(edit.lines)):
+            raise Misfit("its added lines hold a string of several lines, and cannot be re-indented")
+        return {index for index, line in enumerate(edit.lines) if is_directive(line)}
+    indexes = [index for index, line in enumerate(edit.lines) if not line.isspace()]
+    fixed = {x for at, x in enumerate(indexes, result.start) if python.has_fixed_indent(result.code.row(at))}
+    if fixed.intersection(indexes[:1]):
+        raise Misfit("upstream re-indented the string that it changes")
+    return fixed
+
+
+def _reindented(lines: tuple[bytes, ...], fixed: set[int], removed: bytes, added: bytes) -> Iterator[bytes]:
+    for index, line in enumerate(lines):
+        if line.isspace() or index in fixed:
             yield line
         elif not line.startswith(removed) or len(set(indent_of(added + line[len(removed) :]))) > 1:
             raise Misfit("its added lines cannot be re-indented to suit")
         else:
             yield added + line[len(removed) :]
-        for found in _TRIPLE_QUOTE.finditer(line):
-            if not quote:
-                quote, is_docstring = found[0], not line[: found.start()].strip(b" \tr")
-            elif found[0] == quote:
-                quote = b""
 
 
 def _with_endings(edit: Edit, old: Code, new: Code) -> Edit:

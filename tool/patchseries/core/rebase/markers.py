@@ -12,8 +12,8 @@ from patchseries.core.patch.match import splice
 from patchseries.core.patch.model import Changes, Edit, File, split_lines, to_bytes
 from patchseries.core.rebase.carry import Carried
 from patchseries.core.rebase.code import Code
+from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.fit import Misfit, blank_run, fit
-from patchseries.core.rebase.follow import EditResult
 from patchseries.core.rebase.trees import code_at
 from patchseries.core.trees.tree import Patched
 

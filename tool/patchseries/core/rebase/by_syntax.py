@@ -1,0 +1,65 @@
+"""Place edits by merging syntax trees, where matching lines could not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from patchseries.core.patch.model import Edit
+from patchseries.core.rebase.code import Code, Place
+from patchseries.core.rebase.edit_result import EditResult, Landing
+from patchseries.core.rebase.locate import new_copies
+from patchseries.core.rebase.structural.merge import merge_by_syntax
+from patchseries.core.rebase.structural.stop import Unmergeable
+from patchseries.core.rebase.trees import Trees
+
+
+def merged_by_syntax(stopped: Sequence[EditResult], target: Code, trees: Trees) -> EditResult:
+    """One result for these edits of one file, merged together into `target`.
+
+    Where that cannot be done, it is the first of `stopped`, with a better reason if there is one.
+    """
+    first, old = stopped[0], stopped[0].origin.code
+    if not old.python or not target.python:
+        return first
+    try:
+        merged = merge_by_syntax(old.python, [each.edit for each in stopped], target.python, trees.python_containing)
+    except Unmergeable as stop:
+        failed = first._replace(evidence=(*first.evidence, f"could not merge by syntax{stop.reason and ': '}{stop}"))
+        if not stop.reason:
+            return failed
+        row = target.python.row_at(stop.offset)
+        doubts = first.doubts or (target.place(row, row + 1).changed(),)
+        return failed._replace(trouble=stop.reason, code=stop.code, doubts=doubts)
+    edit = _joined([each.edit for each in stopped], old)
+    landings = tuple(Landing(target.place(made.start, made.end), made) for made in merged.edits)
+    already = [target.place(row, row + 1) for row in merged.upstream_rows]
+    here = [landing.place for landing in landings] or already
+    for rows in merged.displaced_rows:
+        if copies := _copies_elsewhere(old.place(rows.start, rows.stop), here[0], trees):
+            trouble = "upstream changed the code here, and has its old text elsewhere"
+            doubts = (here[0].changed(), *(copy.changed() for copy in copies))
+            return first._replace(trouble=trouble, code="several-places", doubts=doubts, is_located=False)
+    notes = [*merged.notes, *(f"left out the part that upstream has at line {x.line}" for x in already if landings)]
+    return EditResult(
+        edit,
+        old.place(edit.start, edit.end),
+        landings,
+        None if landings else already[0],
+        redirects=first.redirects,
+        notes=tuple(notes),
+        evidence=(*first.evidence, "merged by syntax"),
+    )
+
+
+def _copies_elsewhere(statement: Place, here: Place, trees: Trees) -> list[Place]:
+    """Where a statement that upstream rewrote at `here` now stands as it was, in another definition."""
+    return [x for x in new_copies(statement, trees) if (x.code, x.scope) != (here.code, here.scope)]
+
+
+def _joined(edits: Sequence[Edit], old: Code) -> Edit:
+    """One edit that does all of these, and keeps the lines between them."""
+    lines = list(edits[0].lines)
+    for above, edit in pairwise(edits):
+        lines += [*old.lines[above.end : edit.start], *edit.lines]
+    return Edit(edits[0].start, edits[-1].end, tuple(lines))

@@ -1,0 +1,77 @@
+"""What can be told of one line of Python, C++ or CUDA without parsing its file."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from typing import NamedTuple
+
+_WORD = re.compile(rb"\w+")
+_PLAIN_WORDS = frozenset(word.encode() for word in (*keyword.kwlist, "self", "const", "void", "int", "auto"))
+_IMPORT = re.compile(rb"import \S|from \S+ import |#include")
+_DIRECTIVE = re.compile(rb"#(if|else|elif|endif|define|undef|pragma|include)")
+_DANGLING_DECORATOR = re.compile(rb"^\s*@(?![\s\S]*^\s*(def|async|class) )", re.MULTILINE)
+_STRING_ACROSS_LINES = re.compile(rb"\"\"\"|'''|R\"\w*\(|^[^\"\n]*(\"[^\"\n]*\"[^\"\n]*)*\"[^\"\n]*\\$", re.MULTILINE)
+_C_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc", ".inl")
+
+Keys = tuple[bytes, ...]
+
+
+class Enclosure(NamedTuple):
+    """What stands around a line, outermost first."""
+
+    scope: Keys = ()
+    """The names of the classes and functions."""
+    openers: Keys = ()
+    """The lines that open its other blocks and brackets."""
+
+
+def is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyi"))
+
+
+def language_suffixes(path: str) -> tuple[str, ...]:
+    """How the names of files in this file's language end."""
+    name = path.rpartition("/")[2]
+    return _C_SUFFIXES if name.endswith(_C_SUFFIXES) else (name[max(name.rfind("."), 0) :],)
+
+
+def key_of(line: bytes) -> bytes:
+    """A line without the white space around it, which is how lines are compared."""
+    return line.strip() + b"\n"
+
+
+def indent_of(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]
+
+
+def words_of(text: bytes) -> set[bytes]:
+    return set(_WORD.findall(text))
+
+
+def names_in(text: bytes) -> list[bytes]:
+    """Its words, without keywords and others that most lines have."""
+    return [word for word in _WORD.findall(text) if word not in _PLAIN_WORDS]
+
+
+def is_import(key: bytes) -> bool:
+    return bool(_IMPORT.match(key))
+
+
+def is_comment(key: bytes) -> bool:
+    return key.startswith((b"#", b"//")) and not is_directive(key)
+
+
+def ends_in_decorator(text: bytes) -> bool:
+    """Whether these lines hold a decorator whose definition is not among them."""
+    return bool(_DANGLING_DECORATOR.search(text))
+
+
+def has_string_across_lines(text: bytes) -> bool:
+    """Whether a triple-quoted, raw or continued string may begin in these lines."""
+    return bool(_STRING_ACROSS_LINES.search(text))
+
+
+def is_directive(line: bytes) -> bool:
+    """Whether it is a preprocessor line, which stands flush left at any depth."""
+    return bool(_DIRECTIVE.match(line))
