@@ -140,11 +140,11 @@ def test_a_twin_in_the_same_file_does_not_inherit_the_patch(project):
 @pytest.mark.parametrize(
     "upstream",
     [
-        LOADER.replace(READ, "        seek_to_data(handle)\n" + READ),
+        LOADER.replace(READ, "        header = upgraded(header)\n" + READ),
         LOADER.replace(READ, "        if strict:\n    " + READ),
         LOADER.replace("        return arrange", CHECK + "        return arrange"),
     ],
-    ids=["upstream inserts there too", "a neighbour is nested anew", "upstream has it a little later"],
+    ids=["upstream sets what it reads there", "a neighbour is nested anew", "upstream has it a little later"],
 )
 def test_an_insertion_needs_certain_neighbours(project, upstream):
     start(project, READ, CHECK + READ, {PATH: upstream})

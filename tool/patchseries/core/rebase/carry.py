@@ -30,7 +30,7 @@ class Carried(NamedTuple):
     patch: Patch | None
     """None if upstream has it or it conflicts."""
     changes: Changes
-    """What it makes of the new tree; of a conflicting patch, the part that could be carried."""
+    """What it makes of the new tree; nothing if it conflicts."""
     notes: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     edit_results: tuple[EditResult, ...] = ()
@@ -50,11 +50,15 @@ class Carried(NamedTuple):
 
 def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
     """`patch` must apply to `old`."""
-    new.load(patch.paths)
-    is_redirected = any(redirect.old in patch.paths for redirect in redirects)
-    if not is_redirected and all(old.get(path) and old.get(path) == new.get(path) for path in patch.paths):
+    if not any(redirect.old in patch.paths for redirect in redirects) and is_untouched(patch, old, new):
         return Carried("unchanged", patch, new.attempt(patch).changes)
     return carry_each_edit(patch, old, new, redirects)
+
+
+def is_untouched(patch: Patch, old: Patched, new: Patched) -> bool:
+    """Whether every file that the patch changes is the same in both trees."""
+    new.load(patch.paths)
+    return all(old.get(path) and old.get(path) == new.get(path) for path in patch.paths)
 
 
 def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
@@ -125,7 +129,7 @@ class _Plan:
         notes = (*moves, *merges, *(f"dropped a change: {note}" for note in dropped))
         stops = (conflict_of(result, self._trees) for result in edit_results if result.trouble)
         if conflicts := (*stops, *_file_conflicts(file_results), *_clashes(edits, changes)):
-            return Carried("conflict", None, changes, notes, conflicts, edit_results, file_results)
+            return Carried("conflict", None, {}, notes, conflicts, edit_results, file_results)
         diffs = [
             diff_file(path, new.get(path), self._renames.get(path, path), file, edits.get(path))
             for path, file in changes.items()

@@ -1,0 +1,25 @@
+"""The rebase's memory of earlier results, kept in the cache."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from patchseries import core
+from patchseries.core.patch.model import sha256
+from patchseries.core.rebase.memory import CarryMemory
+from patchseries.workspace.workspace import Workspace
+
+
+def carry_memory(workspace: Workspace) -> CarryMemory:
+    return CarryMemory(workspace.access.cache, _engine_digest())
+
+
+@cache
+def _engine_digest() -> str:
+    """The version number is not enough: an install from git changes without it."""
+    sources = sorted(Path(core.__file__).parent.rglob("*.py"))
+    grammar = find_spec("tree_sitter_python")
+    installed_at = Path(grammar.origin).stat().st_mtime_ns if grammar and grammar.origin else 0
+    return sha256(b"".join([*map(Path.read_bytes, sources), b"%d" % installed_at]))
