@@ -83,7 +83,10 @@ def lay_out(site: Path, trees: Sequence[UnpackedTree], changes: Mapping[str, byt
     for folder in {path.rpartition("/")[0] for path in (*links, *written)}:
         os.makedirs(site / folder, exist_ok=True)
     for path, source in links.items():
-        os.symlink(f"{source}/{path}", f"{site}/{path}")
+        try:
+            os.link(f"{source}/{path}", f"{site}/{path}")  # several times quicker to make and remove
+        except OSError:  # it is a folder, or the disk has no hard links
+            os.symlink(f"{source}/{path}", f"{site}/{path}")
     for path, data in written.items():
         (site / path).write_bytes(data)
 

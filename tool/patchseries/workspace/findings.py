@@ -39,7 +39,7 @@ def patch_findings(
 
 
 def _findings(side: TypedStack) -> list[Any]:
-    suspects = [x for x in side.suspects([*side.edited, *side.users_of_withdrawn()]) if _is_worth_saying(side, x)]
+    suspects = [x for x in side.suspects(side.users_of_withdrawn()) if _is_worth_saying(side, x)]
     return [
         PatchFinding(patch, path, finding.line, finding.message, use.reference.kind == "import" and path in side.edited)
         for path, finding, use, patch in side.without_inherited(suspects)

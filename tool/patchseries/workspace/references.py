@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from patchseries.core.patch.model import to_bytes
-from patchseries.core.syntax.corpus import Corpus, replacement
+from patchseries.core.syntax.corpus import Corpus, attributes_in, replacement
 from patchseries.core.syntax.edited import words
 from patchseries.core.syntax.names import attribute_definitions
 from patchseries.core.syntax.references import Reference, attributes_read, is_guarded, nodes_around
@@ -81,6 +82,9 @@ def _compare(before: TypedStack, after: TypedStack, left_out: Collection[str]) -
         (x.path, x.line, x.reference): x for x in (*_vanished_attributes(before, after), *_new_findings(before, after))
     }
     kept = [x for _, x in sorted(failures.items()) if not _may_need(left_out, before, x.reference)]
+    if any(x.reference.kind == "attribute" for x in kept):
+        patched = Corpus({**after.upstream.texts, **{path: file.patched for path, file in after.edited.items()}})
+        kept = [x for x in kept if x.reference.kind != "attribute" or not patched.builds_attribute(x.reference.name)]
     instead = {x: replacement(x, before.upstream, after.upstream) for x in {failure.reference for failure in kept}}
     return [[x.patch, x.path, x.line, x.message, instead[x.reference], x.guarded] for x in kept]
 
@@ -89,16 +93,21 @@ def _new_findings(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
     """What the type checker cannot resolve after the move, and could before. The old side is read only if need be."""
     old_entries = before.stack.entries() if after.withdrawn else {}
     new_entries = after.stack.entries() if after.withdrawn else {}
-    changed_users = [path for path in after.users_of_withdrawn() if old_entries.get(path) != new_entries[path]]
+    changed_users = [path for path in after.users_upstream_users() if old_entries.get(path) != new_entries[path]]
     # A package that the new release no longer has at all is still ours to miss.
     after.packages |= before.packages
-    suspects = [x for x in after.suspects([*after.edited, *changed_users]) if _is_reference(after, x)]
+    suspects = [x for x in after.suspects(changed_users) if _is_reference(after, x)]
     if not suspects:
         return
-    names = {to_bytes(_last_word(x.use.reference)) for x in suspects}
-    paths = {path for path, file in before.edited.items() if any(name in file.patched for name in names)}
-    paths |= {x.path for x in suspects if x.path not in after.edited and before.stack.get(x.path)}
-    failed_before = {x.use.reference for x in before.suspects(sorted(paths))}
+    references = {x.use.reference for x in suspects}
+    # An edit may have followed its code into another file.
+    paths = {path for path, file in before.edited.items() if any(file.has_added(to_bytes(x.word)) for x in references)}
+    upstream_users = {x.path for x in suspects if not after.is_on_our_lines(x.path, x.use)}
+    failed_before = {
+        use.reference
+        for path, use in before.failures(paths | {x.path for x in suspects}, references)
+        if path in upstream_users or before.is_on_our_lines(path, use)
+    }
     suspects = [x for x in suspects if x.use.reference not in failed_before and _existed(before, x.use.reference)]
     for path, finding, use, patch in after.without_inherited(suspects):
         yield _Failure(patch, path, finding.line, finding.message, use.reference, use.guarded)
@@ -122,26 +131,36 @@ def _existed(before: TypedStack, reference: Reference) -> bool:
 
 def _vanished_attributes(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
     """The rule for untyped code: an added line reads an attribute that the old release defined and the new lacks."""
-    ours = {name for file in after.edited.values() if file.module for name in attribute_definitions(file.module)}
-    vanished: dict[str, bool] = {}
-    for path, file in after.edited.items():
-        for reference, node in attributes_read(file, path, after.packages):
-            name, line = reference.name, node.end_lineno or node.lineno
-            if name not in vanished:
-                vanished[name] = (
-                    name not in ours
-                    and not after.upstream.knows_attribute(name)
-                    and before.upstream.defines_attribute(name)
-                )
-            if vanished[name] and file.module:
-                message = f"The old release defined the attribute `{name}`, and the new one has it nowhere"
-                guarded = is_guarded(reference, nodes_around(file.module, node))
-                yield _Failure(after.author(path, [file.lines[line - 1]]), path, line, message, reference, guarded)
+    reads = [(path, *x) for path, file in after.edited.items() for x in attributes_read(file, path, after.packages)]
+    modules = [file.module for file in after.edited.values() if file.module]
+    ours = {name for module in modules for name in attribute_definitions(module, lasting=True)}
+    assigned = {name for module in modules for name in attribute_definitions(module)} - ours
+    nearby = set().union(*(attributes_in(file.upstream) for file in after.edited.values()))
+
+    @cache
+    def lacking(path: str, name: str) -> str:
+        """What lacks the attribute; empty if nothing does."""
+        if name in ours:
+            return ""
+        if name not in nearby and not after.upstream.knows_attribute(name):
+            return "the new one has it nowhere" if before.upstream.defines_attribute(name) else ""
+        # The type checker takes our `self.name = self.name[:n]` for a definition.
+        is_hidden = path and name in assigned and to_bytes(name) not in words(after.edited[path].upstream)
+        if is_hidden and not after.upstream.defines_for(path, name) and before.upstream.defines_for(path, name):
+            return "now only the patch assigns to it"
+        return ""
+
+    for path, reference, node in reads:
+        file, line = after.edited[path], node.end_lineno or node.lineno
+        if file.module and (lack := lacking(path if reference.owner == "self" else "", reference.name)):
+            message = f"The old release defined the attribute `{reference.name}`, and {lack}"
+            guarded = is_guarded(reference, nodes_around(file.module, node))
+            yield _Failure(after.author(path, [file.lines[line - 1]]), path, line, message, reference, guarded)
 
 
 def _may_need(left_out: Collection[str], before: TypedStack, reference: Reference) -> bool:
     """Whether a patch that is left out may be what provides the reference. It is judged once that patch is in."""
-    word = to_bytes(_last_word(reference))
+    word = to_bytes(reference.word)
     definition = re.compile(rb"\b(?:def|class)\s+%s\b" % re.escape(word))
     for diff in (diff for patch in before.stack.applied if patch.name in left_out for diff in patch.diffs):
         changed = [line for hunk in diff.hunks for line in hunk.lines if line[:1] != b" "]
@@ -151,7 +170,3 @@ def _may_need(left_out: Collection[str], before: TypedStack, reference: Referenc
         if reference.kind == "call" and any(definition.search(file.data) for file in files):
             return True
     return False
-
-
-def _last_word(reference: Reference) -> str:
-    return reference.name or reference.owner.rpartition(".")[2]

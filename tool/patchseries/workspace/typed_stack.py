@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from patchseries import __version__
 from patchseries.core.patch.model import digest_of, sha256, to_bytes
 from patchseries.core.syntax.corpus import Corpus
-from patchseries.core.syntax.edited import EditedFile, whole_module, words
+from patchseries.core.syntax.edited import EditedFile, mentioning, parse_outline, words
 from patchseries.core.syntax.interface import withdrawn_names
 from patchseries.core.syntax.names import module_name
-from patchseries.core.syntax.references import Finding, Use, use_at
+from patchseries.core.syntax.outline import typed_outline
+from patchseries.core.syntax.references import Finding, Reference, Use, use_at
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import SeriesError
@@ -162,88 +163,114 @@ class TypedStack:
         ]
         return exact[-1] if exact else diffs[-1][0]
 
-    def suspects(self, paths: Sequence[str]) -> list[Suspect]:
-        """Imports from outside the pins are left out, since those packages are not there to be found."""
-        return [x for path, findings in self._findings(paths).items() for x in self._suspects_in(path, findings)]
+    def is_on_our_lines(self, path: str, use: Use) -> bool:
+        return path in self.edited and self.edited[path].touches(use.first_line, use.last_line)
+
+    def suspects(self, users: Sequence[str]) -> list[Suspect]:
+        """Those in the patched files and in `users`, which are files that mention a withdrawn name.
+
+        Imports from outside the pins are left out, since those packages are not there to be found.
+        """
+        names = sorted(map(to_bytes, self.withdrawn))
+        texts = {path: file.for_type_checker(names) for path, file in self.edited.items()}
+        found = []
+        for path, findings in self._findings(texts | self._shortened(users, names)).items():
+            file = self.edited.get(path)
+            on_our_lines = dict(self._on_our_lines(path, file, findings)) if file else {}
+            found += on_our_lines.values()
+            for finding, use in self._uses(path, [x for x in findings if x not in on_our_lines], names):
+                if patch := self._withdrawer(path, use.reference):
+                    found.append(Suspect(path, finding, use, patch))
+        return [x for x in found if x.finding.kind != "import" or self._is_own_import(x.use.reference)]
+
+    def failures(self, paths: Iterable[str], references: Iterable[Reference]) -> list[tuple[str, Use]]:
+        """Where these files have findings in the functions that mention one of the references."""
+        names = sorted({to_bytes(reference.word) for reference in references})
+        findings = self._findings(self._shortened(sorted(filter(self.stack.get, paths)), names))
+        return [(path, use) for path in findings for _, use in self._uses(path, findings[path], names)]
 
     def without_inherited(self, suspects: list[Suspect]) -> list[Suspect]:
-        """Drop those that upstream's file has as often without the patches, as when we only re-indent a line."""
+        """Drop those that upstream's file has without the patches, as when we only re-indent a line."""
         origins = origins_in(self.stack)
-        doubtful = {x for x in suspects if not self._is_all_new(x)}
-        pristine = TypedStack(self._checker, Stack(self.stack.pins, _without_changes(self.stack)))
-        paths = {origins.get(x.path, x.path) for x in doubtful}
-        inherited = Counter(
-            (path, pristine._use(path, finding).reference)
-            for path, findings in pristine._findings(sorted(x for x in paths if pristine.stack.get(x))).items()
-            for finding in findings
+        doubtful = Counter((x.path, x.use.reference) for x in suspects if not self._is_all_new(x))
+        trees = {name: Patched(tree.pristine) for name, tree in self.stack.trees.items()}
+        failures = TypedStack(self._checker, Stack(self.stack.pins, trees)).failures(
+            {origins.get(path, path) for path, _ in doubtful}, (reference for _, reference in doubtful)
         )
-        ours = Counter((x.path, x.use.reference) for x in doubtful)
-        return [
-            x
-            for x in suspects
-            if x not in doubtful
-            or ours[x.path, x.use.reference] > inherited[origins.get(x.path, x.path), x.use.reference]
-        ]
+        inherited = Counter((path, use.reference) for path, use in failures)
+
+        def is_inherited(path: str, reference: Reference) -> bool:
+            count = inherited[origins.get(path, path), reference]
+            # An attribute that upstream itself reads in the same words is there, though the checker cannot see it.
+            return count >= (1 if reference.kind == "attribute" else doubtful[path, reference])
+
+        return [x for x in suspects if self._is_all_new(x) or not is_inherited(x.path, x.use.reference)]
 
     def _is_all_new(self, suspect: Suspect) -> bool:
-        file, finding = self.edited.get(suspect.path), suspect.finding
-        return bool(
-            file
-            and file.added_lines.issuperset(range(finding.line, finding.end_line + 1))
-            and not any(to_bytes(suspect.use.reference.name) in file.removed_text(x) for x in file.changes if x.removed)
-        )
+        """Whether upstream's file cannot have the same finding, so that it need not be checked."""
+        file, finding, reference = self.edited.get(suspect.path), suspect.finding, suspect.use.reference
+        if not file or not file.added_lines.issuperset(range(finding.line, finding.end_line + 1)):
+            return False
+        if reference.kind == "attribute":
+            return to_bytes(f"{reference.owner}.{reference.name}") not in file.upstream
+        return not any(to_bytes(reference.word) in file.removed_text(x) for x in file.changes)
 
-    def _suspects_in(self, path: str, findings: list[Finding]) -> Iterator[Suspect]:
-        file = self.edited.get(path)
-        withdrawn = set(map(to_bytes, self.withdrawn))
-        data = self._text(path)
-        may_use_withdrawn = any(name in data for name in withdrawn)
+    def _is_own_import(self, reference: Reference) -> bool:
+        return reference.kind == "import" and reference.owner.partition(".")[0] in self.packages
+
+    def _on_our_lines(self, path: str, file: EditedFile, findings: list[Finding]) -> Iterator[tuple[Finding, Suspect]]:
+        """A call can be broken by a change to any of its lines; anything else only by a change to its own."""
         for finding in findings:
-            use = file and use_at(finding, file.module, file.lines, path)
-            if file and use and file.touches(*_blamed_lines(finding, use)):
-                own = [n for n in range(finding.line, use.last_line + 1) if n in file.added_lines][:1]
-                lines = [file.lines[n - 1] for n in own or range(use.first_line, use.last_line + 1)]
-                patch = self.author(path, lines)
-            elif may_use_withdrawn and finding.kind != "other":
-                use = self._use(path, finding)
-                _, name, owner = use.reference
-                names = [name, *([] if finding.kind == "attribute" else owner.split("."))]
-                if "__init__" in names:  # a call of the base class's constructor
-                    names += [x for x in self.withdrawn if b"(%s" % to_bytes(x) in data]
-                patch = next((self.withdrawn[x] for x in names if x in self.withdrawn), "")
-            else:
-                continue
-            kind, _, owner = use.reference
-            is_foreign = finding.kind == "import" and (kind != "import" or owner.partition(".")[0] not in self.packages)
-            if patch and not is_foreign:
-                yield Suspect(path, finding, use, patch)
+            if finding.is_about_call or file.touches(finding.line, finding.end_line):
+                use = use_at(finding, file.module, file.lines, path)
+                if file.touches(use.first_line, use.last_line):
+                    own = [n for n in range(finding.line, use.last_line + 1) if n in file.added_lines][:1]
+                    lines = [file.lines[n - 1] for n in own or range(use.first_line, use.last_line + 1)]
+                    yield finding, Suspect(path, finding, use, self.author(path, lines))
 
-    def _use(self, path: str, finding: Finding) -> Use:
+    def _uses(self, path: str, findings: list[Finding], names: Sequence[bytes]) -> list[tuple[Finding, Use]]:
+        """The findings that may be about one of these names, each with the use that it points at."""
         data = self._text(path)
-        return use_at(finding, whole_module(data), data.splitlines(True), path)
+        names, lines = [name for name in names if name in data], data.splitlines(True)
+        likely = [
+            x
+            for x in findings
+            if any(
+                x.is_about_call or x.kind == "import" or name in b"".join(lines[x.line - 1 : x.end_line])
+                for name in names
+            )
+        ]
+        module = parse_outline(data, mentioning(data, names)) if likely else None
+        return [(finding, use_at(finding, module, lines, path)) for finding in likely]
+
+    def _withdrawer(self, path: str, reference: Reference) -> str | None:
+        """The patch that withdrew what a reference names."""
+        if reference.kind in ("other", "name"):
+            return None
+        names = [reference.name, *([] if reference.kind == "attribute" else reference.owner.split("."))]
+        if "__init__" in names:  # a call of the base class's constructor
+            names += [name for name in self.withdrawn if b"(%s" % to_bytes(name) in self._text(path)]
+        return next((self.withdrawn[name] for name in names if name in self.withdrawn), None)
 
     def _text(self, path: str) -> bytes:
         file = self.stack.get(path)
         return file.data if file else b""
 
-    def _findings(self, paths: Sequence[str]) -> dict[str, list[Finding]]:
-        if not paths:
+    def _shortened(self, paths: Sequence[str], names: Sequence[bytes]) -> dict[str, bytes]:
+        texts = {path: self._text(path) for path in paths}
+        return {path: typed_outline(data, mentioning(data, names)) for path, data in texts.items()}
+
+    def _findings(self, texts: Mapping[str, bytes]) -> dict[str, list[Finding]]:
+        """What the type checker finds in these shortened forms of the stack's files."""
+        if not texts:
             return {}
         cache, name = self._checker.access.cache, self._checker.note_name(self.content)
+        keys = {path: f"{path} {sha256(data)}" for path, data in texts.items()}
         known = cache.get_note(name) or {}
-        if missing := [path for path in paths if path not in known]:
+        if missing := {path: data for path, data in texts.items() if keys[path] not in known}:
             trees = self._checker.unpacked(self.stack)
             with cache.scratch() as project:
-                lay_out(project / "site", trees, self.changes)
-                known |= check_types(project, missing)
+                lay_out(project / "site", trees, self.changes | missing)
+                known |= {keys[path]: found for path, found in check_types(project, list(missing)).items()}
             cache.put_note(name, known)
-        return {path: [Finding(*row) for row in known[path]] for path in paths}
-
-
-def _blamed_lines(finding: Finding, use: Use) -> tuple[int, int]:
-    """A call can be broken by a change to any of its lines; anything else only by a change to its own."""
-    return (use.first_line, use.last_line) if finding.kind in ("call", "keyword") else (finding.line, finding.end_line)
-
-
-def _without_changes(stack: Stack) -> dict[str, Patched]:
-    return {name: Patched(tree.pristine) for name, tree in stack.trees.items()}
+        return {path: [Finding(*row) for row in known[keys[path]]] for path in texts}

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from patchseries.core.syntax.edited import EditedFile, edited_file, parse
 from patchseries.core.syntax.lint import Fault, gained_faults
-from patchseries.core.syntax.names import DEFINITIONS, bindings, imports, statements
+from patchseries.core.syntax.names import DEFINITIONS, global_names, imports, statements
 from patchseries.core.syntax.outline import outline
 from patchseries.core.syntax.references import Reference, is_guarded, nodes_around
 from patchseries.core.trees.tree import Patched
@@ -72,7 +72,7 @@ def _top_level_names(data: bytes) -> set[str] | None:
     module = parse(outline(data, lambda start, end: b"global " in data[start:end]))
     if not isinstance(module, ast.Module) or b"globals()" in data:
         return None
-    names = {*bindings(module), *(x for node in statements(module) if isinstance(node, ast.Global) for x in node.names)}
+    names = global_names(module)
     return None if names & {"*", "__getattr__"} else names
 
 

@@ -6,14 +6,16 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 
 from patchseries.core.patch.model import to_bytes, to_text
-from patchseries.core.syntax.edited import whole_module
-from patchseries.core.syntax.names import attribute_definitions, bindings, imports, module_name
+from patchseries.core.syntax.edited import whole_module, words
+from patchseries.core.syntax.names import attribute_definitions, bindings, imports, module_name, statements
 from patchseries.core.syntax.outline import code_only
 from patchseries.core.syntax.references import Reference
 
+_BUILT_NAME = re.compile(rb"""setattr\(\s*[\w.]+,\s*f["'](\w*)\{[^}]*\}(\w*)["']""")
 _MOST_FILES_COMPARED = 30
 """Of those that use a vanished name. More would rarely change which replacement wins."""
 
@@ -46,6 +48,25 @@ class Corpus:
             ) or self.defines_attribute(name)
         return self._known[name]
 
+    def defines_for(self, path: str, name: str) -> bool:
+        """Whether the file, or any class that it mentions and so may inherit from, defines this attribute."""
+        mentioned = words(self.texts.get(path, b""))
+        return any(
+            name in attribute_definitions(node)
+            for _, module in self._modules(name)
+            for node in statements(module)
+            if isinstance(node, ast.ClassDef) and to_bytes(node.name) in mentioned
+        )
+
+    def builds_attribute(self, name: str) -> bool:
+        """Whether a `setattr` builds this name from an f-string, and its file has the rest of the name as a string."""
+        for data in (data for data in self.texts.values() if b"setattr(" in data):
+            for head, tail in _BUILT_NAME.findall(data):
+                rest = to_bytes(name).removeprefix(head).removesuffix(tail)
+                if head + rest + tail == to_bytes(name) and re.search(rb"""["']%s["']""" % re.escape(rest), data):
+                    return True
+        return False
+
     def has_parameter(self, name: str) -> bool:
         """Whether a function has a parameter of this name, or a class a field."""
         nodes = (node for _, module in self._modules(name) for node in ast.walk(module))
@@ -70,6 +91,12 @@ class Corpus:
 
     def _modules(self, name: str) -> Iterator[tuple[str, ast.Module]]:
         return ((path, module) for path in self.mentioning(name) if (module := whole_module(self.texts[path])))
+
+
+@lru_cache(maxsize=256)
+def attributes_in(data: bytes) -> set[str]:
+    """The names that follow a dot in a file's code."""
+    return set(map(to_text, set(re.findall(rb"\.(\w+)", code_only(data)))))
 
 
 def replacement(reference: Reference, old: Corpus, new: Corpus) -> str:

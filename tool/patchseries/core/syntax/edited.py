@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import ast
-import keyword
 import re
 import threading
 import warnings
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
 from patchseries.core.patch.align import edits_between
-from patchseries.core.syntax.outline import outline
+from patchseries.core.patch.model import to_bytes
+from patchseries.core.syntax.names import global_names, imports
+from patchseries.core.syntax.outline import Keeps, code_only, outline, typed_outline
 
 _PARSING = threading.Lock()  # neither the warning filters nor Python 3.11's parser are safe in threads
-_NEVER_GLOBAL = frozenset(word.encode() for word in (*keyword.kwlist, "self", "cls"))
 
 
 class Change(NamedTuple):
@@ -69,51 +70,69 @@ class EditedFile:
     def removed_text(self, change: Change) -> bytes:
         return b"".join(self.upstream_lines[number - 1] for number in change.removed)
 
+    def has_added(self, text: bytes) -> bool:
+        return any(text in self.lines[number - 1] for number in self.added_lines)
+
     @cached_property
     def module(self) -> ast.Module | None:
-        """The patched file, less the bodies of functions that the patches cannot affect. None if it does not parse."""
-        return self._outline(self.patched, self.lines, [change.added for change in self.changes])
+        """The patched file, less the definitions that the patches cannot affect. None if that does not parse."""
+        return parse_outline(self.patched, self._affected(self._lost_globals))
 
     @cached_property
     def upstream_module(self) -> ast.Module | None:
-        """Upstream's file, cut down in the same way."""
-        return self._outline(self.upstream, self.upstream_lines, [change.removed for change in self.changes])
+        """Upstream's file, less the definitions that the patches leave alone."""
+        return parse_outline(
+            self.upstream, _keeping(self.upstream, self.upstream_lines, [x.removed for x in self.changes])
+        )
 
-    def _outline(self, data: bytes, lines: list[bytes], changed: list[range]) -> ast.Module | None:
-        offsets = [0, 0, *accumulate(map(len, lines))]
-        spans = [(offsets[run.start], offsets[run.stop]) for run in changed]
+    def for_type_checker(self, names: Iterable[bytes]) -> bytes:
+        """The patched text, without the bodies of functions that no patch touches and that use none of `names`."""
+        return typed_outline(self.patched, self._affected(names))
 
-        def keeps(start: int, end: int) -> bool:
-            return (
-                any(first <= end and start <= last for first, last in spans)
-                or b"global " in data[start:end]
-                or any(word in data[start:end] for word in self._lost_globals)
-            )
-
-        module = parse(outline(data, keeps))
-        return module if isinstance(module, ast.Module) else whole_module(data)
+    def _affected(self, names: Iterable[bytes]) -> Keeps:
+        return _keeping(self.patched, self.lines, [change.added for change in self.changes], names)
 
     @cached_property
     def _lost_globals(self) -> set[bytes]:
-        """Words that the patches may have unbound for the whole file, so that any function which uses one is affected.
+        """Names that the patches unbind for the whole file. For `import *` it is the empty name, which all text has."""
+        deleted = (x for change in self.changes for x in re.findall(rb"(?m)^\s*del\s(.*)", self.added_text(change)))
+        lost = words(b" ".join(deleted)) - {b"self"}
+        if not any(change.removed for change in self.changes):
+            return lost
+        old, new = self.upstream_module, parse_outline(self.patched, self._affected(()))
+        if not old or not new:
+            return lost
+        if _stars(old) > _stars(new):
+            return {b""}
+        return lost | set(map(to_bytes, global_names(old) - global_names(new)))
 
-        Removing `import *` gives the empty word, which every function holds.
-        """
-        lost = {
-            word
-            for change in self.changes
-            for name in re.findall(rb"(?m)^\s*del\s(.*)", self.added_text(change))
-            for word in words(name)
-        }
-        if any(change.removed for change in self.changes):
-            outside_functions = outline(self.upstream, lambda start, end: False).splitlines(True)
-            for change in self.changes:
-                kept = zip(change.removed, outside_functions[change.removed.start - 1 :], strict=False)
-                text = b"".join(line for number, line in kept if line == self.upstream_lines[number - 1])
-                lost |= words(text) | ({b""} if re.search(rb"import\s*\*", text) else set())
-                if b"global " in self.removed_text(change):
-                    lost |= words(self.removed_text(change))
-        return lost - _NEVER_GLOBAL
+
+def mentioning(data: bytes, names: Iterable[bytes]) -> Keeps:
+    """Keep the definitions that mention one of these names."""
+    return _keeping(data, [], [], names)
+
+
+def _keeping(data: bytes, lines: list[bytes], runs: list[range], names: Iterable[bytes] = ()) -> Keeps:
+    """Keep what has one of the runs of lines in it or right after it, declares a global, or mentions a name."""
+    offsets = [0, 0, *accumulate(map(len, lines))]
+    spans = [(offsets[run.start], offsets[run.stop]) for run in runs]
+    wanted = [name for name in (b"global ", *names) if name in data]
+    code = code_only(data)
+
+    def keeps(start: int, end: int) -> bool:
+        return any(first <= end and start < last for first, last in spans) or any(
+            (code if name == b"global " else data).find(name, start, end) >= 0 for name in wanted
+        )
+
+    return keeps
+
+
+def parse_outline(data: bytes, keeps: Keeps) -> ast.Module | None:
+    return whole_module(outline(data, keeps)) or whole_module(data)
+
+
+def _stars(module: ast.Module) -> int:
+    return sum(found.name == "*" for found in imports(module, ""))
 
 
 edited_file = lru_cache(maxsize=1024)(EditedFile)

@@ -10,6 +10,7 @@ from functools import lru_cache
 from patchseries.core.patch.model import to_text
 from patchseries.core.syntax.edited import EditedFile
 from patchseries.core.syntax.names import FUNCTIONS, bindings
+from patchseries.core.syntax.outline import is_elided
 
 _ASSIGNED_ATTRIBUTE = re.compile(rb"\bself\.(\w+)\s*(?::[^=\n]+)?=(?!=)")
 
@@ -32,6 +33,8 @@ def _differences(
     new_bindings = bindings(new_scope)
     for name, old in bindings(old_scope).items():
         new = new_bindings.get(name)
+        if new and (is_elided(old) or is_elided(new)):
+            continue
         if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
             for member, definition in _differences(old, new):
                 yield name if member in ("__init__", "__new__") else member, definition

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+_BLOCKS = ("body", "cases", "handlers", "orelse", "finalbody")
 
 
 class Import(NamedTuple):
@@ -29,10 +30,10 @@ def module_name(path: str) -> str:
 
 def statements(scope: ast.AST, *, nested: bool = True) -> Iterator[ast.AST]:
     """The statements in a module, class or function. With `nested`, those of its classes and functions too."""
-    for node in ast.iter_child_nodes(scope):
-        if isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
+    for block in _BLOCKS:
+        for node in getattr(scope, block, ()):
             yield node
-            if nested or not isinstance(node, DEFINITIONS):
+            if (hasattr(node, "body") or hasattr(node, "cases")) and (nested or not isinstance(node, DEFINITIONS)):
                 yield from statements(node, nested=nested)
 
 
@@ -55,18 +56,40 @@ def bindings(scope: ast.Module | ast.ClassDef) -> dict[str, ast.AST]:
         elif isinstance(node, ast.Import | ast.ImportFrom):
             found |= {alias.asname or alias.name.partition(".")[0]: node for alias in node.names}
         else:
-            parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr | ast.withitem))
-            names = (name for part in parts for name in ast.walk(part) if isinstance(name, ast.Name))
-            found |= {name.id: node for name in names if isinstance(name.ctx, ast.Store)}
+            found |= {x.id: node for x in targets(node) if isinstance(x, ast.Name)}
     return found
 
 
-def attribute_definitions(module: ast.Module) -> set[str]:
-    """Every name that the module makes available after a dot: its own, its classes', and those that it assigns to."""
-    names = set(bindings(module))
-    for node in ast.walk(module):
+def global_names(module: ast.Module) -> set[str]:
+    """What the module binds at its top level, or from a function with `global`."""
+    declared = (name for node in statements(module) if isinstance(node, ast.Global) for name in node.names)
+    return {*bindings(module), *declared}
+
+
+def targets(statement: ast.AST) -> list[ast.expr]:
+    """The names, attributes and items that a statement assigns to, with tuples taken apart."""
+    fields = vars(statement)
+    found = [] if isinstance(statement, ast.Delete) else [*fields.get("targets", ()), fields.get("target")]
+    found += [item.optional_vars for item in fields.get("items", ())]
+    if isinstance(fields.get("name"), ast.Name):  # a `type` statement
+        found.append(fields["name"])
+    for target in found:
+        found += [target.value] if isinstance(target, ast.Starred) else getattr(target, "elts", ())
+    return [target for target in found if target]
+
+
+def attribute_definitions(scope: ast.Module | ast.ClassDef, *, lasting: bool = False) -> set[str]:
+    """The names that this code makes available after a dot: its own, its classes', and those that it assigns to.
+
+    With `lasting`, an assignment to `self.name` counts only in a method whose name has `init` in it.
+    """
+    names = set(bindings(scope))
+    for node in statements(scope):
         if isinstance(node, ast.ClassDef):
             names |= bindings(node).keys()
-        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            names.add(node.attr)
+        elif isinstance(node, FUNCTIONS) and "init" in node.name:
+            names |= {x.attr for inner in statements(node) for x in targets(inner) if isinstance(x, ast.Attribute)}
+        for target in targets(node):
+            if isinstance(target, ast.Attribute) and not (lasting and getattr(target.value, "id", "") == "self"):
+                names.add(target.attr)
     return names

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from patchseries.core.patch.model import to_text
 from patchseries.core.syntax.edited import EditedFile
-from patchseries.core.syntax.names import FUNCTIONS, imports
+from patchseries.core.syntax.names import FUNCTIONS, imports, statements
 
 ReferenceKind = Literal["import", "attribute", "keyword", "call", "name", "other"]
 
@@ -50,6 +50,10 @@ class Finding(NamedTuple):
     def kind(self) -> ReferenceKind:
         return _KIND_OF_RULE.get(self.rule, "other")
 
+    @property
+    def is_about_call(self) -> bool:
+        return self.kind in ("call", "keyword")
+
 
 class Reference(NamedTuple):
     """A use of a name. Two that are equal are the same use, wherever they stand."""
@@ -59,6 +63,11 @@ class Reference(NamedTuple):
     """The imported name, attribute, keyword or called function; empty when a module itself is missing."""
     owner: str = ""
     """The module of an import, the expression before an attribute's dot, or the function that takes a keyword."""
+
+    @property
+    def word(self) -> str:
+        """Text that any line or call which makes this reference has."""
+        return self.name or self.owner.rpartition(".")[2]
 
 
 class Use(NamedTuple):
@@ -90,7 +99,7 @@ def use_at(finding: Finding, module: ast.Module | None, lines: list[bytes], path
     if kind == "attribute" and (attributes := [x for x in around if isinstance(x, ast.Attribute)]):
         reference = Reference(kind, attributes[-1].attr, ast.unparse(attributes[-1].value))
         return Use(reference, finding.line, finding.end_line, is_guarded(reference, around))
-    if kind in ("keyword", "call") and calls:
+    if finding.is_about_call and calls:
         call = calls[-1]
         callee = re.split(r"\W", ast.unparse(call.func))[-1]
         by_keyword = node.arg if kind == "keyword" and isinstance(node, ast.keyword) else None
@@ -110,17 +119,15 @@ def attributes_read(file: EditedFile, path: str, packages: set[str]) -> Iterator
     if not file.module:
         return
     foreign = {x.bound_name for x in imports(file.module, path) if x.module.partition(".")[0] not in packages}
-    nodes: list[ast.AST] = [file.module]
-    for node in nodes:
-        nodes += [
-            child
-            for child in ast.iter_child_nodes(node)
-            if not isinstance(child, ast.stmt) or file.touches(_start(child)[0], _last_line(child))
-        ]
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node.end_lineno in file.added_lines:
-            owner = ast.unparse(node.value)
-            if re.split(r"\W", owner)[0] not in foreign:
-                yield Reference("attribute", node.attr, owner), node
+    for statement in statements(file.module):
+        if not hasattr(statement, "lineno") or not file.touches(_start(statement)[0], _last_line(statement)):
+            continue
+        parts = (x for x in ast.iter_child_nodes(statement) if not isinstance(x, ast.stmt | ast.ExceptHandler))
+        for node in (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Attribute)):
+            if isinstance(node.ctx, ast.Load) and node.end_lineno in file.added_lines:
+                owner = node.value.id if isinstance(node.value, ast.Name) else ast.unparse(node.value)
+                if re.split(r"\W", owner)[0] not in foreign:
+                    yield Reference("attribute", node.attr, owner), node
 
 
 def nodes_around(module: ast.Module, node: ast.expr | ast.stmt) -> list[ast.AST]:
