@@ -15,21 +15,22 @@ from patchseries.cli.shared.plain import say, say_json
 from patchseries.errors import counted, describe
 
 
-@app.command()
+@app.command(epilog="Example: series check --quick glm53-sm90")
 def check(
     images: Annotated[list[str] | None, typer.Argument(autocompletion=complete_images, help="Default: all.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Skip the type checker and the downloads it needs.")] = False,
     as_json: Json = False,
 ) -> None:
     """Check that every series applies, and that nothing is broken, stale or unused."""
     from patchseries.commands.check import check
 
-    report = check(workspace(), images or ())
+    report = check(workspace(), images or (), quick=quick)
     for warning in report.warnings:
         reporter.warn(warning)
     for error in report.errors:
         reporter.show(describe(error))
     if as_json:
-        say_json({"ok": not report.errors, **report._asdict()})
+        say_json(report)
     else:
         say(*(f"{image}: {'applies' if passed else 'FAILED'}" for image, passed in report.images.items()))
         say(f"check failed: {counted(len(report.errors), 'error')}" if report.errors else "check passed")

@@ -7,73 +7,157 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from patchseries.core.formats.pins import PINS_FILE, Pin
-from patchseries.errors import SeriesError, abridged
+from patchseries.core.patch.model import pin_of
+from patchseries.core.trees.stack import Stack
+from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
+from patchseries.outside.repository import Repository
+from patchseries.results import Extended
 from patchseries.workspace.files_tables import files_table
-from patchseries.workspace.lint import broken_python, unmet_requirements
+from patchseries.workspace.lint import broken_python, unmet_requirements, unparsed_warnings
+from patchseries.workspace.shared_patches import misplaced_hunks
 from patchseries.workspace.workspace import Workspace
 
 
-class CheckReport(NamedTuple):
+class _ReleasedCheckReport(NamedTuple):
     images: dict[str, bool]
     """Whether each one passed."""
     errors: list[SeriesError]
     warnings: list[str]
 
 
-def check(workspace: Workspace, images: Sequence[str] = ()) -> CheckReport:
+class CheckReport(Extended, _ReleasedCheckReport):
+    """What `check` found."""
+
+    ok: bool = True
+    """Whether there is no error."""
+
+
+def check(workspace: Workspace, images: Sequence[str] = (), *, quick: bool = False) -> CheckReport:
+    """Check that each series applies and leaves sound Python, and that nothing is stale or unused.
+
+    `images` limits the check to those series and their pins. `quick` skips the type checker and the downloads that
+    it needs. What is wrong is returned, not raised.
+    """
     with workspace.reading():
         repo = workspace.repo
-        report = CheckReport({}, [], [])
         pins = {} if images else dict(repo.pins)
-        for image in images or repo.images():
-            before = len(report.errors)
-            with _collecting(report.errors):
+        names = list(dict.fromkeys(images or repo.images()))
+        faults: dict[str, list[SeriesError]] = {image: [] for image in names}
+        errors: list[SeriesError] = []
+        warnings: list[str] = []
+
+        # Images that list the same patches are checked once.
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for image in names:
+            with _collecting(faults[image]):
                 pins |= repo.pins_of(image)
-                _check_image(workspace, image, report)
-            report.images[image] = len(report.errors) == before
+                alike.setdefault(tuple(repo.series(image).patches), []).append(image)
+        stacks = {}
+        for first, *others in alike.values():
+            if stack := _applied(workspace, first, faults[first]):
+                stacks[first] = stack
+                warnings += _stack_warnings(workspace, [first, *others], stack)
+
+        code_faults = {image: _code_faults(stack) for image, stack in stacks.items()}
+        if not quick:
+            with _collecting(errors):
+                warnings += _check_types(workspace, stacks, code_faults)
+        for first, *others in alike.values():
+            faults |= dict.fromkeys(others, faults[first])
+            if first in code_faults:
+                code_faults |= dict.fromkeys(others, code_faults[first])
+        passed = {image: not faults[image] and not code_faults.get(image) for image in names}
+
+        errors += [error for own in faults.values() for error in own]
+        errors += _with_affected_images(code_faults, is_one_of_many=len(repo.images()) > 1)
         for pin in pins.values():
-            with _collecting(report.errors):
-                report.errors.extend(_stale_table(workspace, pin))
+            with _collecting(errors):
+                errors.extend(_stale_table(workspace, pin))
+        if not any(faults.values()):
+            # A fault in an image that was not asked about is not this check's to report.
+            with _collecting([] if images else errors):
+                errors.extend(misplaced_hunks(workspace, {name for listed in alike for name in listed}))
         if not images:
-            with _collecting(report.errors):
-                _check_use(workspace, report)
-        # Images share patches and pins, so they can share a fault.
-        errors = {(error.message, *error.details): error for error in report.errors}
-        return report._replace(errors=list(errors.values()), warnings=list(dict.fromkeys(report.warnings)))
+            with _collecting(errors):
+                _check_use(repo, errors, warnings)
+        distinct = list({_identity(error): error for error in errors}.values())
+        return CheckReport(passed, distinct, list(dict.fromkeys(warnings)), ok=not distinct)
 
 
 @contextmanager
 def _collecting(errors: list[SeriesError]) -> Iterator[None]:
+    """Add what the block raises to `errors`, and go on."""
     try:
         yield
     except SeriesError as error:
         for part in error.parts():
-            part.details = [detail for detail in part.details if detail != "nothing was changed"]
+            part.details = [detail for detail in part.details if detail != NOTHING_CHANGED]
             errors.append(part)
 
 
-def _check_image(workspace: Workspace, image: str, report: CheckReport) -> None:
-    before = len(report.errors)
+def _identity(error: SeriesError) -> tuple[str, ...]:
+    """Equal for a fault that several images have, through a patch or pin that they share."""
+    return error.message, *error.details
+
+
+def _applied(workspace: Workspace, image: str, errors: list[SeriesError]) -> Stack | None:
+    """The image with all its patches, or None once `errors` says why they cannot be read or applied."""
     for name in workspace.repo.series(image).patches:
-        with _collecting(report.errors):
+        with _collecting(errors):
             workspace.repo.patch(name)
-    if len(report.errors) > before:
-        return
-    stack = workspace.stack(image)
-    step = workspace.stack(image, 0)
+    if not errors:
+        with _collecting(errors):
+            return workspace.stack(image)
+    return None
+
+
+def _stack_warnings(workspace: Workspace, images: list[str], stack: Stack) -> Iterator[str]:
+    step = workspace.stack(images[0], 0)
     for patch in stack.applied:
-        if not patch.diffs:
-            report.errors.append(
-                SeriesError(f"{patch.name} has no diff", hint="write it and run `series refresh`, or delete it")
-            )
-        for error in step.trees[patch.pin].attempt(patch, only_once=True).errors:
-            report.warnings.append(
-                f"{patch.name}: {'; '.join(error.details)}; `series refresh` on this patch gives it more context"
-            )
-        step = step.push([patch])
-    report.errors.extend(broken_python(stack))
+        attempt = step.trees[patch.pin].attempt(patch, only_once=True)
+        for error in attempt.errors:
+            yield f"{patch.name}: {'; '.join(error.details)}; `series refresh` on this patch gives it more context"
+        step = step.push([patch]) if attempt.errors else step.with_patch(patch, attempt.changes)
+    yield from unparsed_warnings(stack)
     for pin, requirement, other in unmet_requirements(workspace, stack.pins.values()):
-        report.warnings.append(f"{image}: {pin.label} requires {requirement}, but {other.name} pins {other.version}")
+        yield from (f"{x}: {pin.label} requires {requirement}, but {other.name} pins {other.version}" for x in images)
+
+
+def _code_faults(stack: Stack) -> list[SeriesError]:
+    hint = "write it and run `series refresh`, or delete it"
+    empty = [SeriesError(f"{x.name} has no diff", hint=hint, code="empty-patch") for x in stack.applied if not x.diffs]
+    return [*empty, *broken_python(stack)]
+
+
+def _check_types(workspace: Workspace, stacks: dict[str, Stack], faults: dict[str, list[SeriesError]]) -> list[str]:
+    """Add each image's missing imports to `faults`, and give the type checker's other findings as warnings."""
+    from patchseries.workspace.findings import patch_findings
+
+    findings, warnings = patch_findings(workspace, stacks)
+    for image, own in findings.items():
+        warnings += [f"{x.patch}: {x}" for x in own if not x.is_missing_import]
+        faults[image] += [
+            SeriesError(
+                f"{patch} breaks an import: the pinned packages, as patched, lack what it names",
+                details=[str(x) for x in own if x.is_missing_import and x.patch == patch],
+                hint="mend the import; if it is optional, put it in `try` with `except ImportError`",
+                code="missing-import",
+            )
+            for patch in dict.fromkeys(x.patch for x in own if x.is_missing_import)
+        ]
+    return warnings
+
+
+def _with_affected_images(faults: dict[str, list[SeriesError]], *, is_one_of_many: bool) -> Iterator[SeriesError]:
+    """Each distinct fault once, with the images that have it."""
+    affected: dict[tuple[str, ...], tuple[SeriesError, list[str]]] = {}
+    for image, errors in sorted(faults.items()):
+        for error in errors:
+            affected.setdefault(_identity(error), (error.copy(), []))[1].append(image)
+    for error, images in affected.values():
+        if is_one_of_many:
+            error.details.append(f"this affects {', '.join(abridged(images))}")
+        yield error
 
 
 def _stale_table(workspace: Workspace, pin: Pin) -> Iterator[SeriesError]:
@@ -87,16 +171,24 @@ def _stale_table(workspace: Workspace, pin: Pin) -> Iterator[SeriesError]:
             f"{PINS_FILE}: the files table of {pin.name} is stale",
             details=abridged(details),
             hint="run `series pin sync`",
+            code="stale-files-table",
         )
 
 
-def _check_use(workspace: Workspace, report: CheckReport) -> None:
-    repo = workspace.repo
-    used = {name for image in repo.images() for name in repo.series(image).patches}
-    for name in repo.patch_files():
-        if name not in used:
-            report.errors.append(
-                SeriesError(f"patches/{name} is unused: no series lists it", hint="add it to a series, or delete it")
-            )
-    for name in sorted(repo.pins.keys() - {name.partition("/")[0] for name in used}):
-        report.warnings.append(f"no series uses the pin {name}")
+def _check_use(repo: Repository, errors: list[SeriesError], warnings: list[str]) -> None:
+    """Report the patches and pins that no series lists or parks, and the files that no command reads."""
+    if skipped := repo.skipped_files():
+        warnings.append(f"skipped, since they are not named like a series or a patch: {', '.join(skipped)}")
+    used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
+    # A file that a listed symlink points at is in use.
+    identities = set(map(repo.patch_identity, used))
+    errors += [
+        SeriesError(
+            f"patches/{name} is unused: no series lists it",
+            hint=f"add it to a series, park it there with the line `# {name}`, or delete it",
+            code="unused-patch",
+        )
+        for name in repo.patch_files()
+        if repo.patch_identity(name) not in identities
+    ]
+    warnings += [f"no series uses the pin {name}" for name in sorted(repo.pins.keys() - set(map(pin_of, used)))]

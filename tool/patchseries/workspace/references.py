@@ -93,7 +93,7 @@ def _new_findings(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
     """What the type checker cannot resolve after the move, and could before. The old side is read only if need be."""
     old_entries = before.stack.entries() if after.withdrawn else {}
     new_entries = after.stack.entries() if after.withdrawn else {}
-    changed_users = [path for path in after.users_upstream_users() if old_entries.get(path) != new_entries[path]]
+    changed_users = [path for path in after.users_of_withdrawn() if old_entries.get(path) != new_entries[path]]
     # A package that the new release no longer has at all is still ours to miss.
     after.packages |= before.packages
     suspects = [x for x in after.suspects(changed_users) if _is_reference(after, x)]

@@ -173,7 +173,7 @@ class TypedStack:
         """
         names = sorted(map(to_bytes, self.withdrawn))
         texts = {path: file.for_type_checker(names) for path, file in self.edited.items()}
-        found = []
+        found: list[Suspect] = []
         for path, findings in self._findings(texts | self._shortened(users, names)).items():
             file = self.edited.get(path)
             on_our_lines = dict(self._on_our_lines(path, file, findings)) if file else {}

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from patchseries.core.syntax.edited import EditedFile, edited_file, parse
+from patchseries.core.syntax.edited import EditedFile, edited_file, parse, whole_module
 from patchseries.core.syntax.lint import Fault, gained_faults
 from patchseries.core.syntax.names import DEFINITIONS, global_names, imports, statements
 from patchseries.core.syntax.outline import outline
@@ -25,27 +25,29 @@ def faults_in(tree: Patched, path: str, origin: str, *, follow_imports: bool = T
     if faults or not after or not path.endswith(".py"):
         return faults
     file = edited_file(before.data if before else b"", after.data)
+    added = _added_imports(file, path) if follow_imports else []
+    unresolved = [(module, name, line) for module, name, line in added if not _resolves(tree, module, name)]
+    upstream = whole_module(file.upstream) if unresolved else None
+    inherited = {(x.module, x.name.strip("*")) for x in imports(upstream, origin)} if upstream else set()
     missing = [
         Fault(f"imports {module}{name and '.'}{name}, which does not exist", line)
-        for module, name, line in (_added_imports(file, path, origin) if follow_imports else ())
-        if not _resolves(tree, module, name)
+        for module, name, line in unresolved
+        if (module, name) not in inherited
     ]
     return missing + _gained_redefinitions(file)
 
 
 @lru_cache(maxsize=1024)
-def _added_imports(file: EditedFile, path: str, origin: str) -> list[tuple[str, str, int]]:
-    """The module, name and line of each unguarded import that upstream's file does not have."""
+def _added_imports(file: EditedFile, path: str) -> list[tuple[str, str, int]]:
+    """The module, name and line of each unguarded import that the patches add or change."""
     if not file.module:
         return []
-    added = [
-        found
+    return [
+        (found.module, found.name.strip("*"), found.statement.lineno)
         for found in imports(file.module, path)
         if file.touches(found.statement.lineno, found.statement.end_lineno or 0)
         and not is_guarded(Reference("import", found.name), nodes_around(file.module, found.statement))
     ]
-    inherited = {x[:2] for x in imports(file.upstream_module, origin)} if added and file.upstream_module else set()
-    return [(x.module, x.name.strip("*"), x.statement.lineno) for x in added if x[:2] not in inherited]
 
 
 def _resolves(tree: Patched, module: str, name: str) -> bool:
@@ -79,7 +81,8 @@ def _top_level_names(data: bytes) -> set[str] | None:
 @lru_cache(maxsize=1024)
 def _gained_redefinitions(file: EditedFile) -> list[Fault]:
     twice = list(_redefinitions(file.module))
-    inherited = {fault.what for fault in _redefinitions(file.upstream_module)} if twice else set()
+    upstream = (whole_module(file.upstream) or file.upstream_module) if twice else None
+    inherited = {fault.what for fault in _redefinitions(upstream)}
     return [fault for fault in twice if fault.what not in inherited]
 
 
