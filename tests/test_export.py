@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 
 from patchseries import api
 from patchseries.results import to_json
+from support.images import build_image, copy_image, installed
 from support.project import DEMO, replacing, snapshot, tool, write
 
 NEW = "diff --git a/demo/run.sh b/demo/run.sh\nnew file mode 100755\n"
@@ -177,6 +178,15 @@ def test_an_overlays_mounts_say_when_they_guess(demo):
     told = demo.run("export --format overlay -o ../overlay --site /venv --site demo=/checkout")
     assert ("guess" in told.err, ":/checkout/demo/core.py:ro" in told.out) == (False, True)
     demo.refused("export --format overlay -o ../overlay --site other=/checkout")
+
+
+def test_an_overlays_mounts_follow_a_pinned_container_image(project, tmp_path):
+    image = build_image(tmp_path / "image", [installed(DEMO, site="opt/venv/lib/python3.12/site-packages")])
+    copy_image(image, f"docker-archive:{tmp_path}/saved.tar")
+    project.run("pin add", f"demo @ docker-archive:{tmp_path}/saved.tar")
+    project.add("demo/one.patch", replacing("x + 2", "x + 20"))
+    done = project.run("export --format overlay -o ../overlay")
+    assert ("guess" in done.err, ":/opt/venv/lib/python3.12/site-packages/demo/core.py" in done.out) == (False, True)
 
 
 def test_git_am_takes_the_mbox_in_upstreams_checkout(demo, tmp_path):

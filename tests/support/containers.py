@@ -17,7 +17,7 @@ from support.project import tool, write
 SGLANG_CHECKOUT = "sgl-workspace/sglang/python"
 _PYTHON = f"python3.{sys.version_info.minor}"
 _HOST = {
-    **{folder: folder for folder in ("/usr/bin", "/usr/lib", "/usr/lib64") if os.path.isdir(folder)},
+    **{x: os.path.realpath(x) for x in ("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib") if os.path.isdir(x)},
     "/opt/host/python": sys.base_prefix,
     "/opt/host/pip/pip": str(Path(pip.__file__).parent),
 }
@@ -70,8 +70,6 @@ class Buildah:
         root = self._folder / venv.replace("/", "-")
         for folder in ("tmp", "root", f"{venv}/bin", f"{venv}/lib/{_PYTHON}", *(name[1:] for name in _HOST)):
             (root / folder).mkdir(parents=True)
-        for folder in ("bin", "lib", "lib64"):
-            (root / folder).symlink_to(f"usr/{folder}")
         write(root / "etc/passwd", "root:x:0:0::/root:/bin/sh\n")
         write(root / venv / "pyvenv.cfg", "home = /opt/host/python/bin\ninclude-system-site-packages = false\n")
         (root / venv / "bin/python3").symlink_to(f"/opt/host/python/bin/{_PYTHON}")
@@ -79,7 +77,7 @@ class Buildah:
         return root
 
     def _commit(self, name, root, venv, workdir, entrypoint):
-        variables = f"PATH=/{venv}/bin:/usr/bin LD_LIBRARY_PATH=/opt/host/python/lib HOME=/root"
+        variables = f"PATH=/{venv}/bin:/usr/bin:/bin LD_LIBRARY_PATH=/opt/host/python/lib HOME=/root"
         variables += " PIP_NO_INDEX=1 PIP_FIND_LINKS=/fixes/dist PIP_NO_CACHE_DIR=1"
         # The files get an old date, as in a real base: buildah overlooks a change that keeps both size and second.
         lines = ["FROM scratch", "COPY . /", f"ENV {variables}", f"WORKDIR {workdir}"]

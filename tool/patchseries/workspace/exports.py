@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from patchseries.core.formats.metadata import normalized
 from patchseries.core.formats.pins import Pin, outside_package, pin_named
-from patchseries.core.formats.platforms import fits_platform
+from patchseries.core.formats.platforms import wheel_tags, wheels_for_platform
 from patchseries.core.patch.diff import diff_changes, renames_in
 from patchseries.core.patch.render import render_diffs
 from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.outside.output import replacing, require_replaceable
 from patchseries.sources.artifact import Artifact
+from patchseries.sources.kinds import installed_in
 from patchseries.sources.wheel import WheelTree
 from patchseries.targets.export.overlay import guessed_site, require_no_strangers, write_overlay
 from patchseries.targets.export.pyz import pyz_of
@@ -138,9 +140,10 @@ class Export:
         return Prepared(folder, write, [f"{folder}/{path}:{sites[path].rstrip('/')}/{path}:ro" for path in files])
 
     def _site_of(self, pin: Pin) -> str:
-        """The folder that holds the package in the container: as an image pin records it, or else a guess."""
-        if known := _install_path(pin):
-            return known
+        """The folder that holds the package in the container: as the pin knows it, or else a guess."""
+        with suppress(SeriesError):  # an older pin does not record it, and its container image may be out of reach
+            if known := installed_in(self._workspace.access, pin):
+                return known
         guess = guessed_site(normalized(pin.package))
         self._workspace.reporter.warn(
             f"the mounts for {pin.package} guess that it is in {guess}. With a venv or an editable install elsewhere, "
@@ -185,18 +188,13 @@ class Export:
         tree, platform = self._workspace.tree(pin), self._options.platform
         if not isinstance(tree, WheelTree):
             raise SeriesError(f"the pin {pin.name} is not of a wheel, so none can be made from it", hint="export a pyz")
-        tags = {x.artifact: x.artifact.filename.removesuffix(".whl").split("-", 2)[2] for x in tree.readers}
-        fitting = [x for x, tag in tags.items() if not platform or fits_platform(platform, tag)]
-        fitting = fitting or [x for x, tag in tags.items() if tag.endswith("-any")]
-        if len({tags[artifact].rpartition("-")[2] for artifact in fitting}) != 1:
+        artifacts = {reader.artifact.filename: reader.artifact for reader in tree.readers}
+        fitting = wheels_for_platform(platform, artifacts) if platform else list(artifacts)
+        if len({name.rpartition("-")[2] for name in fitting}) != 1:
             problem = "has wheels for several platforms" if fitting else f"has no wheel for {platform}"
             raise SeriesError(
                 f"{pin.label} {problem}",
-                details=[tags[artifact] for artifact in fitting or tags],
+                details=map(wheel_tags, fitting or artifacts),
                 hint="choose with --platform, such as linux/arm64 or any part of a tag above",
             )
-        return fitting
-
-
-def _install_path(pin: Pin) -> str | None:
-    return None
+        return [artifacts[name] for name in fitting]

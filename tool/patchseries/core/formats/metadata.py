@@ -81,13 +81,3 @@ def record_line(path: str, data: bytes | None, newline: str = "\n") -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator=newline).writerow(row)
     return to_bytes(text.getvalue())
-
-
-def editable_roots(name: str, content: bytes) -> list[str]:
-    """The folders that a .pth file, or the import hook of an editable install, points at."""
-    text = to_text(content)
-    if name.endswith(".pth"):
-        return [line.strip() for line in text.splitlines() if line.strip() and not line.startswith(("#", "import"))]
-    mapping = re.search(r"^MAPPING\b.*", text, re.MULTILINE)
-    pairs = re.findall(r"'(\w+)': '([^']+)'", mapping[0]) if mapping else []
-    return [path.removesuffix(f"/{module}") for module, path in pairs if path.endswith(f"/{module}")]

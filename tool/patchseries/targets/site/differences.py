@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from typing import NamedTuple
 
-from patchseries.core.formats.metadata import record_digests, record_path
+from patchseries.core.formats.metadata import record_hashes, record_paths
 from patchseries.core.patch.diff import diff_changes
-from patchseries.core.patch.model import Changes, digest_of, split_lines, to_text
+from patchseries.core.patch.model import Changes, digest_of, to_text
 from patchseries.core.patch.render import render_diffs
 from patchseries.core.trees.paths import is_litter, is_metadata
-from patchseries.outside.transaction import digest_at
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.layers import plan_with
@@ -66,24 +66,36 @@ def _known_files(bundle: Bundle, package: Package | None, found: Installed) -> C
 def _changed_files(found: Installed, package: Package | None, reporter: Reporter) -> dict[str, str]:
     """The files that differ from RECORD or from the receipt, and those in the package's folders that neither lists."""
     record = found.install.record or b""
-    digests: dict[str, str | None] = {}
+    hashes: dict[str, tuple[str, str | None]] = {}
     is_listed = found.root == found.install.site and bool(record)
     if is_listed:
-        listed = record_digests(record)
-        digests |= {path: listed[path] for path in listed if not is_metadata(path) and not path.startswith(("..", "/"))}
+        listed = record_hashes(record)
+        hashes |= {path: listed[path] for path in listed if not is_metadata(path) and not path.startswith(("..", "/"))}
     else:
         reporter.warn(f"no RECORD lists the files in {found.root}, so only those of the series were compared")
     pinned = package.pristine_digests() if package and not is_listed else {}
-    digests |= pinned | (found.receipt.after if found.receipt else {})
+    for path, digest in (pinned | (found.receipt.after if found.receipt else {})).items():
+        hashes[path] = "sha256", digest
     states = {}
-    for path, digest in digests.items():
-        if not path.endswith(".pyc") and (now := digest_at(os.path.join(found.root, path))) != digest:
+    for path, (algorithm, digest) in hashes.items():
+        if not path.endswith(".pyc") and (now := _hash_of(os.path.join(found.root, path), algorithm)) != digest:
             states[path] = "missing" if now is None else "new" if digest is None else "changed"
     if is_listed:
-        known = {record_path(line) for line in split_lines(record)}
+        known = set(record_paths(record))
         # A namespace folder is shared with other packages, whose files are not new.
-        for folder in {path.rpartition("/")[0] for path in digests if path.count("/") == 1 and "/__init__." in path}:
+        for folder in {path.rpartition("/")[0] for path in hashes if path.count("/") == 1 and "/__init__." in path}:
             for parent, _, names in os.walk(os.path.join(found.root, folder)):
                 paths = (os.path.relpath(os.path.join(parent, name), found.root) for name in names)
                 states |= {path: "new" for path in paths if path not in known and not is_litter(path)}
     return states
+
+
+def _hash_of(path: str, algorithm: str) -> str | None:
+    """With the algorithm that RECORD names. Read in pieces, since compiled libraries take hundreds of megabytes."""
+    if not os.path.isfile(path):
+        return None
+    digest = hashlib.new(algorithm)
+    with open(path, "rb") as stream:
+        while piece := stream.read(1 << 20):
+            digest.update(piece)
+    return digest.hexdigest()

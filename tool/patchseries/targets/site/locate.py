@@ -7,8 +7,8 @@ import os
 import sys
 from functools import cached_property
 
-from patchseries.core.formats.metadata import editable_roots, field_values, package_of, record_path
-from patchseries.core.patch.model import File, split_lines, to_text
+from patchseries.core.formats.metadata import field_values, package_of
+from patchseries.core.patch.model import File
 from patchseries.errors import SeriesError, UsageError
 from patchseries.outside.transaction import read_file
 
@@ -52,32 +52,20 @@ class Install:
     def find_root(self, paths: list[str]) -> str:
         """The folder that `paths` are relative to: the site, or an editable install's checkout."""
         tops = {path.partition("/")[0] for path in paths}
-        for root in self._editable_roots():
+        for root in (os.path.join(self.site, root) for root in self._editable_roots()):
             if any(os.path.exists(os.path.join(root, top)) for top in tops):
                 return os.path.realpath(root)
         return self.site
 
     def _editable_roots(self) -> list[str]:
-        if b'"editable"' not in (read_file(f"{self.info}/direct_url.json") or b"") and b".pth," not in (
-            self.record or b""
+        if b".pth," not in (self.record or b"") and b'"editable"' not in (
+            read_file(f"{self.info}/direct_url.json") or b""
         ):
-            return []
-        names = [record_path(line) for line in split_lines(self.record or b"")]
-        return [
-            os.path.join(self.site, root)
-            for name in names
-            if "/" not in name and name.endswith((".pth", "_finder.py"))
-            for root in editable_roots(name, read_file(os.path.join(self.site, name)) or b"")
-        ] + self._checkout()
+            return []  # most installs, for which a pyz need not compile the reader
+        from patchseries.core.formats.editable import read_editable
 
-    def _checkout(self) -> list[str]:
-        from urllib.parse import unquote
-
-        try:
-            origin = json.loads(to_text(read_file(f"{self.info}/direct_url.json") or b""))
-            return [unquote(origin["url"].removeprefix("file://"))] if origin["dir_info"]["editable"] else []
-        except (ValueError, KeyError, TypeError):
-            return []
+        found = read_editable(os.path.basename(self.info), lambda path: read_file(os.path.join(self.site, path)))
+        return found.roots if found else []
 
 
 def _describes_install(info: str) -> bool:

@@ -6,9 +6,10 @@ the files were before: the proposal counts if it has the pin's digests, and give
 
 from __future__ import annotations
 
+import hashlib
 import os
 
-from patchseries.core.formats.metadata import record_digests
+from patchseries.core.formats.metadata import record_hashes
 from patchseries.core.patch.apply import attempt_patch
 from patchseries.core.patch.model import Changes, File, FileDiff, Hunk, Patch, digest_of
 from patchseries.targets.site.bundle import Package
@@ -30,13 +31,17 @@ def inferred_receipt(image: str, package: Package, found: Installed) -> Receipt 
         files.update(attempt_patch(patch, files.get).changes)
     after = {path: digest_of(current[path]) for path in pinned if current[path] != originals[path]}
     # What RECORD vouches for came with the package: a later release may hold the same fix.
-    shipped = record_digests(found.install.record or b"")
-    if files != current or any(digest and shipped.get(path) == digest for path, digest in after.items()):
+    shipped = record_hashes(found.install.record or b"")
+    if files != current or any(path in shipped and _has_hash(current[path], *shipped[path]) for path in after):
         return None
     whole = [patch.name for patch in package.patches if len(patch.diffs) == sum(x.name == patch.name for x in undone)]
     left_out = [patch.name for patch in package.patches if patch.name not in whole]
     before = {path: _with_mode(originals[path], os.path.join(found.root, path)) for path in after}
     return Receipt([Layer(image, whole, False, left_out)], before, after, [])
+
+
+def _has_hash(file: File | None, algorithm: str, digest: str) -> bool:
+    return file is not None and hashlib.new(algorithm, file.data).hexdigest() == digest
 
 
 def _undo(package: Package, current: Changes) -> tuple[Changes, list[Patch]]:
