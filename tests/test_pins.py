@@ -24,7 +24,9 @@ def test_every_platform_is_pinned_and_a_file_that_differs_is_refused(project, in
     project.add("demo/ok.patch", replacing("x + 2", "x + 20"))
     project.add("demo/p.patch", replacing("LIMIT = 1", "LIMIT = 2", "demo/util.py"), sync=False)
     for command in ("pin sync", "apply", "check"):
-        assert "demo/util.py differs between" in project.refused(command)
+        said = project.refused(command)
+        assert "demo/util.py differs between" in said
+        assert "--platform" in said
 
 
 def test_a_single_wheel_by_url_or_path(project, index):

@@ -1,6 +1,7 @@
 """Real container images, made with umoci and skopeo, and Debian's registry on loopback."""
 
 import base64
+import gzip
 import hashlib
 import io
 import json
@@ -30,15 +31,7 @@ def installed(files, package="demo", version="1.0", site=SITE):
 
 
 def write_tar(path, files):
-    with tarfile.open(path, "w") as tar:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            if isinstance(content, Link):
-                member.linkname, member.type = content
-                tar.addfile(member)
-            else:
-                member.size = len(as_bytes(content))
-                tar.addfile(member, io.BytesIO(as_bytes(content)))
+    path.write_bytes(tar_bytes(files))
     return path
 
 
@@ -57,6 +50,13 @@ def build_image(folder, layers, architecture="amd64"):
 
 def copy_image(source, target, *options):
     tool("skopeo", "--insecure-policy", "copy", "-q", "--dest-tls-verify=false", *options, source, target)
+
+
+def recorded(files, package="demo", site=SITE, **info):
+    """As `installed`, with a RECORD. `info` adds files to the .dist-info folder."""
+    info = {"RECORD": "".join(f"{path},,\n" for path in files), **info}
+    folder = f"{package}-1.0.dist-info"
+    return installed(files | {f"{folder}/{name}": text for name, text in info.items()}, package, site=site)
 
 
 class Registry:
@@ -139,7 +139,7 @@ class GateHandler(BaseHTTPRequestHandler):
         pass
 
     def handle(self):
-        if self.rfile.peek(1)[:1] == b"G":
+        if self.rfile.peek(1)[:1] in (b"G", b"P"):
             super().handle()
         else:
             self.wfile.write(b"HTTP/1.0 400 Not TLS\r\n\r\n")
@@ -157,3 +157,90 @@ class GateHandler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+
+def digest_of(data):
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def tar_bytes(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            if isinstance(content, Link):
+                member.linkname, member.type = content
+                tar.addfile(member)
+            else:
+                member.size = len(as_bytes(content))
+                tar.addfile(member, io.BytesIO(as_bytes(content)))
+    return buffer.getvalue()
+
+
+class TinyImage:
+    """A container image made in memory, which is far quicker than umoci."""
+
+    def __init__(self, *layers, architecture="amd64"):
+        tars = list(map(tar_bytes, layers))
+        self.layers = [gzip.compress(tar, 1, mtime=0) for tar in tars]
+        rootfs = {"type": "layers", "diff_ids": list(map(digest_of, tars))}
+        self.config = json.dumps({"os": "linux", "architecture": architecture, "rootfs": rootfs}).encode()
+        layer_rows = [self.row("layer.v1.tar+gzip", layer) for layer in self.layers]
+        manifest = {"schemaVersion": 2, "config": self.row("config.v1+json", self.config), "layers": layer_rows}
+        self.manifest = json.dumps(manifest).encode()
+        self.blobs = {digest_of(blob): blob for blob in (self.manifest, self.config, *self.layers)}
+
+    @staticmethod
+    def row(kind, blob):
+        return {"mediaType": f"application/vnd.oci.image.{kind}", "digest": digest_of(blob), "size": len(blob)}
+
+    def tagged(self, name):
+        return self.row("manifest.v1+json", self.manifest) | {"annotations": {"io.containerd.image.name": name}}
+
+    def saved(self, rows=None):
+        """The files of its archive, in both layouts at once as Docker 25 and later write them."""
+
+        def path(blob):
+            return f"blobs/{digest_of(blob).replace(':', '/')}"
+
+        older = [{"Config": path(self.config), "RepoTags": None, "Layers": list(map(path, self.layers))}]
+        index = {"schemaVersion": 2, "manifests": [self.tagged("demo:v1")] if rows is None else rows or None}
+        documents = {"index.json": json.dumps(index), "manifest.json": json.dumps(older)}
+        return {path(blob): blob for blob in self.blobs.values()} | documents
+
+
+class ScriptedRegistry(ThreadingHTTPServer):
+    """Serves one TinyImage on loopback. `intercept(request)` may give (status, headers, body) in its place."""
+
+    def __init__(self, image):
+        super().__init__(("127.0.0.1", 0), ScriptedHandler)
+        self.image, self.requests, self.intercept = image, [], lambda request: None
+        self.ranges, self.cut_after = True, lambda: None
+        """`cut_after` gives how many bytes of a layer to send before hanging up."""
+        self.host = f"127.0.0.1:{self.server_port}"
+        self.source = f"docker://{self.host}/team/demo:v1"
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+
+    __exit__ = Gate.__exit__
+
+    def layer_reads(self):
+        return [sum(digest_of(layer) in request.path for request in self.requests) for layer in self.image.layers]
+
+
+class ScriptedHandler(GateHandler):
+    def do_GET(self):
+        registry = self.server
+        self.form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        registry.requests.append(self)
+        blob = registry.image.blobs.get(self.path.rpartition("/")[2], registry.image.manifest)
+        status, headers, body = registry.intercept(self) or (200, {}, blob)
+        is_layer = body in registry.image.layers
+        if is_layer and registry.ranges and self.headers["Range"]:
+            start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
+            status, headers, body = 206, {"Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}, body[start:]
+        self.send_response(status)
+        for key, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(key, str(value))
+        self.end_headers()
+        self.wfile.write(as_bytes(body)[: registry.cut_after() if is_layer else None])
+
+    do_POST = do_GET

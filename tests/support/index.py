@@ -14,12 +14,16 @@ from support.wheels import build_wheel
 class Index(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.origin = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/simple"
         self.files, self.listed, self.yanked = {}, {}, set()
         self.ranges, self.html, self.redirects, self.hashes, self.login = True, False, False, True, None
+        self.stale_rows = {}
+        """By file name, an older digest under which the file is listed too."""
         self.faults = []
         """What to do in place of the next answers: a status, "drop", "cut", or None for the usual."""
         self.requests, self.sent = [], 0
@@ -64,6 +68,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def page(self, package):
         index = self.server
+        stale = [(name, (index.listed[name][0], digest)) for name, digest in index.stale_rows.items()]
         rows = [
             {
                 "filename": name,
@@ -72,7 +77,7 @@ class Handler(BaseHTTPRequestHandler):
                 "size": len(index.files[name]),
                 "yanked": name in index.yanked,
             }
-            for name, (owner, digest) in index.listed.items()
+            for name, (owner, digest) in [*index.listed.items(), *stale]
             if owner == package
         ]
         if not rows:
@@ -88,9 +93,9 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(200, json.dumps(page).encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
 
     def file(self, data):
-        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
+        wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         if wanted and self.server.ranges:
-            start, end = int(wanted[1]), min(int(wanted[2]), len(data) - 1)
+            start, end = int(wanted[1]), min(int(wanted[2] or len(data)), len(data) - 1)
             self.answer(206, data[start : end + 1], {"Content-Range": f"bytes {start}-{end}/{len(data)}"})
         else:
             self.answer(200, data)

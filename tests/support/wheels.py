@@ -10,7 +10,7 @@ def as_bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
-def build_wheel(package, version, files, *, tag="py3-none-any", requires=(), modes=None, lies=None):
+def build_wheel(package, version, files, *, tag="py3-none-any", requires=(), modes=None, lies=None, hash="sha256"):
     """Gives the file name and the bytes. `lies` replaces members after RECORD was written."""
     stem = f"{package.replace('-', '_')}-{version}"
     info = f"{stem}.dist-info"
@@ -19,7 +19,7 @@ def build_wheel(package, version, files, *, tag="py3-none-any", requires=(), mod
     members[f"{info}/METADATA"] = "\n".join([*fields, *(f"Requires-Dist: {r}" for r in requires), ""]).encode()
     members[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: true\nTag: {tag}\n".encode()
     rows = [
-        f"{path},sha256={base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip('=')},{len(data)}\n"
+        f"{path},{hash}={base64.urlsafe_b64encode(hashlib.new(hash, data).digest()).decode().rstrip('=')},{len(data)}\n"
         for path, data in members.items()
     ]
     members[f"{info}/RECORD"] = "".join([*rows, f"{info}/RECORD,,\n"]).encode()
