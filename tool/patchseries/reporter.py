@@ -7,10 +7,10 @@ class Reporter:
     """Says nothing. Subclass it to show warnings and progress; `advance` is called from threads."""
 
     def warn(self, message: str) -> None:
-        """Something that may need the user's attention."""
+        """Called with something that may need the user's attention."""
 
     def note(self, message: str) -> None:
-        """Something that the tool decided or is waiting for."""
+        """Called with something that the tool decided or is waiting for."""
 
     def expect(self, label: str, size: int) -> None:
         """`size` more bytes of `label` are about to be read."""

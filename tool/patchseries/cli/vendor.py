@@ -14,10 +14,12 @@ from patchseries.cli.shared.plain import say, say_json
 from patchseries.errors import counted
 
 
-@app.command()
+@app.command(epilog="Example: series vendor --save trees.zip")
 def vendor(
     pins: Annotated[list[str] | None, typer.Argument(autocompletion=complete_pins, help="Default: all.")] = None,
-    full: Annotated[bool, typer.Option("--full", help="Read whole artifacts and check their digests.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Read whole wheels and container images, and check their digests.")
+    ] = False,
     save: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the trees to this file.")] = None,
     restore: Annotated[str | None, typer.Option(metavar="FILE", help="Take the trees from a saved file.")] = None,
     as_json: Json = False,
@@ -27,7 +29,7 @@ def vendor(
 
     done = vendor(workspace(), pins or (), full=full, save=save, restore=restore)
     if as_json:
-        say_json({"pins": done})
+        say_json(done)
     else:
-        say(*(f"{row.pin} {row.version}: {counted(row.files, 'file')} verified and cached" for row in done))
+        say(*(f"{row.pin} {row.version}: {counted(row.files, 'file')} verified and cached" for row in done.pins))
         say(*[f"saved to {save}"] * bool(save))

@@ -10,10 +10,16 @@ from patchseries.sources.saved import restore_trees, save_trees
 from patchseries.workspace.workspace import Workspace
 
 
-class Vendored(NamedTuple):
+class CachedPin(NamedTuple):
+    """A pin whose source is in the cache, and how many files that is."""
+
     pin: str
     version: str
     files: int
+
+
+class VendorReport(NamedTuple):
+    pins: list[CachedPin]
 
 
 def vendor(
@@ -23,8 +29,12 @@ def vendor(
     full: bool = False,
     save: str | None = None,
     restore: str | None = None,
-) -> list[Vendored]:
-    """`full` reads whole artifacts and checks their digests. `save` and `restore` name a file of the trees."""
+) -> VendorReport:
+    """Put the source of the pins `names`, or of every pin, in the cache, so that other commands work offline.
+
+    `full` also reads each whole wheel or container image again and checks its digest. `restore` names a file to take
+    the source from, and `save` a file to write it to, which a teammate can restore.
+    """
     with workspace.reading():
         pins = [workspace.repo.pin(name) for name in names or workspace.repo.pins]
         if restore:
@@ -37,7 +47,8 @@ def vendor(
             if full:
                 tree.verify_whole()
             tree.stream(tree.entries, lambda path, file: None)
-            tree.cache_keys()
+            tree.cache_keys()  # reads the other wheels' listings into the cache
         if save:
             save_trees(workspace.access, trees, workspace.start / save)
-        return [Vendored(pin.name, pin.version, len(tree.entries)) for pin, tree in zip(pins, trees, strict=True)]
+        pairs = zip(pins, trees, strict=True)
+        return VendorReport([CachedPin(pin.name, pin.version, len(tree.entries)) for pin, tree in pairs])

@@ -92,6 +92,7 @@ def with_retries(url: str, attempt: Callable[[], T], *, patient: bool = False) -
 
 
 def raise_for_status(response: requests.Response, url: str) -> None:
+    """Raise PassingFault for a status that is worth another try, and SeriesError for any other error."""
     status = f"{response.status_code} {response.reason}"
     if response.status_code in _PASSING_STATUSES:
         after = response.headers.get("Retry-After", "")
@@ -100,6 +101,7 @@ def raise_for_status(response: requests.Response, url: str) -> None:
         raise SeriesError(
             f"{redacted(url)} refused access: {status}",
             hint="put valid credentials in the URL or in ~/.netrc",
+            code="access-refused",
         )
     if not response.ok:
         kind = NotFound if response.status_code in (404, 410) else SeriesError
@@ -220,6 +222,8 @@ class Http:
         return None
 
     def get(self, url: str, headers: Mapping[str, str] | None = None) -> requests.Response:
+        """The answer, with its whole body read."""
+
         def read(response: requests.Response) -> requests.Response:
             _ = response.content
             return response

@@ -36,6 +36,7 @@ class Packs:
         return path, b"".join([*blobs.values(), rows, len(blobs).to_bytes(_COUNT_BYTES, "little")])
 
     def rescan(self) -> None:
+        """Have the next lookup look for new packs."""
         with self._lock:
             self._is_current = False
 
@@ -43,6 +44,7 @@ class Packs:
         return bool(self._places) and bytes.fromhex(digest) in self._places
 
     def read(self, digest: str) -> bytes | None:
+        """The bytes that a pack holds for the digest, unchecked. None if no pack lists it."""
         with self._lock:
             self._scan()
             place = self._places.get(bytes.fromhex(digest))

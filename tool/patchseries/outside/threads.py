@@ -10,7 +10,7 @@ R = TypeVar("R")
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], workers: int = 8) -> list[R]:
-    """Like `map`. The first failure cancels what has not started."""
+    """Like `map`, in threads. The first failure cancels what has not started."""
     items = list(items)
     if len(items) < 2:
         return list(map(work, items))

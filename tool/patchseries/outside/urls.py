@@ -12,5 +12,5 @@ def without_credentials(text: str) -> str:
 
 
 def redacted(text: str) -> str:
-    """For messages: a query may hold a signed token, so it goes too."""
+    """Drop the credentials and the query of each URL in `text`, since a query may hold a signed token."""
     return re.sub(r"(https?://[^?\s]*)\?\S*", r"\1", without_credentials(text))

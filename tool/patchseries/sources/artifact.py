@@ -16,9 +16,14 @@ if TYPE_CHECKING:
     from patchseries.outside.http import Http
 
 Locate = Callable[[], tuple[Path | str, int | None]]
-"""Gives a path or URL, and the size if it is known. Called only once bytes are needed."""
+"""Gives a wheel's path or URL, and its size if that is known. It is called only when bytes are needed."""
 
 TAMPER_HINT = "it was changed or damaged since it was pinned; use another index or copy, or pin it again"
+WAYS_TO_A_LOST_WHEEL = (
+    "pass an --index-url that still has the wheel; a nightly often stays on the index of its own commit",
+    TEAMMATE_HINT,
+    "or pin a current build with `series pin add SOURCE --as NAME`, and `series import` the patches to it",
+)
 
 
 class WheelGone(SeriesError):
@@ -28,11 +33,7 @@ class WheelGone(SeriesError):
 
     def __init__(self, message: str, details: Iterable[str] = ()) -> None:
         super().__init__(f"{message}; it may have been purged, as nightly builds are", details=details)
-        self.hints = [
-            "pass an --index-url that still has it; a nightly often stays on the index of its own commit",
-            TEAMMATE_HINT,
-            "or pin a current build with `series pin add SOURCE --as NAME`, and `series import` the patches to it",
-        ]
+        self.hints = list(WAYS_TO_A_LOST_WHEEL)
 
 
 class Artifact:
@@ -65,7 +66,7 @@ class Artifact:
         return size if size is not None else Path(place).stat().st_size
 
     def read(self, start: int, end: int) -> bytes:
-        """Unverified bytes: the caller checks what it takes from them."""
+        """The bytes from `start` up to `end`. They are not verified: the caller checks what it takes from them."""
         place = self._where()[0]
         if isinstance(place, str):
             with self._server() as http:
@@ -97,6 +98,8 @@ class Artifact:
         except SeriesError as error:
             if error.code == "not-found" and self._sha256:
                 raise WheelGone(f"the server no longer has {self.filename}", [error.message]) from None
+            if error.code == "access-refused" and self._sha256:
+                error.hints += ["an S3 bucket also refuses access to a wheel that was purged", *WAYS_TO_A_LOST_WHEEL]
             raise
 
     def _check(self, path: Path) -> str:

@@ -1,4 +1,4 @@
-"""What all sources share: content comes from the cache, and what the cache lacks is fetched."""
+"""The base of every pin's tree: content comes from the cache, and what the cache lacks is fetched."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class CachedTree(Tree):
 
     @abstractmethod
     def cache_keys(self) -> tuple[list[str], list[str]]:
-        """The blobs, beside its files, and the notes that let this tree open with no network."""
+        """What the cache must hold, besides the files, to open this tree offline: blob digests, and note names."""
 
     def require_same_everywhere(self, paths: Iterable[str]) -> None:
         """Refuse paths whose content depends on the platform."""
@@ -58,5 +58,6 @@ class CachedTree(Tree):
         return [path for path in self.entries if path.endswith(("/METADATA", "/PKG-INFO")) and is_metadata(path)]
 
     def requirements(self) -> list[str]:
+        """The package's Requires-Dist lines."""
         files = filter(None, map(self.get, self.metadata_paths))
         return [value for file in files for value in field_values(file.data, "Requires-Dist")]

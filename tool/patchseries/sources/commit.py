@@ -20,6 +20,7 @@ _SYMLINK = "120000"
 
 
 def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+    """Fetch the commit without its history, and put its source files in the cache."""
     spelled = _SPELLING.fullmatch(source.url)
     if not spelled:
         raise SeriesError(

@@ -17,6 +17,7 @@ from patchseries.sources.spelling import Source
 
 
 def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+    """Find the package in the folder, and put its source files in the cache."""
     folder = source.local_path(access.root)
     if not folder.is_dir():
         raise SeriesError(
@@ -28,6 +29,8 @@ def read(access: Access, source: Source, expected: Expectation) -> SourceSnapsho
         return _snapshot(access, source, folder, files, "", expected)
     # It is the package's own folder, which may have been renamed when it was copied.
     top = source.options.get("top") or (folder.name if folder.name in names else names[1])
+    if expected.tree is None and top != folder.name and "top" not in source.options:
+        access.reporter.warn(f"{folder.name}/ was pinned as {top}/; if it is imported as another name, add #top=NAME")
     snapshot = _snapshot(access, source, folder, files, top, expected)
     if expected.tree in (None, listing_digest(snapshot.entries)):
         return snapshot

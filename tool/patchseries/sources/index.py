@@ -17,8 +17,8 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.outside.http import Http
 from patchseries.outside.urls import redacted
 from patchseries.reporter import Reporter
-from patchseries.sources.artifact import TAMPER_HINT, WheelGone
-from patchseries.sources.index_page import DEFAULT_INDEX, Link, checked_index_url, read_links
+from patchseries.sources.artifact import TAMPER_HINT, WAYS_TO_A_LOST_WHEEL, WheelGone
+from patchseries.sources.index_page import DEFAULT_INDEX, Link, normalized_index_url, read_links
 
 
 class Release(NamedTuple):
@@ -34,7 +34,7 @@ class Indexes:
 
     def __init__(self, http: Http, reporter: Reporter, named_url: str | None) -> None:
         self._http, self._reporter = http, reporter
-        self._named = checked_index_url(named_url) if named_url else None
+        self._named = normalized_index_url(named_url) if named_url else None
         main = http.settings.get("index-url", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
         self._main = _configured_url(main) if main else self._named or DEFAULT_INDEX
         of_uv = [url for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for url in os.environ.get(name, "").split()]
@@ -88,7 +88,7 @@ class Indexes:
 
     def locate(self, pin: Pin, wheel: Wheel) -> Link:
         """A pinned wheel, on the first index that has it. Whichever that is, the pin's digests fix the content."""
-        recorded = pin.index_url and checked_index_url(pin.index_url)
+        recorded = pin.index_url and normalized_index_url(pin.index_url)
         urls = list(dict.fromkeys(filter(None, [self._named, recorded, self._main, *self._extras])))
         failures: dict[str, SeriesError] = {}
         other_builds: list[Link] = []
@@ -103,7 +103,9 @@ class Indexes:
                     return found[-1]
             other_builds += same_name
         if failure := failures.get(recorded or urls[0]):
-            raise failure
+            error = SeriesError(failure.message, code=failure.code)
+            error.hints = [*failure.hints, *(WAYS_TO_A_LOST_WHEEL if recorded else ())]
+            raise error
         if other_builds:
             raise SeriesError(
                 f"the index's {wheel.filename} does not match the pin's sha256 digest",
@@ -121,7 +123,7 @@ class Indexes:
         if self._named:
             return [[self._named], self._extras]
         configured = [self._main, *self._extras]
-        return [[checked_index_url(recorded)], configured] if recorded else [configured]
+        return [[normalized_index_url(recorded)], configured] if recorded else [configured]
 
     def _releases(self, package: str, urls: Iterable[str], platform: str | None) -> dict[Version, list[Link]]:
         """Each release's wheels, all from the first index that has any."""
@@ -169,7 +171,7 @@ class Indexes:
 
 def _configured_url(setting: str) -> str:
     """uv lets an index be given as NAME=URL."""
-    return checked_index_url(re.sub(r"^[\w.-]+=", "", setting))
+    return normalized_index_url(re.sub(r"^[\w.-]+=", "", setting))
 
 
 def _newest_that_fits(releases: dict[Version, list[Link]], wanted: SpecifierSet) -> Version | None:

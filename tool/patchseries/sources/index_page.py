@@ -36,6 +36,11 @@ def read_links(http: Http, index_url: str, package: str) -> list[Link] | None:
     name = canonicalize_name(package)
     url = f"{index_url}/{name}/"
     is_local = url.startswith("file:")
+    if not is_local and not url.startswith(("http://", "https://")):
+        raise SeriesError(
+            "an index must be a folder, or a URL that begins with http://, https:// or file://",
+            hint="check --index-url, the pin's index_url, and pip's index-url and extra-index-url",
+        )
     try:
         if is_local:
             if (html := read_file(str(_local_path(url) / "index.html"))) is None:
@@ -62,16 +67,9 @@ def read_links(http: Http, index_url: str, package: str) -> list[Link] | None:
     return links
 
 
-def checked_index_url(url: str) -> str:
+def normalized_index_url(url: str) -> str:
     """The URL without its final slash. As with pip, a folder's path serves too."""
-    if os.path.isdir(url):
-        return Path(url).resolve().as_uri()
-    if not url.startswith(("http://", "https://", "file:")):
-        raise SeriesError(
-            "an index URL must begin with http://, https:// or file://",
-            hint="check --index-url, the pin's index_url, and pip's index-url and extra-index-url",
-        )
-    return url.rstrip("/")
+    return Path(url).resolve().as_uri() if os.path.isdir(url) else url.strip().rstrip("/")
 
 
 def _version_of_wheel(filename: str, package: str) -> Version | None:

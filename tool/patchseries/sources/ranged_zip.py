@@ -26,6 +26,8 @@ _UNPACKERS = threading.Semaphore(2)  # more only contend for the interpreter's l
 
 
 class ZipMember(NamedTuple):
+    """One file of a zip archive, and where its bytes lie."""
+
     name: str
     start: int
     end: int
@@ -37,6 +39,8 @@ class ZipMember(NamedTuple):
 
 
 class Unpacked(NamedTuple):
+    """A member's content, both plain and deflated as the cache stores it."""
+
     member: ZipMember
     data: bytes
     deflated: bytes
@@ -73,6 +77,7 @@ class _TailReader(io.RawIOBase):
 
 
 def read_directory(artifact: Artifact) -> list[ZipMember]:
+    """The archive's files. Symlinks, repeated names and paths that leave the tree are refused."""
     import zipfile
 
     try:
@@ -117,7 +122,7 @@ def read_members(
     take: Callable[[Iterator[Unpacked]], None],
     reporter: Reporter,
 ) -> None:
-    """Call `take` with the members of each request."""
+    """Fetch the members, neighbours in one request, and call `take` with those of each request."""
     batches: list[list[ZipMember]] = []
     for member in sorted(members, key=lambda member: member.start):
         last = batches[-1] if batches else None

@@ -19,7 +19,7 @@ _MEMBER = re.compile(r"blobs/([0-9a-f]{64})|notes/(wheel-[0-9a-f]{64})")
 
 
 def save_trees(access: Access, trees: Iterable[CachedTree], path: Path) -> None:
-    """The trees must be in the cache, whole."""
+    """Write the trees to a zip file at `path`. All of their files must be in the cache already."""
     blobs: set[str] = set()
     notes: set[str] = set()
     for tree in trees:
@@ -35,7 +35,7 @@ def save_trees(access: Access, trees: Iterable[CachedTree], path: Path) -> None:
 
 
 def restore_trees(access: Access, path: Path) -> set[str]:
-    """Gives the digests of what it held."""
+    """Put a saved file's content in the cache, and give the digests of its blobs."""
     try:
         with zipfile.ZipFile(path) as archive, access.cache.batch() as put:
             sizes = [member.file_size for member in archive.infolist()]

@@ -16,6 +16,8 @@ _WORTH_A_BAR = 1 << 20
 
 
 class TerminalReporter(PlainReporter):
+    """Prints warnings and notes, and draws a bar for each large download."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._bars: Progress | None = None

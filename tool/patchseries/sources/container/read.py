@@ -16,6 +16,7 @@ from patchseries.sources.spelling import Source
 
 
 def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+    """Choose one container image, find the package in it, and put its source files in the cache."""
     # The options that choose a container image give way to its digest. Those that find the package in it stay.
     kept = {key: value for key, value in source.options.items() if key in ("path", "top")}
     with well_formed(source.url):
