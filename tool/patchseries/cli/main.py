@@ -16,7 +16,7 @@ COMMANDS = {
     ),
     "Apply and ship": ("apply", "status", "revert", "export"),
     "Check and review": ("check", "review", "bisect"),
-    "Move a pin (with `refresh --to SOURCE`)": ("outlook",),
+    "Move a pin (with `refresh --to SOURCE`)": ("outlook", "resolve"),
 }
 """By task, in the order of --help. Each is in the module of its name, and a run loads only its own."""
 

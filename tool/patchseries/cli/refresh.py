@@ -1,65 +1,59 @@
 """The arguments and output of `series refresh`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from patchseries.cli.shared import reports
-from patchseries.cli.shared.app import (
-    Json,
-    Platform,
-    SameImage,
-    app,
-    complete_images,
-    complete_pins,
-    one_image,
-    reporter,
-    workspace,
-)
+from patchseries.cli.shared.app import Json, Platform, app, complete_images, complete_patches, complete_pins, workspace
 from patchseries.cli.shared.options import Markdown
 from patchseries.cli.shared.plain import say, say_json
 from patchseries.cli.shared.usage import at_most_one
-from patchseries.errors import ConflictWaits, UsageError, counted
+from patchseries.errors import UsageError, counted
 
-if TYPE_CHECKING:
-    from patchseries.workspace.move_plan import MoveReport
-
-
-def refresh_top(image: str | None, force: bool, as_json: bool) -> None:
-    from patchseries.commands.refresh import refresh
-
-    done = refresh(workspace(), image, force=force)
-    if as_json:
-        say_json(done)
-    else:
-        say(
-            f"refreshed {done.patch} ({counted(len(done.files), 'file')})"
-            if done.changed
-            else f"{done.patch} is unchanged"
-        )
-        say(*(f"carried {name} along" for name in done.carried))
+_SAVE = "saving edits"
+_EXAMPLES = """\
+Examples:
+  series refresh
+  series refresh --to vllm==0.31.0 --dry-run
+  series refresh glm53-sm90 glm53-sm120 --to vllm --as-far-as-clean"""
 
 
-@app.command()
+@app.command(epilog=_EXAMPLES)
 def refresh(
-    image: Annotated[
-        str | None,
+    named: Annotated[
+        list[str] | None,
         typer.Argument(
+            metavar="[IMAGE]...",
             autocompletion=complete_images,
-            help="Default: the current folder's, or the only one. With --to: move it alone; default: all.",
+            help="Default: the current folder's, or the only one. With --to: move only these; default: all.",
         ),
     ] = None,
-    series: SameImage = None,
+    series: Annotated[
+        list[str] | None,
+        typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="The same as IMAGE."),
+    ] = None,
+    patch: Annotated[
+        str | None,
+        typer.Option("-P", metavar="PATCH", autocompletion=complete_patches, help="Save into this applied patch."),
+    ] = None,
     to: Annotated[
         list[str] | None,
         typer.Option(metavar="SOURCE", autocompletion=complete_pins, help="Move a pin there. Repeats."),
     ] = None,
+    as_far_as_clean: Annotated[
+        bool, typer.Option("--as-far-as-clean", help="Take the newest release within SOURCE that has no conflict.")
+    ] = False,
     moves: Annotated[
         list[str] | None,
         typer.Option("--move", metavar="OLD=NEW", help="Code in the file OLD is now in NEW. Repeats."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report the move, and write nothing.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")
+    ] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each edit's candidate places and evidence.")] = False,
     go_on: Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="With --continue: the checks' findings are false.")] = False,
     skip: Annotated[bool, typer.Option("--skip", help="Drop the conflicting patch, and go on.")] = False,
     abort: Annotated[bool, typer.Option("--abort", help="Give up the waiting move.")] = False,
     platform: Platform = None,
@@ -73,38 +67,60 @@ def refresh(
     as_markdown: Markdown = False,
 ) -> None:
     """Fold the edits in vendor/IMAGE/ into the top patch; or, with --to, move pins and rebase their patches."""
-    at_most_one({"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort})
+    jobs = {"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort}
+    at_most_one(dict(jobs))
     at_most_one({"--json": as_json, "--markdown": as_markdown})
-    image = one_image(image, series)
-    if (not to and (dry_run or platform)) or (moves and not (to or go_on)):
-        raise UsageError("--dry-run, --move and --platform belong to a pin move", hint="add --to SOURCE")
-    if not (to or go_on or skip or abort):
-        refresh_top(image, force, as_json)
+    at_most_one({"IMAGE": named, "-s": series})
+    images, job = named or series or [], next((flag for flag, is_given in jobs.items() if is_given), _SAVE)
+    reporting = ("--to", "--continue", "--skip")
+    for option, is_given, suits in (
+        ("-P", patch is not None, (_SAVE,)),
+        ("more than one image", len(images) > 1, tuple(jobs)),
+        ("--as-far-as-clean", as_far_as_clean, ("--to",)),
+        ("--dry-run", dry_run, ("--to",)),
+        ("--platform", platform is not None, ("--to",)),
+        ("--move", moves, ("--to", "--continue")),
+        ("--accept", accept, ("--continue",)),
+        ("--quick", quick, reporting),
+        ("--explain", explain, reporting),
+        ("--markdown", as_markdown, reporting),
+    ):
+        if is_given and job not in suits:
+            raise UsageError(
+                f"{option} does not go with {job}",
+                hint=f"leave it out; it is for {_SAVE if _SAVE in suits else '`series refresh ' + suits[0] + '`'}",
+            )
+    if job == _SAVE:
+        _save_edits(images[0] if images else None, patch, force, as_json)
         return
+    from patchseries.cli.shared.reports import show_move
     from patchseries.commands import refresh_to
 
     if abort:
-        refresh_to.abort_move(workspace())
-        say_json({"aborted": True}) if as_json else say("gave up the move; everything is as it was")
+        refresh_to.abort_move(workspace(), images=images)
+        say_json({"aborted": True}) if as_json else say("gave up the move; the patches and pins are as they were")
         return
+    shared = {"force": force, "quick": quick, "explain": explain}
     if to:
-        report = refresh_to.move(
-            workspace(), to, image, moves=moves or (), platform=platform, dry_run=dry_run, force=force
-        )
+        own = {"dry_run": dry_run, "as_far_as_clean": as_far_as_clean}
+        report = refresh_to.move(workspace(), to, images, moves=moves or (), platform=platform, **own, **shared)
     elif skip:
-        report = refresh_to.skip_patch(workspace(), force=force)
+        report = refresh_to.skip_patch(workspace(), images=images, **shared)
     else:
-        report = refresh_to.continue_move(workspace(), moves=moves or (), force=force)
-    _show_move(report, as_json, as_markdown)
+        report = refresh_to.continue_move(workspace(), moves=moves or (), accept=accept, images=images, **shared)
+    show_move(report, as_json, as_markdown)
 
 
-def _show_move(report: "MoveReport", as_json: bool, as_markdown: bool) -> None:
+def _save_edits(image: str | None, patch: str | None, force: bool, as_json: bool) -> None:
+    from patchseries.commands.refresh import refresh
+
+    done = refresh(workspace(), image, force=force, patch=patch)
     if as_json:
-        say_json(report)
+        say_json(done)
     else:
-        say(*(reports.move_markdown if as_markdown else reports.move_text)(report))
-    for warning in report.warnings:
-        reporter.warn(warning)
-    for line in reports.next_steps(report):
-        reporter.show(line)
-    raise typer.Exit(ConflictWaits.exit_status if report.has_conflicts else 0)
+        say(
+            f"refreshed {done.patch} ({counted(len(done.files), 'file')})"
+            if done.changed
+            else f"{done.patch} is unchanged"
+        )
+        say(*(f"carried {name} along" for name in done.carried))

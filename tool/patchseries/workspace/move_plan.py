@@ -1,181 +1,312 @@
-"""Work out a pin move in memory: which pins, which images, and what becomes of each patch."""
+"""Work out in memory what becomes of each patch. `MovePlan` does so for a pin move, `MergePlan` for a merge."""
 
 from __future__ import annotations
 
+import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
-from patchseries.core.formats.pins import Pin, pin_named
-from patchseries.core.formats.series_file import checked_name
-from patchseries.core.patch.model import pin_of, to_text
+from packaging.version import InvalidVersion, Version
+
+from patchseries.core.formats.metadata import public_version
+from patchseries.core.formats.pins import Pin
+from patchseries.core.patch.header import header_field
+from patchseries.core.patch.model import Patch, pin_of, to_text
 from patchseries.core.patch.render import render_patch
-from patchseries.core.rebase.carry import Carried, Outcome
-from patchseries.core.rebase.conflict import Conflict
-from patchseries.core.rebase.redirects import Redirect
-from patchseries.core.rebase.restack import Restack, Step
-from patchseries.errors import SeriesError, UsageError
-from patchseries.outside.repository import Repository
-from patchseries.outside.threads import in_parallel
-from patchseries.sources.kinds import resolve
-from patchseries.sources.spelling import parse_source
+from patchseries.core.rebase.answers import Answers
+from patchseries.core.rebase.blocks import Labels
+from patchseries.core.rebase.carry import Carried, carry_each_edit
+from patchseries.core.rebase.redirects import parse_redirects
+from patchseries.core.rebase.restack import Finding, Restack, Step
+from patchseries.core.trees.stack import Stack
+from patchseries.errors import Problems, SeriesError
+from patchseries.workspace.carry_memory import carry_memory
 from patchseries.workspace.files_tables import update_tables
-from patchseries.workspace.lint import unmet_requirements
+from patchseries.workspace.lint import remembered_faults, unmet_requirements, unparsed_warnings
+from patchseries.workspace.move_findings import platform_findings, reference_findings
+from patchseries.workspace.move_parked import carry_parked
+from patchseries.workspace.move_pins import fork_pin, join_pin, pin_to_join, remove_if_unused
+from patchseries.workspace.move_report import FileCount, MoveReport, PatchResult, PinMove
+from patchseries.workspace.move_state import MoveState, users_of
+from patchseries.workspace.shared_patches import misplaced_hunks
 from patchseries.workspace.workspace import Workspace
 
-
-class PinMove(NamedTuple):
-    pin: str
-    package: str
-    old: str
-    new: str
-    forked_from: str | None
+_COMMIT = re.compile(r"[0-9a-f]{7,}")
 
 
-class PatchResult(NamedTuple):
-    patch: str
-    outcome: Outcome
-    diff: str | None
-    """The rebased patch; None if it was dropped or conflicts."""
-    notes: tuple[str, ...]
-    conflicts: tuple[Conflict, ...]
+class Request(NamedTuple):
+    """What one command asks of a plan, beyond the state of the move."""
+
+    explain: bool = False
+    resolved: str | None = None
+    """The patch whose resolution has just been given."""
+    reopened: str | None = None
+    """The patch whose remembered answers are to be forgotten."""
 
 
-class Waiting(NamedTuple):
-    patch: str
-    folder: str
-    files: list[str]
-
-
-class MoveReport(NamedTuple):
-    pins: list[PinMove]
-    images: list[str]
-    patches: list[PatchResult]
-    warnings: list[str]
-    written: bool = False
-    waiting: Waiting | None = None
-
-    @property
-    def has_conflicts(self) -> bool:
-        return any(result.conflicts for result in self.patches)
-
-
-def resolve_targets(
-    workspace: Workspace, sources: Sequence[str], image: str | None, platform: str | None
-) -> dict[str, Pin]:
-    """By the name of each pin that is to move, what it is to become."""
-    repo = workspace.repo
-    wanted = {}
-    for source in map(parse_source, sources):
-        pin = pin_named(source.name, repo.pins_of(image) if image else repo.pins, image)
-        if pin.name in wanted:
-            raise UsageError(f"--to names the pin {pin.name} twice", hint="give each pin one new source")
-        wanted[pin.name] = source._replace(name=pin.package)
-    access = workspace.access
-    pins = in_parallel(lambda source: resolve(access, source, base=workspace.start, platform=platform), wanted.values())
-    return {name: pin._replace(name=name) for name, pin in zip(wanted, pins, strict=True)}
-
-
-class MovePlan:
-    """Forks are made in the repository's pending changes at once; the rest only by `stage`."""
+class Plan(ABC):
+    """Every patch of a job, carried in memory with the answers given so far. Only `stage` stores the results."""
 
     def __init__(
-        self,
-        workspace: Workspace,
-        targets: Mapping[str, Pin],
-        image: str | None = None,
-        redirects: Sequence[Redirect] = (),
-        decided: Mapping[str, Carried] | None = None,
+        self, workspace: Workspace, state: MoveState, answers: Answers, request: Request, decided: Mapping[str, Carried]
+    ) -> None:
+        self._workspace, self._explain = workspace, request.explain
+        self.images = state.moving_images(workspace.repo)
+        self.answers = answers
+        lacks_type_checker = state.quick or bool(state.merge)
+        self.restack = Restack(
+            parse_redirects(state.moves),
+            {**decided, **state.decided()},
+            carry_patch=carry_each_edit if request.explain else carry_memory(workspace).carry,
+            find_faults=partial(remembered_faults, workspace.access.cache, follow_imports=lacks_type_checker),
+            answers=answers,
+            labels=self.labels,
+            insisted=[request.resolved] if request.resolved else [],
+            reopened=[request.reopened] if request.reopened else [],
+        )
+        self.series: dict[str, list[Patch]] = {}
+        """By image, the patches that were to be carried, and those below them."""
+        self._carry()
+        while self.restack.take_findings(self._findings()):
+            self._carry()
+
+    @property
+    def steps(self) -> list[Step]:
+        """Those that the report shows."""
+        return list(self.restack.steps.values())
+
+    @abstractmethod
+    def labels(self, patch: Patch) -> Labels:
+        """The names for the markers of this patch's conflicts."""
+
+    @abstractmethod
+    def report(self) -> MoveReport: ...
+
+    @abstractmethod
+    def stage(self) -> None:
+        """Put the results among the repository's pending changes. There must be no conflict."""
+
+    @abstractmethod
+    def _carry(self) -> None:
+        """Add every series to `restack`."""
+
+    def _findings(self) -> list[tuple[Step, Finding]]:
+        """What is wrong with each series as a whole, and the step to blame for it."""
+        return []
+
+    def _result(self, step: Step) -> PatchResult:
+        repo, carried = self._workspace.repo, step.carried
+        is_stored = carried.patch and repo.has_patch(step.patch.name) and carried.patch == repo.patch(step.patch.name)
+        data = repo.patch_bytes(step.patch.name) if is_stored else carried.patch and render_patch(carried.patch)
+        return PatchResult(
+            step.patch.name,
+            carried.outcome,
+            to_text(data) if data else None,
+            carried.notes,
+            carried.conflicts,
+            files=_file_counts(carried),
+            explanation=carried.explanation if self._explain else (),
+        )
+
+    def _store(self, step: Step) -> None:
+        if step.carried.patch is None:
+            self._workspace.repo.drop_patch(step.patch.name)
+        elif step.carried.patch != step.patch:
+            self._workspace.repo.write_patch(step.patch.name, render_patch(step.carried.patch))
+
+    def _verify(self, expected: Mapping[str, Stack]) -> None:
+        """Read each image back as later commands will, and refuse unless that gives the planned files."""
+        workspace = self._workspace
+        for image, stack in expected.items():
+            if workspace.stack(image).changes() != stack.changes():
+                raise SeriesError(
+                    f"the rebased patches of {image} would land on other lines than were planned",
+                    details=["nothing was changed"],
+                    hint="a shared patch matches look-alike code there; move that image alone",
+                    code="shared-patch-misplaced",
+                )
+        names = {name for image in expected for name in workspace.repo.series(image).patches}
+        if errors := list(misplaced_hunks(workspace, names)):
+            raise Problems(errors)
+
+
+class MovePlan(Plan):
+    """A pin move. Forks are made in the repository's pending changes at once."""
+
+    def __init__(
+        self, workspace: Workspace, state: MoveState, answers: Answers, request: Request | None = None
     ) -> None:
         repo = workspace.repo
-        self._workspace = workspace
+        images = state.moving_images(repo)
         self.targets: dict[str, Pin] = {}
         self.moves: list[PinMove] = []
-        for name, target in targets.items():
-            is_shared = image and repo.images_using(name) != [image] and target.content != repo.pin(name).content
-            pin = _fork(repo, name, image) if image and is_shared else repo.pin(name)
-            self.targets[pin.name] = target._replace(name=pin.name)
-            forked_from = name if is_shared else None
-            self.moves.append(PinMove(pin.name, pin.package, _version(pin), _version(target), forked_from))
-        self.images = images_using(repo, self.targets, image)
-        self.restack = Restack(redirects, decided)
+        self._quick = state.quick
+        self._stacks: dict[str, tuple[Stack, Stack]] = {}
         self._warnings: list[str] = []
-        for each in self.images:
-            self._carry_image(each)
+        self._check_warnings: list[str] = []
+        self._new_names: dict[str, str] = {}
+        self._removed: list[str] = []
+        staying = {name: pin for name, pin in repo.pins.items() if name not in state.targets}
+        for name, target in state.targets.items():
+            pin, users = repo.pin(name), users_of(repo, name)
+            joined = pin_to_join(target, staying.values()) if state.joins and users else None
+            forks = not joined and not set(images).issuperset(users) and target.content != pin.content
+            if forks:
+                pin = fork_pin(repo, name, [image for image in images if image in users])
+            self.targets[pin.name] = target._replace(name=pin.name)
+            if not joined:
+                staying[pin.name] = self.targets[pin.name]
+            versions = _version(pin), _version(target)
+            self.moves.append(PinMove(pin.name, pin.package, *versions, name if forks else None, joined=joined))
+        self._old_pins = {name: repo.pin(name) for name in self.targets}
+        names = {name for image in images for name in (*repo.series(image).patches, *repo.parked(image))}
+        self._retired = {name: gone for name in names if (gone := self._retired_by_header(workspace, name))}
+        super().__init__(workspace, state, answers, request or Request(), self._retired)
+        self._parked = [] if self.restack.conflicts else list(self._carry_parked())
 
     @property
     def steps(self) -> list[Step]:
         return [step for step in self.restack.steps.values() if step.patch.pin in self.targets]
 
+    def deciding_notes(self, step: Step) -> list[str]:
+        """The notes that say that a header or a remembered answer decided a patch's outcome."""
+        return [x for x in step.carried.notes if x in self.restack.reuse_notes or step.patch.name in self._retired]
+
+    def labels(self, patch: Patch) -> Labels:
+        old = self._old_pins.get(patch.pin) or self._workspace.repo.pin(patch.pin)
+        return Labels(self.targets.get(patch.pin, old).label, old.label, patch.name)
+
     def report(self) -> MoveReport:
+        """Ask before `stage`, and pass the result through `staged` afterwards."""
         repo = self._workspace.repo
-        results = []
-        for step in self.steps:
-            outcome, patch, _, notes, conflicts, *_ = step.carried
-            data = patch and (repo.patch_bytes(patch.name) if patch == step.patch else render_patch(patch))
-            results.append(
-                PatchResult(step.patch.name, outcome, to_text(data) if patch and data else None, notes, conflicts)
-            )
-        unlisted = [x for x in repo.patch_files() if pin_of(x) in self.targets and not repo.images_using(x)]
-        warnings = [*self._warnings, *(f"no series lists {name}, so it was not rebased" for name in unlisted)]
-        return MoveReport(self.moves, self.images, results, list(dict.fromkeys(warnings)))
+        shown = [x for x in self.restack.steps.values() if x.patch.pin in self.targets or x.carried.conflicts]
+        used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
+        unlisted = [name for name in repo.patch_files() if pin_of(name) in self.targets and name not in used]
+        warnings = [
+            *self._warnings,
+            *self._check_warnings,
+            *(f"no series lists {name}, so it was not rebased" for name in unlisted),
+            *(
+                f"the parked {x.patch.name} was not carried: {y.reason}"
+                for x in self._parked
+                for y in x.carried.conflicts[:1]
+            ),
+        ]
+        emptied = [image for image, (before, after) in self._stacks.items() if before.applied and not after.applied]
+        notes = [f"{image} has no patch left" for image in emptied if not self.restack.conflicts]
+        return MoveReport(
+            self.moves,
+            self.images,
+            [self._result(step) for step in shown],
+            list(dict.fromkeys(warnings)),
+            parked=tuple(map(self._result, self._parked)),
+            notes=tuple(notes),
+        )
+
+    def staged(self, report: MoveReport) -> MoveReport:
+        """The report, with the names that patches were given when their images joined another pin."""
+
+        def named(result: PatchResult) -> PatchResult:
+            return result._replace(stored_as=self._new_names.get(result.patch))
+
+        return report._replace(
+            patches=list(map(named, report.patches)),
+            parked=tuple(map(named, report.parked)),
+            removed_pins=tuple(self._removed),
+        )
 
     def stage(self) -> None:
-        repo = self._workspace.repo
-        for step in self.steps:
-            if step.carried.patch is None:
-                repo.drop_patch(step.patch.name)
-            elif step.carried.patch != step.patch:
-                repo.write_patch(step.patch.name, render_patch(step.carried.patch))
-        repo.pins.update(self.targets)
-        update_tables(self._workspace, self.targets)
-        for image in self.images:
-            self._workspace.stack(image)  # as it will be read back, whatever the plan believed
+        workspace, repo = self._workspace, self._workspace.repo
+        parked = [step for step in self._parked if not step.carried.conflicts]
+        joins = {move.pin: move.joined for move in self.moves if move.joined}
+        for step in (*self.restack.steps.values(), *parked):
+            if step.patch.pin not in joins:
+                self._store(step)
+        repo.pins.update({name: pin for name, pin in self.targets.items() if name not in joins})
+        for name, joined in joins.items():
+            steps = [step for step in (*self.restack.every_step, *parked) if step.patch.pin == name]
+            self._new_names |= join_pin(repo, name, joined, self.images, steps)
+        forks = [move.pin for move in self.moves if move.forked_from]
+        gone = [name for name in (*joins, *forks) if name not in joins.values() and remove_if_unused(repo, name)]
+        self._removed = [name for name in gone if name in joins]
+        touched = {name for move in self.moves for name in (move.pin, move.forked_from, move.joined) if name}
+        update_tables(workspace, touched & repo.pins.keys())
+        self._verify({image: after for image, (_, after) in self._stacks.items()})
 
-    def _carry_image(self, image: str) -> None:
+    def _carry(self) -> None:
         workspace = self._workspace
-        patches, pins = workspace.repo.patches(image), workspace.repo.pins_of(image)
+        done: dict[tuple[str, ...], str] = {}
+        for image in self.images:
+            self.series[image] = patches = workspace.repo.patches(image)
+            if (twin := done.setdefault(tuple(patch.name for patch in patches), image)) != image:
+                self._stacks[image] = self._stacks[twin]
+                continue
+            try:
+                before = workspace.stack(image)
+            except SeriesError as error:
+                error.parts()[-1].hints.append(f"{image} must apply to its present pins before they can move")
+                raise
+            moved = {name: self.targets.get(name, pin) for name, pin in before.pins.items()}
+            start = workspace.pristine(moved)
+            for name, tree in start.trees.items():
+                tree.load(path for patch in patches if patch.pin == name for path in patch.paths)
+            self._stacks[image] = before, self.restack.add(image, patches, workspace.pristine(before.pins), start)
+            self._warnings += unparsed_warnings(self._stacks[image][1], workspace.access.cache)
+            self._warnings += self._requirement_warnings(moved.values())
+
+    def _carry_parked(self) -> Iterator[Step]:
+        seen = set(self.restack.steps)
+        for image in self.images:
+            for name, target in self.targets.items():
+                pins = self._old_pins[name], target
+                yield from carry_parked(self._workspace, image, *pins, self.restack.steps, self._retired, seen)
+
+    def _findings(self) -> list[tuple[Step, Finding]]:
+        workspace = self._workspace
+        found = [(x, each) for x in self.steps for each in platform_findings(workspace, self.targets[x.patch.pin], x)]
+        if not self._quick:
+            references, self._check_warnings = reference_findings(workspace, self._stacks, self.restack)
+            found += references
+        return found
+
+    def _retired_by_header(self, workspace: Workspace, name: str) -> Carried | None:
+        """The outcome of a patch whose Applied-Upstream field names the new release or an earlier one."""
+        target = self.targets.get(pin_of(name))
+        if not target or target.content == self._old_pins[target.name].content or not workspace.repo.has_patch(name):
+            return None
+        field = header_field(workspace.repo.patch(name).header, "Applied-Upstream") or ""
+        version = field.partition(",")[0].strip()
         try:
-            workspace.stack(image)
-        except SeriesError as error:
-            error.parts()[-1].hints.append(f"{image} must apply to its present pins before they can move")
-            raise
-        moved = {name: self.targets.get(name, pin) for name, pin in pins.items()}
-        self.restack.add(image, patches, workspace.pristine(pins), workspace.pristine(moved, patches))
-        for pin, requirement, other in unmet_requirements(workspace, moved.values()):
-            flag = shlex.quote(f"{other.name}{requirement.specifier}")
-            remedy = f"add --to {flag}"
+            if _COMMIT.fullmatch(version) or Version(public_version(target.version)) < Version(version):
+                return None
+        except InvalidVersion:  # a URL or a commit, which decides nothing
+            return None
+        return Carried("upstream", None, {}, (f"its header decided: Applied-Upstream: {field}",))
+
+    def _requirement_warnings(self, pins: Collection[Pin]) -> Iterator[str]:
+        for pin, requirement, other in unmet_requirements(self._workspace, pins):
+            remedy = f"add --to {shlex.quote(f'{other.name}{requirement.specifier}')}"
             if other.name in self.targets:
                 remedy = f"move the two to releases that go together, as with --to {pin.package}==VERSION"
-            self._warnings.append(
-                f"{pin.label} requires {requirement}, but {other.name} pins {other.version}; {remedy}"
-            )
-
-
-def images_using(repo: Repository, pins: Iterable[str], only: str | None) -> list[str]:
-    return [only] if only else sorted({image for name in pins for image in repo.images_using(name)})
+            yield f"{pin.label} requires {requirement}, but {other.name} pins {other.version}; {remedy}"
 
 
 def _version(pin: Pin) -> str:
     return f"{pin.version} ({pin.source.partition(' @ ')[2]})" if pin.source else pin.version
 
 
-def _fork(repo: Repository, name: str, image: str) -> Pin:
-    """Give the image a pin of its own, with copies of its patches."""
-    fork = checked_name("a pin", f"{name}-{image}")
-    if fork in repo.pins or any(pin_of(patch) == fork for patch in repo.patch_files()):
-        raise SeriesError(
-            f"{image} would fork the pin {name} as {fork}, which exists already",
-            hint=f"remove that pin and patches/{fork}/ first",
+def _file_counts(carried: Carried) -> tuple[FileCount, ...]:
+    counts: dict[str, Counter[str]] = {}
+    for edit in carried.edit_results:
+        counts.setdefault(edit.origin.code.path, Counter()).update(
+            carried=bool(edit.landings), upstream=bool(edit.upstream_at and not edit.landings)
         )
-    repo.pins[fork] = repo.pin(name)._replace(name=fork)
-    series = repo.series(image)
-    own = [patch for patch in series.patches if pin_of(patch) == name]
-    for patch in own:
-        series.rename(patch, fork + patch.removeprefix(name))
-        repo.write_patch(fork + patch.removeprefix(name), repo.patch_bytes(patch))
-    repo.write_series(image, series)
-    for patch in own:
-        if not repo.images_using(patch):
-            repo.write_patch(patch, None)
-    return repo.pins[fork]
+    for whole in (whole for whole in carried.file_results if not whole.trouble):
+        counts.setdefault(whole.path, Counter()).update(["carried" if whole.changes else "upstream"])
+    for conflict in carried.conflicts:
+        counts.setdefault(conflict.path, Counter()).update(conflicts=1)
+    return tuple(FileCount(path, *(int(n[x]) for x in FileCount._fields[1:])) for path, n in counts.items())

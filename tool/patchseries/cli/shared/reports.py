@@ -1,75 +1,122 @@
-"""The reports of a move, an outlook and a review, as plain text and as Markdown."""
+"""The reports of a move and of an outlook, as plain text and as Markdown."""
 
 from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
 
 from patchseries.cli.shared import markdown as md
-from patchseries.cli.shared.app import table
-from patchseries.errors import abridged, counted
+from patchseries.cli.shared.app import reporter, table
+from patchseries.cli.shared.conflicts import conflict_lines, open_lines, redirect_lines, ways_to_settle
+from patchseries.cli.shared.plain import say, say_json
+from patchseries.errors import ConflictWaits, abridged, counted
 
 if TYPE_CHECKING:
     from patchseries.commands.outlook import PinOutlook
     from patchseries.commands.review import PatchChange, Review
-    from patchseries.workspace.move_plan import MoveReport, PatchResult, PinMove
+    from patchseries.workspace.move_report import MoveReport, PatchResult, PinMove
 
 _RELEASES_A_TABLE = 6
 _MOST_LINES_OF_A_NEW_PATCH = 40
+_FILES_OF_A_BIG_PATCH = 4
+
+
+def show_move(report: MoveReport, as_json: bool, as_markdown: bool = False, *, result: Any = None) -> NoReturn:
+    """Print the report, or under --json the `result` that holds it, and exit with 3 if there is a conflict."""
+    if as_json:
+        say_json(result or report)
+    else:
+        say(*(move_markdown if as_markdown else move_text)(report))
+    for warning in report.warnings:
+        reporter.warn(warning)
+    for line in next_steps(report):
+        reporter.show(line)
+    raise typer.Exit(ConflictWaits.exit_status if report.has_conflicts else 0)
+
+
+def show_merge(result: Any, report: MoveReport, as_json: bool) -> NoReturn:
+    """As `show_move`, for the result of `import --merge` or `refresh --merge`."""
+    show_move(report, as_json, result=result)
 
 
 def move_text(report: MoveReport) -> Iterator[str]:
     yield from map(_pin_move, report.pins)
-    for result in report.patches:
-        yield f"  {result.outcome:<9}  {result.patch}"
-        yield from (f"{'':15}{line}" for line in (*result.notes, *_conflict_lines(result)))
+    for result in (*report.patches, *report.parked):
+        yield f"  {result.outcome:<9}  {result.patch}{_remarks(report, result)}"
+        details = (*table(_file_counts(result)), *result.notes, *_conflicts(result), *result.explanation)
+        yield from (f"{'':15}{line}" for line in details)
+    yield from _closing_notes(report)
     yield _move_summary(report)
 
 
 def move_markdown(report: MoveReport) -> Iterator[str]:
-    yield f"### {md.text('; '.join(map(_pin_move, report.pins)))}"
-    rows = [[md.code(x.patch), x.outcome, "<br>".join(map(md.text, x.notes))] for x in report.patches]
-    yield from md.table(["patch", "outcome", "notes"], rows)
-    for result in (result for result in report.patches if result.conflicts):
-        yield from ("", f"Conflict in {md.code(result.patch)}:", *md.block(list(_conflict_lines(result))))
-    yield from ("", md.text(_move_summary(report)))
-    for warning in report.warnings:
-        yield from ("", f"Warning: {md.text(warning)}")
+    yield f"### {md.text('; '.join(map(_pin_move, report.pins)) or 'No pin moved')}"
+    results = (*report.patches, *report.parked)
+    rows = [
+        [md.code(x.patch) + md.text(f".{_remarks(report, x)}")[1:], x.outcome, "<br>".join(map(md.text, x.notes))]
+        for x in results
+    ]
+    yield from md.table(["patch", "outcome", "notes"], rows) if rows else ()
+    for result in results:
+        if result.conflicts:
+            lines = [*table(_file_counts(result)), *_conflicts(result)]
+            yield from ("", f"Conflict in {md.code(result.patch)}:", *md.block(lines))
+        if result.explanation:
+            yield from ("", f"How {md.code(result.patch)} was placed:", *md.block(result.explanation))
+    for line in (*_closing_notes(report), _move_summary(report), *(f"Warning: {x}" for x in report.warnings)):
+        yield from ("", md.text(line))
 
 
 def next_steps(report: MoveReport) -> Iterator[str]:
+    """What the user can do about the conflict at which the move waits."""
     if not (waiting := report.waiting):
+        if any(conflict.code == "platform-differs" for result in report.patches for conflict in result.conflicts):
+            yield "hint: add --platform OS/ARCH, such as linux/amd64, to pin the one wheel that you deploy"
         return
-    yield f"the move waits at {waiting.patch}; look at:"
-    yield from (f"  {waiting.folder}/{path}" for path in waiting.files)
-    steps = [
-        ["series refresh --continue", "once those files are as they should be"],
-        ["series refresh --skip", "to drop this patch"],
-        ["series refresh --abort", "to give up the move"],
-    ]
-    if any(conflict.moves for result in report.patches for conflict in result.conflicts):
-        steps.insert(0, ["series refresh --continue --move OLD=NEW", "to choose among the places listed"])
-    yield from ("then run one of:", *(f"  {line}" for line in table(steps)))
+    yield f"the {'move' if report.pins else 'merge'} waits at {waiting.patch}; look at:"
+    yield from (f"  {line}" for line in open_lines(waiting.folder, waiting.open))
+    conflicts = next(result.conflicts for result in report.patches if result.patch == waiting.patch)
+    yield from ways_to_settle(waiting.open, has_redirects=any(conflict.moves for conflict in conflicts))
 
 
 def _pin_move(move: PinMove) -> str:
-    return f"{move.pin}: {move.old} -> {move.new}" + (f", forked from {move.forked_from}" if move.forked_from else "")
+    fork = f", forked from {move.forked_from}" if move.forked_from else ""
+    return f"{move.pin}: {move.old} -> {move.new}{fork}" + (f", joining the pin {move.joined}" if move.joined else "")
 
 
-def _conflict_lines(result: PatchResult) -> Iterator[str]:
+def _remarks(report: MoveReport, result: PatchResult) -> str:
+    return " (parked)" * (result in report.parked) + (f", now {result.stored_as}" if result.stored_as else "")
+
+
+def _file_counts(result: PatchResult) -> list[list[str]]:
+    """A row for each file of a big patch that did not simply apply; those with conflicts come first."""
+    if len(result.files) < _FILES_OF_A_BIG_PATCH or result.outcome in ("unchanged", "shifted"):
+        return []
+    files = sorted(result.files, key=lambda file: not file.conflicts)
+    rows = [[*(str(n or "-") for n in (x.conflicts, x.carried, x.upstream)), x.path] for x in files]
+    return [["conflicts", "carried", "upstream", "file"], *rows]
+
+
+def _conflicts(result: PatchResult) -> Iterator[str]:
     for conflict in result.conflicts:
-        yield f"{conflict.path}{f':{conflict.line}' if conflict.line else ''}: {conflict.reason}"
-        yield from (f"  {place}" for place in conflict.places)
-    if moves := dict.fromkeys(move for conflict in result.conflicts for move in conflict.moves):
-        yield "pass the one that you mean, or several to patch each place:" if len(moves) > 1 else "if that is right:"
-        yield from (f"  --move {shlex.quote(move)}" for move in moves)
+        yield from conflict_lines(conflict)
+    yield from redirect_lines(result.conflicts)
+
+
+def _closing_notes(report: MoveReport) -> Iterator[str]:
+    yield from (f"the pin {name} is no longer used, and goes" for name in report.removed_pins)
+    yield from report.notes
 
 
 def _move_summary(report: MoveReport) -> str:
     counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(x.outcome for x in report.patches).items())
-    end = "the pins have moved" if report.written else "no patch or pin was changed"
+    end = "no patch or pin was changed"
+    if report.written:
+        end = "the pins have moved" if report.pins else "the patches are saved"
     return f"{counted(len(report.patches), 'patch')}{counts and f' ({counts})'}; {end}"
 
 
@@ -84,6 +131,8 @@ def outlook_lines(pins: list[PinOutlook], as_markdown: bool) -> Iterator[str]:
             rows = [[md.code(x) if as_markdown else x, *(r.outcomes[x] for r in releases)] for x in pin.patches]
             yield from md.table(head, rows) if as_markdown else ["", *table([head, *rows])]
         yield from [""] * (as_markdown or bool(pin.releases))
+        for line in _outlook_notes(pin):
+            yield from [quoted(line), *[""] * as_markdown]
         if pin.newest_clean:
             yield quoted(f"newest release that needs no hands: {pin.newest_clean}")
             for warning in next(x.warnings for x in pin.releases if x.version == pin.newest_clean):
@@ -91,8 +140,23 @@ def outlook_lines(pins: list[PinOutlook], as_markdown: bool) -> Iterator[str]:
         else:
             yield "every newer release has a conflict" if pin.releases else "there is no newer release"
         if stuck := [x.version for x in pin.releases if "conflict" in x.outcomes.values()]:
-            command = f"series refresh --to {pin.pin}=={stuck[0]} --dry-run"
+            command = f"series refresh --to {shlex.quote(f'{pin.pin}=={stuck[0]}')} --dry-run"
             yield from [""] * as_markdown + [f"`{command}` shows why, and any --move that settles it"]
+
+
+def _outlook_notes(pin: PinOutlook) -> Iterator[str]:
+    """Each note once, with the releases that it holds for."""
+    versions: dict[tuple[str, str], list[str]] = {}
+    for release in pin.releases:
+        for patch, notes in release.notes.items():
+            for note in notes:
+                versions.setdefault((patch, note), []).append(release.version)
+    for (patch, note), own in versions.items():
+        yield f"{patch} in {_span(own, [release.version for release in pin.releases])}: {note}"
+
+
+def _span(some: Sequence[str], every: Sequence[str]) -> str:
+    return f"{some[0]} and later" if len(some) > 1 and some == every[-len(some) :] else ", ".join(some)
 
 
 def review_lines(review: Review, as_markdown: bool) -> Iterator[str]:

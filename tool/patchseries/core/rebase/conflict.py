@@ -18,6 +18,7 @@ ReasonCode = Literal[
     "broken-reference",
     "broken-code",
     "shared-patch",
+    "platform-differs",
 ]
 
 

@@ -30,7 +30,7 @@ def parse_redirects(texts: Iterable[str]) -> list[Redirect]:
         if not found or bool(found[2]) != bool(found[4]):
             raise UsageError(
                 f"`--move {text}` is not OLD=NEW",
-                hint="give two paths as in origin-packages, or OLD:LINE=NEW:LINE to choose between places in one file",
+                hint="give two paths as in site-packages, or OLD:LINE=NEW:LINE to choose between places in one file",
             )
         lines = [int(line) if line else None for line in (found[2], found[4])]
         redirects.append(Redirect(checked_path(found[1], "--move"), checked_path(found[3], "--move"), *lines))

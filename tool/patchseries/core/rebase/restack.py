@@ -1,22 +1,42 @@
-"""Carry whole series. A patch that several share must come out the same in each."""
+"""Carry whole series, with the answers that a person has given. A shared patch must come out the same in each."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from patchseries.core.patch.diff import renames_in
-from patchseries.core.patch.model import Patch
+from patchseries.core.patch.diff import diff_changes, exact_renames, renames_in
+from patchseries.core.patch.model import Changes, Patch
+from patchseries.core.rebase.answers import Answers
+from patchseries.core.rebase.blocks import Labels
 from patchseries.core.rebase.carry import Carried, carry, carry_each_edit
-from patchseries.core.rebase.coherence import stopped
-from patchseries.core.rebase.conflict import Conflict
+from patchseries.core.rebase.conflict import Conflict, Location
+from patchseries.core.rebase.markers import Draft, draft_of
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.soundness import faults_in
+from patchseries.core.syntax.lint import Fault
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
+from patchseries.errors import counted
+
+CarryPatch = Callable[[Patch, Patched, Patched, Sequence[Redirect]], Carried]
+FindFaults = Callable[[Patched, str, str], list[Fault]]
+
+
+class Finding(NamedTuple):
+    """Something that a check found wrong with a patch that merged."""
+
+    conflict: Conflict
+    names: tuple[str, ...]
+    """What `--accept` remembers of it, free of line numbers. Empty if it cannot be accepted."""
+    is_marked: bool = False
+    """Whether the edit that brings it in is shown between markers."""
 
 
 class Step(NamedTuple):
+    """What became of one patch in one series."""
+
     image: str
     patch: Patch
     carried: Carried
@@ -24,10 +44,22 @@ class Step(NamedTuple):
     """The tree that the patch applied to."""
     base: Stack
     """What it was carried onto."""
+    is_answered: bool = False
+    """Whether a resolution gave `carried.changes`, in whole or in part."""
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def new(self) -> Patched:
+        return self.base.trees[self.patch.pin]
 
 
 class Restack:
-    """Call `add` for each series. A conflicting patch is left out, so that later ones are still judged."""
+    """Call `add` for each series. A conflicting patch is left out, so that later ones are still judged.
+
+    `decided` gives patches their final form; one that no longer applies is carried afresh, unless it is `insisted` on.
+    `tests_code` looks for Python that a merge has broken. `carry_patch` and `find_faults` may remember their results.
+    The remembered `answers` settle what they can, and are made to forget what would settle a `reopened` patch.
+    """
 
     def __init__(
         self,
@@ -35,11 +67,23 @@ class Restack:
         decided: Mapping[str, Carried] | None = None,
         *,
         tests_code: bool = True,
+        carry_patch: CarryPatch = carry,
+        find_faults: FindFaults = faults_in,
+        answers: Answers | None = None,
+        labels: Callable[[Patch], Labels] = lambda patch: Labels("upstream", "base", patch.name),
+        insisted: Collection[str] = (),
+        reopened: Collection[str] = (),
     ) -> None:
-        self._redirects, self._decided, self._tests_code = redirects, decided or {}, tests_code
+        self._redirects, self._decided, self._tests_code = redirects, dict(decided or {}), tests_code
+        self._answers, self._labels, self._insisted, self._reopened = answers or Answers(), labels, insisted, reopened
+        self._carry_patch, self._find_faults = carry_patch, find_faults
+        self._known: dict[str, list[Step]] = {}
         self.steps: dict[str, Step] = {}
         """By patch: its first conflict, else how it was first carried."""
+        self.every_step: list[Step] = []
         self.used_redirects: set[Redirect] = set()
+        self.reuse_notes: set[str] = set()
+        """Those of the steps' notes that tell of a remembered answer."""
 
     @property
     def conflicts(self) -> list[Step]:
@@ -47,50 +91,208 @@ class Restack:
 
     def add(self, image: str, patches: Sequence[Patch], old: Stack, new: Stack) -> Stack:
         """`patches` apply to `old`; gives `new` with them carried onto it."""
-        broken: dict[str, Carried] = {}
+        stopped: dict[str, Step] = {}
         while True:
-            steps, before, after = self._carry_all(image, patches, old, new, broken)
-            culprit = next(_broken_steps(steps, before, after), None) if self._tests_code else None
-            if culprit is None:
+            steps, before, after = self._carry_all(image, patches, old, new, stopped)
+            faults = _faults_by_step(steps, before, new, after, self._find_faults) if self._tests_code else ()
+            for index, findings in faults:
+                step = steps[index] = self._checked(steps[index], findings)
+                if step.carried.conflicts:
+                    if not self._repair(step):
+                        stopped[step.patch.name] = step
+                    break
+            else:
                 break
-            broken[culprit.patch.name] = culprit.carried
         for step in _with_knock_on_notes(steps):
-            self.used_redirects |= step.carried.redirects
+            self.every_step.append(step)
             known = self.steps.setdefault(step.patch.name, step)
             if step.carried.conflicts and not known.carried.conflicts:
                 self.steps[step.patch.name] = step
         return after
 
+    def take_findings(self, findings: Sequence[tuple[Step, Finding]]) -> bool:
+        """Make conflicts of what later checks found in these steps.
+
+        True if a remembered resolution repaired a patch instead. Every series must then be added again.
+        """
+        repaired = False
+        for name, step in {step.patch.name: step for step, _ in reversed(findings)}.items():
+            own, known = [finding for each, finding in findings if each.patch.name == name], self.steps[name]
+            if known.carried.conflicts and not known.findings:
+                conflicts = [*known.carried.conflicts, *(finding.conflict for finding in own)]
+                self.steps[name] = known._replace(carried=_stopped(known.carried, conflicts))
+            else:
+                step = self.steps[name] = self._checked(known if known.findings else step, own)
+                repaired |= bool(step.carried.conflicts) and self._repair(step)
+        if repaired:
+            self.steps, self.every_step = {}, []
+        return repaired
+
+    def drafts(self, step: Step) -> tuple[Draft, Draft]:
+        """For a step that conflicts: what the engine alone makes of the patch, and what a person is to be shown."""
+        patch, carried, labels = step.patch, step.carried, self._labels(step.patch)
+        engine = self._merge(patch, step.old, step.new)
+        own = Draft(engine.changes, {}, [], {})
+        if engine.conflicts:
+            own = draft_of(patch, engine, step.old, step.new, labels)
+        faulty = [place for finding in step.findings if finding.is_marked for place in finding.conflict.locations]
+        if step.is_answered or (step.findings and not faulty):
+            return own, own._replace(files=carried.changes)
+        if engine.conflicts:
+            return own, own
+        paths = {place.path for place in faulty}
+        each_edit = engine if engine.edit_results else carry_each_edit(patch, step.old, step.new)
+        shown = draft_of(
+            patch,
+            each_edit,
+            step.old,
+            step.new,
+            labels,
+            lambda at, x: any(y.path == at and y.line in x for y in faulty),
+        )
+        if not shown.origins:
+            shown = draft_of(patch, each_edit, step.old, step.new, labels, lambda at, _: at in paths or not paths)
+        return own, shown
+
     def _carry_all(
-        self, image: str, patches: Sequence[Patch], old: Stack, new: Stack, broken: dict[str, Carried]
+        self, image: str, patches: Sequence[Patch], old: Stack, new: Stack, stopped: dict[str, Step]
     ) -> tuple[list[Step], Stack, Stack]:
         steps = []
         for patch in patches:
-            before = old.trees[patch.pin]
-            carried = broken.get(patch.name) or self._carry(image, patch, before, new.trees[patch.pin])
-            steps.append(Step(image, patch, carried, before, new))
+            pending = Step(image, patch, Carried("unchanged", patch, {}), old.trees[patch.pin], new)
+            step = stopped.get(patch.name) or self._agreed(pending)
+            steps.append(step)
             old = old.push([patch])
-            new = new.with_patch(carried.patch, carried.changes) if carried.patch else new
+            new = new.with_patch(step.carried.patch, step.carried.changes) if step.carried.patch else new
         return steps, old, new
 
-    def _carry(self, image: str, patch: Patch, old: Patched, new: Patched) -> Carried:
-        earlier = self.steps.get(patch.name)
+    def _agreed(self, step: Step) -> Step:
+        """Carry a patch, in the form that it was given by a person or in an earlier series."""
+        name, earlier = step.patch.name, self.steps.get(step.patch.name)
         if earlier and earlier.carried.conflicts:
-            return earlier.carried
-        decided = self._decided.get(patch.name)
-        own = decided or carry(patch, old, new, self._redirects)
-        agreed = earlier.carried if earlier else decided
-        if own.conflicts or agreed is None:
+            return earlier._replace(image=step.image, old=step.old, base=step.base)
+        decided = self._decided.get(name)
+        if decided and (not earlier or earlier.carried.patch == decided.patch):
+            if (changes := _changes_of(decided, step)) is not None:
+                return step._replace(carried=decided._replace(changes=changes), is_answered=True)
+            if earlier or name in self._insisted:
+                return self._unshareable(step, f"its resolution does not apply in {step.image}, which shares it")
+        own = self._carried(step)
+        if own.carried.conflicts or not earlier or own.carried.patch == earlier.carried.patch:
             return own
-        attempt = new.attempt(agreed.patch or patch._replace(diffs=()))
-        if not attempt.errors and (decided or attempt.changes == own.changes):
-            return own._replace(patch=agreed.patch, changes=attempt.changes)
-        reason = (
-            f"it needs one form in {earlier.image} and another in {image}; move one of these images alone"
-            if earlier
-            else "its resolution no longer applies"
-        )
-        return _as_conflict(carry_each_edit(patch, old, new, self._redirects), Conflict(patch.paths[0], None, reason))
+        if _changes_of(earlier.carried, step) == own.carried.changes:
+            return own._replace(carried=own.carried._replace(patch=earlier.carried.patch))
+        return self._unshareable(step, f"it needs one form in {earlier.image} and another in {step.image}")
+
+    def _unshareable(self, step: Step, reason: str) -> Step:
+        conflict = Conflict(step.patch.paths[0], None, f"{reason}; move one of these images alone", code="shared-patch")
+        return step._replace(carried=_stopped(self._merge(step.patch, step.old, step.new), [conflict]))
+
+    def _carried(self, step: Step) -> Step:
+        """Carry a patch by itself. The result is shared by every series in which its files read the same."""
+        known = self._known.setdefault(step.patch.name, [])
+        for other in known:
+            if all(step.old.get(path) == other.old.get(path) for path in step.patch.paths) and all(
+                step.new.get(path) == other.new.get(path) for path in {*step.patch.paths, *other.carried.changes}
+            ):
+                return step._replace(carried=other.carried, is_answered=other.is_answered)
+        step = step._replace(carried=self._merge(step.patch, step.old, step.new))
+        if step.patch.name in self._reopened:
+            draft = draft_of(step.patch, step.carried, step.old, step.new, self._labels(step.patch))
+            self._answers.forget_resolutions(step.patch, draft)
+        elif step.carried.conflicts and self._answers.has_resolutions:
+            step = self._with_resolutions(step)
+        known.append(step)
+        return step
+
+    def _merge(self, patch: Patch, old: Patched, new: Patched) -> Carried:
+        """What the engine makes of a patch, with the redirects that were given now or are remembered."""
+        carried = self._carry_patch(patch, old, new, self._redirects)
+        self.used_redirects |= carried.redirects
+        if patch.name in self._reopened:
+            self._answers.forget_redirects(patch, carried)
+        given = {redirect.old for redirect in carried.redirects if not redirect.old_line}
+        recalled = [x for x in self._answers.recall_redirects(patch, carried, new) if x.old not in given]
+        self._answers.learn_redirects(patch, carried, self._redirects)
+        if recalled:
+            again = self._carry_patch(patch, old, new, [*self._redirects, *recalled])
+            if notes := [
+                self._reused(f"answer --move {shlex.quote(str(x))}") for x in recalled if x in again.redirects
+            ]:
+                return again._replace(notes=(*notes, *again.notes))
+        return carried
+
+    def _with_resolutions(self, step: Step) -> Step:
+        patch, carried = step.patch, step.carried
+        draft = draft_of(patch, carried, step.old, step.new, self._labels(patch))
+        files, settled, misfits = self._answers.recall_resolutions(patch, draft, step.new)
+        if not settled:
+            return step
+        still_open = {x.block.key for path in files for x in draft._replace(files=files).blocks_in(path)}
+        done = {x for key in settled for x in draft.origins[key]} - {
+            x for key in still_open for x in draft.origins[key]
+        }
+        conflicts = [conflict for conflict in carried.conflicts if (conflict.path, conflict.line) not in done]
+        count = counted(len(carried.conflicts) - len(conflicts) or len(settled), "conflict")
+        notes = (*carried.notes, self._reused(f"resolution of {count}"))
+        reason = "your earlier resolution also edited this file outside the markers, and only part of it fits now"
+        conflicts += [Conflict(path, None, reason, code="uncertain-place") for path in dict.fromkeys(misfits)]
+        if conflicts:
+            carried = carried._replace(changes=files, notes=notes, conflicts=tuple(conflicts))
+        else:
+            carried = resolved(patch, step.new, files, notes)
+        return step._replace(carried=carried, is_answered=True)
+
+    def _reused(self, what: str) -> str:
+        note = f"reused your earlier {what}"
+        self.reuse_notes.add(note)
+        return note
+
+    def _checked(self, step: Step, findings: Iterable[Finding]) -> Step:
+        """The step as a conflict, unless every finding has been accepted."""
+        notes, standing = list(step.carried.notes), list(step.findings)
+        for finding in findings:
+            if finding.names and all(self._answers.is_accepted(step.patch.name, name) for name in finding.names):
+                notes += [f"you accepted this: {name}" for name in finding.names]
+                self.reuse_notes.update(notes[-len(finding.names) :])
+            elif finding not in standing:
+                standing.append(finding)
+        carried = step.carried._replace(notes=tuple(dict.fromkeys(notes)))
+        if standing:
+            carried = _stopped(carried, [finding.conflict for finding in standing])
+        return step._replace(carried=carried, findings=tuple(standing))
+
+    def _repair(self, step: Step) -> bool:
+        """Decide a patch that failed a check as a person once did, if that is remembered and has not been tried."""
+        name = step.patch.name
+        if name in self._decided or step.is_answered:
+            return False
+        changes = self._answers.recall_repair(step.patch, step.carried.changes, step.new)
+        if changes is not None:
+            notes = (*step.carried.notes, self._reused("resolution of the broken code"))
+            self._decided[name] = resolved(step.patch, step.new, changes, notes)
+        return changes is not None
+
+
+def resolved(patch: Patch, base: Patched, changes: Changes, notes: tuple[str, ...] = ()) -> Carried:
+    """The patch rewritten to make exactly these changes to `base`, with its files in their old order."""
+    base.load(changes)
+    order = {path: index for index, path in enumerate(patch.paths)}
+    diffs = diff_changes(base.get, changes, exact_renames(base.get, changes) | renames_in(patch.diffs))
+    if not diffs:
+        return Carried("upstream", None, {}, (*notes, "nothing is left"))
+    patch = patch._replace(diffs=tuple(sorted(diffs, key=lambda diff: order.get(diff.paths[0], len(order)))))
+    return Carried("merged", patch, {path: changes.get(path) for path in patch.paths}, notes)
+
+
+def _changes_of(carried: Carried, step: Step) -> Changes | None:
+    """What that form of the patch makes of this step's tree; None if it does not apply there."""
+    attempt = step.new.attempt(carried.patch or step.patch._replace(diffs=()))
+    return None if attempt.errors else attempt.changes
+
+
+def _stopped(carried: Carried, conflicts: Sequence[Conflict]) -> Carried:
+    return carried._replace(outcome="conflict", patch=None, conflicts=tuple(conflicts))
 
 
 def _with_knock_on_notes(steps: list[Step]) -> Iterator[Step]:
@@ -100,48 +302,52 @@ def _with_knock_on_notes(steps: list[Step]) -> Iterator[Step]:
         patch, carried = step.patch, step.carried
         causes = dict.fromkeys(name for x in carried.conflicts if (name := left_out.get((patch.pin, x.path))))
         notes = (f"judged without {name}, which conflicts and changes the same file" for name in causes)
-        yield step._replace(carried=carried._replace(notes=(*carried.notes, *notes)))
+        yield step._replace(carried=carried._replace(notes=(*carried.notes, *notes))) if causes else step
         if carried.conflicts:
             left_out |= {(patch.pin, path): patch.name for path in patch.paths}
 
 
-def _as_conflict(carried: Carried, conflict: Conflict, path: str | None = None) -> Carried:
-    """Edits that landed in `path` get markers."""
-    edit_results = (
-        stopped(edit_result, conflict.reason)
-        if any(path in (None, x.place.code.path) for x in edit_result.landings)
-        else edit_result
-        for edit_result in carried.edit_results
-    )
-    return carried._replace(
-        outcome="conflict", patch=None, notes=(), conflicts=(conflict,), edit_results=tuple(edit_results)
-    )
+def _faults_by_step(
+    steps: list[Step], before: Stack, start: Stack, after: Stack, find_faults: FindFaults
+) -> Iterator[tuple[int, list[Finding]]]:
+    """The faults that the series did not have `before`, by the index of the step that brings each in, lowest first.
 
+    `start` is what the steps were carried onto, and `after` their result.
+    """
+    renames = {new: old for stack in (before, after) for x in stack.applied for old, new in renames_in(x.diffs).items()}
 
-def _broken_steps(steps: list[Step], before: Stack, after: Stack) -> Iterator[Step]:
-    """For each fault that the series did not have before, the patch that brings it in."""
-
-    def origins(stack: Stack) -> dict[str, str]:
-        return {new: old for patch in stack.applied for old, new in renames_in(patch.diffs).items()}
-
-    def faults(stack: Stack, pin: str, path: str, tree: Patched | None = None) -> dict[str, int]:
-        found = faults_in(tree or stack.trees[pin], path, origins(stack).get(path, path))
+    def faults(tree: Patched, path: str) -> dict[str, int]:
+        found = find_faults(tree, path, renames.get(path, path))
         return {fault.what: fault.line for fault in reversed(found)}
 
-    for pin, tree in after.trees.items():
-        for path in tree.changes if tree.pristine is not before.trees[pin].pristine else ():
-            gained = set(faults(after, pin, path))
-            if gained:
-                gained = gained - {what for old in before.trees[pin].changes for what in faults(before, pin, old)}
-            authors = [
-                x for x in steps if gained and x.patch.pin == pin and x.carried.patch and path in x.carried.changes
-            ]
-            for step in authors:
-                found = faults(after, pin, path, step.base.trees[pin].with_changes(step.carried.changes))
-                if shown := sorted(found.keys() & gained):
-                    places = tuple(f"{path}:{found[what]}: {what}" for what in shown)
-                    conflict = Conflict(path, None, "it merges cleanly, but leaves the code broken", places)
-                    carried = step.carried
-                    if carried.outcome == "unchanged":
-                        carried = carry_each_edit(step.patch, step.old, step.base.trees[pin])
-                    yield step._replace(carried=_as_conflict(carried, conflict, path))
+    gained: dict[tuple[str, str], set[str]] = {}
+    inherited: dict[str, set[str]] = {}
+    for index, step in enumerate(steps):
+        pin, findings = step.patch.pin, []
+        if not step.carried.patch or (step.old.pristine is step.new.pristine and not step.is_answered):
+            continue
+        for path in step.carried.changes:
+            if (pin, path) not in gained:
+                gained[pin, path] = set(faults(after.trees[pin], path))
+            if gained[pin, path] and pin not in inherited:
+                trees = before.trees[pin], start.trees[pin]
+                inherited[pin] = {what for tree in trees for old in tree.changes for what in faults(tree, old)}
+            if suspects := gained[pin, path] - inherited.get(pin, set()):
+                found = faults(step.new.with_changes(step.carried.changes), path)
+                if own := {what: found[what] for what in sorted(found.keys() & suspects)}:
+                    gained[pin, path] -= own.keys()
+                    findings.append(_broken_code(path, own, step.is_answered))
+        if findings:
+            yield index, findings
+
+
+def _broken_code(path: str, lines: dict[str, int], is_answered: bool) -> Finding:
+    conflict = Conflict(
+        path,
+        None,
+        "its resolution leaves the code broken" if is_answered else "it merges cleanly, but leaves the code broken",
+        tuple(f"{path}:{line}: {what}" for what, line in lines.items()),
+        code="broken-code",
+        locations=tuple(Location(path, line) for line in lines.values()),
+    )
+    return Finding(conflict, tuple(f"{path}: {what}" for what in lines), is_marked=True)

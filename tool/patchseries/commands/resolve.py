@@ -1,0 +1,272 @@
+"""`series resolve`: list the open conflicts of a waiting move, settle them, or reopen one that was settled."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from patchseries.core.patch.model import File, to_text
+from patchseries.core.rebase.blocks import Labels, PlacedBlock, Side, replace_blocks
+from patchseries.core.rebase.redirects import parse_redirects
+from patchseries.errors import SeriesError, UsageError, abridged, unknown
+from patchseries.outside.transaction import Transaction, read_file
+from patchseries.targets.vendor import VendorFolder
+from patchseries.workspace.move_plan import Request
+from patchseries.workspace.move_report import MoveReport, OpenConflict
+from patchseries.workspace.move_run import run_move
+from patchseries.workspace.move_state import ANSWERS, Stop, load_answers, load_state
+from patchseries.workspace.move_stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
+from patchseries.workspace.workspace import Workspace
+
+_Selection = dict[str, tuple[File, list[PlacedBlock], bool]]
+"""By path: the file, the blocks that were asked for, and whether those are all that it has."""
+
+
+class Resolution(NamedTuple):
+    """Where the work on a waiting conflict stands."""
+
+    patch: str
+    folder: str
+    labels: Labels
+    settled: list[OpenConflict]
+    """The blocks that this call settled, with their line numbers from before it."""
+    open: list[OpenConflict]
+
+
+class BlockText(NamedTuple):
+    """One open block, with the lines of its three versions and a few lines around it."""
+
+    conflict: OpenConflict
+    above: list[str]
+    upstream: list[str]
+    base: list[str]
+    patch: list[str]
+    below: list[str]
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What stays the same when the block shifts to other lines."""
+        return self.conflict.path, self.upstream, self.base, self.patch
+
+
+class Reopened(NamedTuple):
+    patch: str
+    move: MoveReport | None
+    """The waiting move, planned again; None if none waits."""
+
+
+def resolve(
+    workspace: Workspace, places: Sequence[str] = (), *, take: Side | None = None, tool: str | None = None
+) -> Resolution:
+    """List the open conflicts of the waiting move or merge, or settle some. `continue_move` then checks the result.
+
+    `places` are files or folders of the vendor folder, or FILE:LINE for the block at that line; by default all.
+    `take` replaces each block with upstream's lines, the patch's, or both. `tool` runs a merge tool on each file: a
+    name from git's settings, a line for the shell, or "" for git's `merge.tool`.
+    """
+    if take is not None and take not in get_args(Side):
+        raise UsageError(f"--take {take} names no side", hint="take upstream, patch or both")
+    if take and tool is not None:
+        raise UsageError("--take and --tool do not go together", hint="give one of them")
+    settled: list[OpenConflict] = []
+    if take:
+        with workspace.writing(during_move=True, once=("resolve", places, take)) as transaction:
+            state, stop = waiting_stop(workspace)
+            folder = VendorFolder(workspace.root, state.waits_at[0])
+            for path, (file, blocks, is_all) in _select(workspace, folder, stop, places).items():
+                _take(transaction, folder, stop, path, file, blocks, take, is_all)
+                settled += describe_blocks(stop, path, blocks)
+    elif tool is not None:
+        settled = _run_tool(workspace, places, tool)
+    with workspace.reading():
+        state, stop = waiting_stop(workspace)
+        folder = VendorFolder(workspace.root, state.waits_at[0])
+        still_open = open_conflicts(workspace, folder.image, stop)
+        if places and not take and tool is None:
+            chosen = _select(workspace, folder, stop, places)
+            still_open = [
+                each for path, (_, blocks, _) in chosen.items() for each in describe_blocks(stop, path, blocks)
+            ]
+        return Resolution(state.waits_at[1], folder.label, stop.labels, settled, still_open)
+
+
+def block_texts(workspace: Workspace, places: Sequence[str] = ()) -> list[BlockText]:
+    """The open blocks at `places`, which are as for `resolve`, with their text."""
+    with workspace.reading():
+        state, stop = waiting_stop(workspace)
+        texts = []
+        folder = VendorFolder(workspace.root, state.waits_at[0])
+        for path, (file, blocks, _) in _select(workspace, folder, stop, places).items():
+            lines = to_text(file.data).replace("\r\n", "\n").split("\n")
+            for conflict, (block, start, end) in zip(describe_blocks(stop, path, blocks), blocks, strict=True):
+                upstream, base, patch = ([to_text(line).rstrip("\r\n") for line in side] for side in block)
+                texts.append(
+                    BlockText(conflict, lines[max(start - 3, 0) : start], upstream, base, patch, lines[end:][:3])
+                )
+        return texts
+
+
+def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
+    """Forget how a patch's conflicts were settled. If a move waits, go back to that patch's conflict.
+
+    Work on another patch's conflict that `continue_move` has not taken is discarded only with `force`.
+    """
+    repo = workspace.repo
+    with workspace.writing(during_move=True) as transaction:
+        answers = load_answers(workspace)
+        if load_state(repo) is None:
+            name = _patch_named(patch, [f"/{each}" for each in answers.patches], "patch with remembered answers")
+            answers.forget_patch(name)
+            repo.write(ANSWERS, answers.dump())
+            return Reopened(name.removeprefix("/"), None)
+        state, stop = waiting_stop(workspace)
+        stored = {
+            name: name
+            for image in state.moving_images(repo)
+            if image in repo.images()
+            for name in repo.series(image).patches
+        }
+        in_move = [*state.resolutions, *(each.name for each in stop.series)]
+        short = {name.partition("/")[2] for name in in_move}
+        name = _patch_named(
+            patch, [*in_move, *(x for x in stored if x.partition("/")[2] not in short)], "patch in this move"
+        )
+        folder = VendorFolder(workspace.root, state.waits_at[0])
+        if name != state.waits_at[1] and not force and not folder.is_as_left():
+            raise SeriesError(
+                f"{folder.label} holds your work on {state.waits_at[1]}, which going back would discard",
+                hint="finish it with `series refresh --continue` first, or pass --force",
+                code="unsaved-edits",
+            )
+        originals = [repo.patch(x) for x in stored if x.partition("/")[2] == name.partition("/")[2]]
+        paths = {path for each in (*originals, *(state.merge.patches if state.merge else ())) for path in each.paths}
+        state = state._replace(
+            moves=[text for text in state.moves if parse_redirects([text])[0].old not in paths],
+            resolutions={other: text for other, text in state.resolutions.items() if other != name},
+        )
+        return Reopened(name, run_move(workspace, transaction, state, Request(reopened=name), answers=answers))
+
+
+def _patch_named(typed: str, names: Sequence[str], kind: str) -> str:
+    """`patches/`, the pin and `.patch` may each be left off. The pin may be the one that a fork was made from."""
+    wanted = typed.strip().removeprefix("patches/")
+    for spelling in (wanted, wanted.partition("/")[2]):
+        found = {
+            x for x in names for form in (x, x.partition("/")[2]) if spelling in (form, form.removesuffix(".patch"))
+        }
+        if len(found) > 1:
+            raise UsageError(f"{typed} could be {' or '.join(sorted(found))}", hint="give the whole name")
+        if found:
+            return found.pop()
+    raise unknown(kind, typed, {name.removeprefix("/") for name in names}, hint="there is nothing to redo")
+
+
+def _select(workspace: Workspace, folder: VendorFolder, stop: Stop, places: Sequence[str]) -> _Selection:
+    files = open_blocks(workspace, folder.image, stop)
+    chosen: dict[str, set[int]] = {} if places else {path: {x.start for x in files[path][1]} for path in files}
+    for place in places:
+        typed, _, number = place.rpartition(":")
+        typed, line = (typed, int(number)) if typed and number.isdecimal() else (place, None)
+        paths = _paths_named(workspace, folder, typed, list(files))
+        if not paths:
+            raise SeriesError(
+                f"{typed} has no open conflict block",
+                details=abridged([f"{path} has" for path in files]) if files else [],
+                hint="`series resolve` lists what is open",
+                code="no-such-conflict",
+            )
+        for path in paths:
+            blocks = files[path][1]
+            starts = {placed.start for placed in blocks if line is None or placed.start < line <= placed.end}
+            if not starts:
+                raise SeriesError(
+                    f"no conflict block is at line {line} of {folder.label}/{path}",
+                    details=[f"one is at lines {placed.start + 1} to {placed.end}" for placed in blocks],
+                    hint="give a line of the file as it is now; settling a block shifts those below it",
+                    code="no-such-conflict",
+                )
+            chosen.setdefault(path, set()).update(starts)
+    return {
+        path: (file, [placed for placed in blocks if placed.start in chosen[path]], len(chosen[path]) == len(blocks))
+        for path, (file, blocks) in files.items()
+        if path in chosen
+    }
+
+
+def _paths_named(workspace: Workspace, folder: VendorFolder, typed: str, paths: Sequence[str]) -> list[str]:
+    """A file or folder, relative to the current folder or to the tree's top; else the one file whose path ends so."""
+    for start in (workspace.start, Path(folder.path)):
+        wanted = os.path.relpath(start / typed, folder.path)
+        if found := [path for path in paths if wanted == "." or f"{path}/".startswith(f"{wanted}/")]:
+            return found
+    found = [path for path in paths if path.endswith(f"/{typed}")]
+    if len(found) > 1:
+        raise UsageError(f"{typed} could be {' or '.join(found)}", hint="give more of the path")
+    return found
+
+
+def _take(
+    transaction: Transaction,
+    folder: VendorFolder,
+    stop: Stop,
+    path: str,
+    file: File,
+    blocks: Sequence[PlacedBlock],
+    side: Side,
+    is_all: bool,
+) -> None:
+    settled = stop.draft.unless_blank(path, replace_blocks(file, ((x, x.block.take(side)) for x in blocks)))
+    if side != "upstream" and path in stop.draft.stubs:
+        whole = stop.draft.stubs[path]
+        if whole and is_all:
+            settled = whole
+        elif whole or any(not placed.block.upstream for placed in blocks):
+            raise SeriesError(
+                f"{folder.label}/{path} shows changes whose file is gone, so they cannot be taken as they stand",
+                hint="say where the code went with `series refresh --continue --move OLD=NEW`, or make the changes "
+                f"there by hand; `series resolve {shlex.quote(path)} --take upstream` then drops these blocks",
+                code="code-has-no-place",
+            )
+    if settled:
+        transaction.write(f"{folder.path}/{path}", settled.data)
+    else:
+        transaction.delete(f"{folder.path}/{path}", keep=folder.path)
+
+
+def _run_tool(workspace: Workspace, places: Sequence[str], command: str) -> list[OpenConflict]:
+    """The tool runs outside the repository's lock, since a person may take long over it, or call `series` from it."""
+    from patchseries.outside.merge_tool import find_merge_tool
+
+    with workspace.reading():
+        state, stop = waiting_stop(workspace)
+        folder = VendorFolder(workspace.root, state.waits_at[0])
+        chosen = _select(workspace, folder, stop, places)
+    tool = find_merge_tool(command, workspace.start)
+    settled = []
+    for path, (_, blocks, _) in chosen.items():
+        if path not in (files := open_blocks(workspace, folder.image, stop)):
+            continue
+        (file, every), merged = files[path], Path(folder.path, path)
+        # Blocks that were not asked for stand alike in all three versions, so that the tool leaves them as they are.
+        blocks = [placed for placed in every if placed.block in {each.block for each in blocks}]
+        upstream, base, patch = (replace_blocks(file, ((x, x.block[side]) for x in blocks)).data for side in range(3))
+        if whole := stop.draft.stubs.get(path):
+            patch = whole.data
+        if status := tool.run(merged, base=base, upstream=upstream, patch=patch):
+            kept = ""
+            if (attempt := read_file(str(merged))) != file.data:
+                Path(f"{merged}.orig").write_bytes(attempt or b"")
+                merged.write_bytes(file.data)
+                kept = f"; what it wrote is in {folder.label}/{path}.orig"
+            raise SeriesError(
+                f"the merge tool ended with status {status} on {path}",
+                details=[f"the file is as it was{kept}"],
+                hint="run `series resolve --tool` again to go on with the files that are still open",
+                code="merge-tool-failed",
+            )
+        left = {placed.block for placed in open_blocks(workspace, folder.image, stop).get(path, (file, []))[1]}
+        settled += describe_blocks(stop, path, [placed for placed in blocks if placed.block not in left])
+    return settled

@@ -1,0 +1,78 @@
+"""The plan of `import --merge` and `refresh --merge`: bring patches in, and carry the later ones onto them."""
+
+from __future__ import annotations
+
+from patchseries.core.patch.model import Patch
+from patchseries.core.patch.render import render_patch
+from patchseries.core.rebase.answers import Answers
+from patchseries.core.rebase.blocks import Labels
+from patchseries.core.rebase.restack import Step
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import Patched
+from patchseries.workspace.files_tables import update_tables
+from patchseries.workspace.move_plan import Plan, Request
+from patchseries.workspace.move_report import MoveReport
+from patchseries.workspace.move_state import Merge, MoveState
+from patchseries.workspace.workspace import Workspace
+
+
+class MergePlan(Plan):
+    def __init__(
+        self, workspace: Workspace, state: MoveState, merge: Merge, answers: Answers, request: Request
+    ) -> None:
+        self._merge = merge
+        self._incoming = {patch.name: patch for patch in merge.patches}
+        self._results: dict[str, Stack] = {}
+        super().__init__(workspace, state, answers, request, {})
+
+    @property
+    def steps(self) -> list[Step]:
+        return [x for x in super().steps if x.patch.name in self._incoming or x.carried.patch != x.patch]
+
+    def labels(self, patch: Patch) -> Labels:
+        if patch.name not in self._incoming:
+            return Labels(f"{self._merge.replaces}, new", f"{self._merge.replaces}, as it was", patch.name)
+        pin = self._workspace.repo.pin(patch.pin)
+        return Labels(pin.label, self._merge.origins.get(patch.pin, pin).label, patch.name)
+
+    def report(self) -> MoveReport:
+        return MoveReport([], self.images, [self._result(step) for step in self.steps], [])
+
+    def stage(self) -> None:
+        workspace, repo, steps = self._workspace, self._workspace.repo, self.restack.steps
+        for name, step in steps.items():
+            if name not in self._incoming:
+                self._store(step)
+        for name, given in self._incoming.items():
+            patch = steps[name].carried.patch if name in steps else given
+            if self._merge.replaces:
+                repo.write_patch(name, render_patch(patch)) if patch else repo.drop_patch(name)
+            elif patch:
+                repo.require_unused(name)
+                repo.write_patch(name, render_patch(patch))
+                for image in self.images:
+                    series = repo.series(image, create=True)
+                    series.insert(name, position=len(series.patches))
+                    repo.write_series(image, series)
+        update_tables(workspace, {patch.pin for patch in self._merge.patches})
+        rewritten = (name for name in (*steps, *self._incoming) if name not in steps or steps[name] in self.steps)
+        for image in sorted({image for name in rewritten for image in repo.images_using(name)} - self._results.keys()):
+            workspace.stack(image)  # it shares a patch that was carried, and must still apply
+        self._verify({image: stack for image, stack in self._results.items() if image in repo.images()})
+
+    def _carry(self) -> None:
+        workspace, repo, merge = self._workspace, self._workspace.repo, self._merge
+        for image in self.images:
+            listed, pins = (repo.patches(image), repo.pins_of(image)) if image in repo.images() else ([], {})
+            pins |= {patch.pin: repo.pin(patch.pin) for patch in merge.patches}
+            index = [patch.name for patch in listed].index(merge.replaces) if merge.replaces else len(listed)
+            self.series[image] = [*listed[:index], *merge.patches, *listed[index + 1 :]]
+            below = workspace.pristine(pins, listed).push(listed[:index])
+            if merge.origins:
+                origins = {name: Patched(workspace.tree(pin)) for name, pin in merge.origins.items()}
+                after = self.restack.add(image, merge.patches, below._replace(trees=below.trees | origins), below)
+            else:
+                after = below.push(merge.patches)
+            if merge.replaces and not any(step.patch.name in self._incoming for step in self.restack.conflicts):
+                after = self.restack.add(image, listed[index + 1 :], below.push([listed[index]]), after)
+            self._results[image] = after

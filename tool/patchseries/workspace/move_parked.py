@@ -1,0 +1,65 @@
+"""Carry the patches that are commented out in a series, so that they can be switched on again after a move."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from patchseries.core.formats.pins import Pin
+from patchseries.core.patch.model import Patch, pin_of
+from patchseries.core.rebase.carry import Carried
+from patchseries.core.rebase.conflict import Conflict
+from patchseries.core.rebase.restack import Restack, Step
+from patchseries.core.trees.stack import Stack
+from patchseries.workspace.workspace import Workspace
+
+
+def carry_parked(
+    workspace: Workspace,
+    image: str,
+    pin: Pin,
+    target: Pin,
+    active: Mapping[str, Step],
+    decided: Mapping[str, Carried],
+    seen: set[str],
+) -> Iterator[Step]:
+    """A step for each of the image's parked patches of this pin that is not in `seen`, to which it is added.
+
+    Each is carried from where its line stands: onto the `active` patches above that line and, if it needs them, the
+    parked ones too.
+    """
+    repo = workspace.repo
+    parked = {name for name in repo.parked(image) if pin_of(name) == pin.name}
+    if parked <= seen:
+        return
+    alone = workspace.pristine({pin.name: pin}), workspace.pristine({pin.name: target})
+    together: tuple[Stack, Stack] | None = alone
+    listed = repo.series(image)
+    for name in (
+        x for x in listed.patches_and_parked if x in parked or (pin_of(x) == pin.name and x in listed.patches)
+    ):
+        patch = repo.patch(name)
+        if name not in parked:
+            carried = active[name].carried.patch
+            alone = _pushed(alone, patch, carried) or alone
+            together = _pushed(together, patch, carried)
+            continue
+        old, new = next((x for x in (alone, together) if x and _pushed(x, patch, None)), (None, alone[1]))
+        if old is None:
+            conflict = Conflict((patch.paths or [""])[0], None, f"it does not apply to {pin.label} either")
+            step = Step(image, patch, Carried("conflict", None, {}, (), (conflict,)), alone[0].trees[pin.name], new)
+        else:
+            restack = Restack(decided=decided)
+            restack.add(image, [patch], old, new)
+            step = restack.steps[name]
+        together = _pushed(together, patch, step.carried.patch) or together
+        if name not in seen:
+            seen.add(name)
+            yield step
+
+
+def _pushed(stacks: tuple[Stack, Stack] | None, old: Patch, new: Patch | None) -> tuple[Stack, Stack] | None:
+    """The old and the new stack, each with its form of a patch; None if either does not apply."""
+    if stacks is None:
+        return None
+    (before, old_errors), (after, new_errors) = stacks[0].attempt([old]), stacks[1].attempt([new] if new else [])
+    return None if old_errors or new_errors else (before, after)

@@ -1,0 +1,257 @@
+"""Run a pin move or a merge: plan it, then either store all of it, or show its first conflict and wait.
+
+Patches, series files and pins change only when the whole job succeeds, in one transaction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from patchseries.core.formats.pins import Pin
+from patchseries.core.patch.model import Changes, Patch, digest_of
+from patchseries.core.rebase.answers import Answers
+from patchseries.core.rebase.blocks import find_blocks
+from patchseries.core.rebase.redirects import parse_redirects
+from patchseries.errors import SeriesError, abridged
+from patchseries.outside.transaction import Transaction
+from patchseries.targets.vendor import VendorFolder
+from patchseries.workspace.edits import edits_of_pin
+from patchseries.workspace.move_merge import MergePlan
+from patchseries.workspace.move_plan import MovePlan, Plan, Request
+from patchseries.workspace.move_report import MoveReport, Waiting
+from patchseries.workspace.move_state import (
+    ANSWERS,
+    Merge,
+    MoveState,
+    Stop,
+    changed_inputs,
+    digests_of_inputs,
+    load_answers,
+    save_state,
+)
+from patchseries.workspace.move_stop import describe_blocks, stop_at
+from patchseries.workspace.workspace import WAITING_MOVE, Workspace
+
+
+def merge_patches(
+    workspace: Workspace,
+    transaction: Transaction,
+    images: Sequence[str],
+    patches: Sequence[Patch],
+    *,
+    origins: Mapping[str, Pin] | None = None,
+    replaces: str | None = None,
+    moves: Sequence[str] = (),
+    edited: str | None = None,
+) -> MoveReport:
+    """Append `patches` to `images`, or put one in the place of the patch `replaces`; wait at any conflict.
+
+    `origins` gives, by pin, the release that they were made for. `edited` is the image whose vendor folder holds the
+    new patch's content as unsaved edits. Pending changes to the repository are discarded first.
+    """
+    repo = workspace.repo
+    repo.forget_changes()
+    unsaved: Changes = {}
+    borrowed: dict[str, int | None] = {}
+    if edited:
+        folder = VendorFolder(workspace.root, edited)
+        borrowed[edited] = count = len(folder.applied)
+        unsaved = edits_of_pin(folder, workspace.stack(edited, count), patches[0].pin, strict=True)
+    for patch in () if replaces else patches:
+        repo.require_unused(patch.name)
+    merge = Merge(list(patches), dict(origins or {}), replaces, edited, unsaved)
+    state = MoveState.start({}, images, moves, merge=merge)._replace(borrowed=borrowed)
+    return run_move(workspace, transaction, state, fresh=moves)
+
+
+def plan_move(
+    workspace: Workspace, state: MoveState, answers: Answers, request: Request, fresh: Sequence[str] = ()
+) -> Plan:
+    """Each `fresh` redirect must settle something; an earlier one may have been overtaken by a resolution."""
+    if state.merge:
+        plan: Plan = MergePlan(workspace, state, state.merge, answers, request)
+    else:
+        plan = MovePlan(workspace, state, answers, request)
+    for unused in (redirect for redirect in parse_redirects(fresh) if redirect not in plan.restack.used_redirects):
+        touched = any(unused.old in step.patch.paths for step in plan.steps)
+        raise SeriesError(
+            f"--move {unused} fits no change",
+            details=[
+                f"{unused.new} does not hold the patched code" if touched else f"no patch touches {unused.old}",
+                "nothing was changed",
+            ],
+            hint="run with --dry-run and without that --move to see the places to choose from",
+            code="unused-redirect",
+        )
+    return plan
+
+
+def staged_report(plan: Plan) -> MoveReport:
+    """Stage a plan that has no conflict, and report it."""
+    report = plan.report()
+    plan.stage()
+    return plan.staged(report) if isinstance(plan, MovePlan) else report
+
+
+def run_move(
+    workspace: Workspace,
+    transaction: Transaction,
+    state: MoveState,
+    request: Request | None = None,
+    *,
+    answers: Answers | None = None,
+    fresh: Sequence[str] = (),
+    force: bool = False,
+    keeps_edits: bool = False,
+) -> MoveReport:
+    """Plan the job with the answers in `state`; then finish it, or wait at its first conflict.
+
+    What the waiting vendor folder holds is discarded. With `keeps_edits`, the files that were edited there stay
+    instead, and the job is refused if they cannot. `force` discards unsaved edits in other vendor folders.
+    """
+    repo, request = workspace.repo, request or Request()
+    state = state._replace(inputs=digests_of_inputs(repo, state))
+    plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
+    _require_resolution_stands(plan, state, request.resolved)
+    if plan.restack.conflicts:
+        report = plan.report()
+        report = report._replace(waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
+    else:
+        if keeps_edits:
+            _edits_to_keep(workspace, state, None)
+        report = _finish(workspace, transaction, state, plan, force)
+    repo.write(ANSWERS, plan.answers.dump())
+    return report
+
+
+def give_up(workspace: Workspace, transaction: Transaction, state: MoveState) -> None:
+    """Put the vendor folders back as they were before the job began."""
+    edited = state.merge and state.merge.edited
+    for image, count in state.borrowed.items():
+        if image != edited:
+            _give_back(workspace, transaction, image, count)
+    if state.merge and edited:
+        folder, unsaved = VendorFolder(workspace.root, edited), state.merge.unsaved
+        if edited not in state.borrowed:
+            folder.require_saved()
+        if changed_inputs(workspace.repo, state):
+            workspace.reporter.warn(
+                f"your edits are back in {folder.label}, but the series changed while the merge waited; "
+                "check with `series diff -z` that they undo none of that"
+            )
+        _give_back(workspace, transaction, edited, state.borrowed.get(edited, len(folder.applied)), unsaved)
+    workspace.repo.write(WAITING_MOVE, None)
+
+
+def _give_back(
+    workspace: Workspace, transaction: Transaction, image: str, count: int | None, unsaved: Changes | None = None
+) -> None:
+    """A folder that did not exist goes again. So does one whose series no longer applies, unless it has edits."""
+    folder, stack = VendorFolder(workspace.root, image), None
+    if count is not None and image in workspace.repo.images():
+        try:
+            stack = workspace.stack(image, count)
+        except SeriesError as error:
+            if unsaved:
+                raise
+            workspace.reporter.warn(f"{folder.label} was removed, since it cannot be restored: {error.message}")
+    if stack:
+        folder.stage(transaction, stack, keep=unsaved or ())
+    else:
+        folder.stage_removal(transaction)
+    for path, file in (unsaved or {}).items():
+        if file:
+            transaction.write(f"{folder.path}/{path}", file.data, executable=file.executable)
+        else:
+            transaction.delete(f"{folder.path}/{path}", keep=folder.path)
+
+
+def _require_resolution_stands(plan: Plan, state: MoveState, resolved: str | None) -> None:
+    """Refuse a resolution that fails the checks. Broken references instead become the next conflict."""
+    conflicts = plan.restack.steps[resolved].carried.conflicts if resolved else ()
+    if faults := [conflict for conflict in conflicts if conflict.code != "broken-reference"]:
+        hints = {
+            "platform-differs": "run the same `series refresh --to` with --platform OS/ARCH",
+            "shared-patch": f"mend it in vendor/{state.waits_at[0]} so that it suits each image; or --abort",
+        }
+        raise SeriesError(
+            f"the resolution of {resolved} cannot be taken: {faults[0].reason}",
+            details=[place for conflict in faults for place in conflict.places],
+            hint=hints.get(
+                faults[0].code, f"mend it in vendor/{state.waits_at[0]}, and run `series refresh --continue`"
+            ),
+            code=faults[0].code,
+        )
+
+
+def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool) -> MoveReport:
+    repo, merge = workspace.repo, state.merge
+    images = {*state.borrowed, *filter(None, [merge.edited])} if merge else plan.images
+    report = staged_report(plan)
+    for folder in (VendorFolder(workspace.root, image) for image in sorted(images)):
+        if not folder.checkout:
+            continue
+        if folder.image not in repo.images():
+            folder.stage_removal(transaction)
+            continue
+        if not force and folder.image not in state.borrowed:
+            folder.require_saved()
+        listed = plan.series[folder.image]
+        count = state.borrowed.get(folder.image, len(folder.applied))
+        if merge and not merge.replaces and count == len(listed) - len(merge.patches):
+            count = None  # all were applied, and the new ones were resolved here
+        steps = (plan.restack.steps.get(patch.name) for patch in listed[:count])
+        folder.stage(transaction, workspace.stack(folder.image, sum(not x or bool(x.carried.patch) for x in steps)))
+    repo.write(WAITING_MOVE, None)
+    return report._replace(written=True)
+
+
+def _wait(
+    workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool, keeps_edits: bool
+) -> Waiting:
+    """Show the first conflict in its image's vendor folder."""
+    repo, step = workspace.repo, plan.restack.conflicts[0]
+    stop, files = stop_at(plan, step)
+    repo.forget_changes()
+    folder, waits_at = VendorFolder(workspace.root, step.image), (step.image, step.patch.name)
+    is_same_place = waits_at == state.waits_at and folder.checkout and folder.checkout.files == step.base.entries()
+    kept = _edits_to_keep(workspace, state, stop if is_same_place else None) if keeps_edits else []
+    if not force and step.image not in state.borrowed:
+        folder.require_saved()
+    for image in state.borrowed.keys() - {step.image}:
+        _give_back(workspace, transaction, image, state.borrowed[image])
+    count = state.borrowed.get(step.image, len(folder.applied) if folder.checkout else None)
+    folder.stage(transaction, step.base.with_patch(step.patch, {}), forced=files, keep=kept)
+    notes = state.notes | {step.patch.name: list(step.carried.notes)}
+    save_state(repo, state._replace(notes=notes, borrowed={step.image: count}, waits_at=waits_at, stop=stop))
+    edits = folder.read_edits() if kept else {}
+    files = files | {path: edits.get(path) for path in kept}
+    still_open = [
+        each
+        for path in sorted(files)
+        for each in describe_blocks(stop, path, find_blocks(files[path]))
+        if each.has_markers
+    ]
+    still_open += stop.unmarked
+    return Waiting(step.patch.name, folder.label, sorted({x.path for x in still_open} or files), open=tuple(still_open))
+
+
+def _edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | None) -> list[str]:
+    """The files worked on since the conflict was shown. Refuses if the next stop would show them otherwise."""
+    folder = VendorFolder(workspace.root, state.waits_at[0])
+    if folder.is_as_left():
+        return []
+    edits, shown = folder.read_edits(), state.stop.shown if state.stop else {}
+    base = folder.checkout.files if folder.checkout else {}
+    now = {path: base[path].digest if path in base else None for path in shown}
+    now |= {path: digest_of(file) for path, file in edits.items()}
+    worked_on = [path for path, digest in now.items() if digest != shown.get(path, "")]
+    is_safe = next_stop and state.stop
+    if lost := [x for x in worked_on if not (next_stop and is_safe) or next_stop.shown.get(x, "") != shown.get(x, "")]:
+        raise SeriesError(
+            f"{folder.label} has unsaved edits that this --move would replace",
+            details=[*abridged(lost), "nothing was changed"],
+            hint="finish by hand and run `series refresh --continue`, or discard those edits with --force",
+            code="unsaved-edits",
+        )
+    return worked_on
