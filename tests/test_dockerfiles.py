@@ -121,5 +121,5 @@ def test_the_first_dockerfile_ships_the_real_series_beside_prebuilt_modules(glm,
     write(tmp_path / "context/dist/glm53-sm90.pyz", (glm.root / "dist/glm53-sm90.pyz").read_bytes())
     image = buildah.build(blocks(PAGE, "dockerfile")[0], tmp_path / "context")
     glm.run("apply")
-    inside = buildah.run(image, ["cat", *(f"/{SITE}/{path}" for path in paths)])
+    inside = buildah.run(image, ["/bin/cat", *(f"/{SITE}/{path}" for path in paths)])
     assert inside == "".join(glm.vendored(path, "glm53-sm90") for path in paths)
