@@ -210,3 +210,66 @@ def test_completion(demo, words, offered):
     count = len(words.split())
     demo.env |= {"_SERIES_COMPLETE": "complete_bash", "COMP_WORDS": f"series {words}", "COMP_CWORD": str(count)}
     assert demo.run("").out.split() == [offered]
+
+
+def test_edits_can_be_saved_in_a_lower_patch(demo):
+    once = CORE.replace("x + 2", "x + 20")
+    demo.add("demo/near.patch", replacing("y * 2", "y * 22", text=once))
+    demo.run("apply")
+    demo.edit("x + 20", "x + 21")
+    assert "-P PATCH" in demo.refused("pop one")
+    assert demo.json("refresh -P one")["carried"] == ["demo/near.patch"]
+    assert "+    y = x + 21" in demo.read("patches/demo/one.patch")
+    demo.run("status")
+    demo.edit("y * 22", "y * 23")
+    assert "series refresh img -P demo/near.patch" in demo.refused("refresh -P one")
+    demo.run("pop -f")
+    assert "not applied" in demo.refused("refresh -P near")
+
+
+def test_delete_everywhere(demo):
+    write(demo.root / "series/other", "demo/one.patch\n")
+    write(demo.root / "series/parking", "# about\n# demo/one.patch  # too slow\n")
+    demo.run("apply img")
+    demo.edit("* 8", "* 80")
+    assert "unsaved edits" in demo.refused("delete --everywhere one")
+    assert demo.json("delete --everywhere one -f")["images"] == ["img", "other", "parking"]
+    assert [demo.read(f"series/{name}") for name in ("other", "parking")] == ["", "# about\n"]
+    assert list(snapshot(demo.root / "patches")) == ["demo/two.patch"]
+    assert demo.vendored() == CORE
+    demo.run("status img")
+    demo.run("check")
+
+
+def test_a_parked_patch_follows_renames_and_keeps_its_file(demo):
+    write(demo.root / "series/other", "#demo/two.patch breaks sm90\n")
+    demo.run("rename -s img -P two limit")
+    demo.run("delete -s img -r limit")
+    assert demo.read("series/other") == "#demo/limit.patch breaks sm90\n"
+    assert "demo/limit.patch" in snapshot(demo.root / "patches")
+
+
+def test_pin_rename_keeps_comments_parked_lines_and_unsaved_edits(demo):
+    write(demo.root / "series/other", "# demo/one.patch\n")
+    write(demo.root / "vendor-pins.toml", demo.read("vendor-pins.toml").replace("[pins.demo]", "[pins.demo]  # ours"))
+    demo.run("apply img")
+    demo.edit("* 8", "* 80")
+    assert "exists already" in demo.refused("pin rename demo demo")
+    demo.run("pin rename demo demo-1.0")
+    assert '[pins."demo-1.0"]  # ours' in demo.read("vendor-pins.toml")
+    assert demo.read("series/other") == "# demo-1.0/one.patch\n"
+    assert demo.json("refresh img")["patch"] == "demo-1.0/two.patch"
+    assert [path.name for path in (demo.root / "patches").iterdir()] == ["demo-1.0"]
+    demo.run("check")
+
+
+def test_an_image_with_no_patch(demo):
+    demo.run("apply")
+    demo.run("delete -r")
+    demo.run("delete -r")
+    for command in ("apply", "status", "push -a", "pop -a", "applied", "unapplied", "files -a", "diff -z", "pin sync"):
+        demo.run(command)
+    for command in ("push", "top", "refresh"):
+        assert "series new" in demo.refused(command)
+    demo.run("new again")
+    assert demo.vendored() == CORE
