@@ -17,9 +17,13 @@ output; progress, notes and warnings go to standard error. The global options ma
 | variable | effect |
 | --- | --- |
 | `SERIES_CACHE_DIR` | where the cache is; deleting it loses only what upstream no longer serves |
-| `PIP_INDEX_URL`, `UV_DEFAULT_INDEX`, `UV_INDEX_URL` | the index, in that order, unless `--index-url` is given |
-| `PIP_CERT`, `SSL_CERT_FILE`, `PIP_CLIENT_CERT`, `PIP_PROXY`, `https_proxy` | as for pip; `pip.conf` is not read |
-| `DOCKER_CONFIG` | the folder of Docker's stored credentials |
+| `PIP_INDEX_URL`, `UV_DEFAULT_INDEX`, `UV_INDEX_URL` | the index, in that order, and then the one in `pip.conf` |
+| `PIP_EXTRA_INDEX_URL`, `UV_INDEX`, `UV_EXTRA_INDEX_URL` | extra indexes |
+| `PIP_CONFIG_FILE` | one more `pip.conf` to read; `/dev/null` turns them all off |
+| `PIP_CERT`, `REQUESTS_CA_BUNDLE` | certificates to trust beside the system's |
+| `SSL_CERT_FILE`, `SSL_CERT_DIR` | the system's certificates |
+| `PIP_CLIENT_CERT`, `PIP_TRUSTED_HOST`, `PIP_TIMEOUT`, `PIP_PROXY`, `https_proxy` | as for pip |
+| `DOCKER_CONFIG` | the folder of Docker's stored credentials, in place of `~/.docker` |
 | `VISUAL`, `EDITOR` | for `edit` and `header -e` |
 """
 

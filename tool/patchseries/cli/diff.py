@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from patchseries.cli.shared.app import ImageOption, Json, app, workspace
+from patchseries.cli.shared.colour import say_diff_bytes
 from patchseries.cli.shared.options import PatchOption
-from patchseries.cli.shared.plain import say_bytes, say_json
+from patchseries.cli.shared.plain import say_json
 from patchseries.cli.shared.usage import at_most_one
 from patchseries.core.patch.model import to_text
 
@@ -25,4 +26,4 @@ def diff(
 
     at_most_one({"-P": patch, "-z": unsaved})
     text = render_diffs(diff(workspace(), image, patch, paths or (), unsaved=unsaved))
-    say_json({"diff": to_text(text)}) if as_json else say_bytes(text)
+    say_json({"diff": to_text(text)}) if as_json else say_diff_bytes(text)

@@ -37,7 +37,7 @@ def new(
         if state.folder.checkout:
             state.require_edits_fit(stack)
         else:
-            state.folder.require_saved(stack)
+            state.folder.require_saved(stack, has_force=False)
         state.folder.stage(transaction, stack, keep=state.folder.edited if state.folder.checkout else ())
         return Named(state.image, name)
 

@@ -29,6 +29,9 @@ def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platf
                 f"the pin {pin.name} exists already, at {pins[pin.name].label}",
                 hint="move it with `series refresh --to SOURCE`, or add a second pin with --as NAME",
             )
+        old = pins[pin.name]  # if it was there already, it may learn more about where its content is
+        said = {key: getattr(pin, key) or getattr(old, key) for key in ("platform", "index_url", "installed_in")}
+        pins[pin.name] = old._replace(**said)
         return pins[pin.name]
 
 

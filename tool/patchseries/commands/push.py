@@ -46,7 +46,7 @@ def push(
             stack, forced = stack.with_patch(patch, {}), attempt.changes
             rejects = {f"{diff.paths[-1]}.rej": render_diffs([diff]) for diff in attempt.rejected}
             break
-        state.folder.require_saved(stack)
+        state.folder.require_saved(stack, has_force=False)
         state.folder.stage(transaction, stack, forced=forced, litter=rejects)
         names = [patch.name for patch in stack.applied]
         shown = [f"{state.folder.label}/{path}" for path in rejects]

@@ -136,8 +136,11 @@ class VendorFolder:
     def read_edits(self) -> Changes:
         return read_changes(self.path, self.on_disk, self.edited, self.label)
 
-    def require_saved(self, stack: Stack | None = None) -> None:
-        """Refuse if edits would be lost. One that `stack` has too is not lost."""
+    def require_saved(self, stack: Stack | None = None, *, has_force: bool = True) -> None:
+        """Refuse if edits would be lost. One that `stack` has too is not lost.
+
+        `has_force` says that the command has a --force that discards edits, for the hint.
+        """
         unsaved = self.edited
         if unsaved and stack:
             wanted = stack.entries()
@@ -146,14 +149,17 @@ class VendorFolder:
                 pristine = [tree.pristine.entries for tree in stack.trees.values()]
                 unsaved = [path for path in unsaved if all(self.on_disk[path] != x.get(path) for x in pristine)]
         if unsaved and not self.is_as_left():
+            discard = "--force" if has_force else f"`series apply {self.image} --force`"
             raise SeriesError(
                 f"{self.label} has unsaved edits",
                 details=[*abridged(unsaved), NOTHING_CHANGED],
-                hint=f"{self._how_to_save()}; or discard them with --force",
+                hint=f"{self._how_to_save()}; or discard them with {discard}",
                 code="unsaved-edits",
             )
 
     def _how_to_save(self) -> str:
+        if not self.checkout:
+            return f"copy them aside, since {STATE_FOLDER} has no record of what they were made to"
         if not self.applied:
             return f"save them with `series new -s {self.image} NAME`, then `series refresh {self.image}`"
         lower = f", or in a lower patch with `series refresh {self.image} -P PATCH`" if self.applied[1:] else ""
@@ -175,7 +181,8 @@ class VendorFolder:
         entries = stack.entries()
         tables = {name: pin_fields(pin) for name, pin in stack.pins.items()}
         diffs = [to_text(render_diffs(patch.diffs)) for patch in stack.applied]
-        state = Checkout(_contents(stack.pins), _digests(stack.applied), "", entries, [], tables, diffs)
+        digests = {patch.name: sha256(to_bytes(diff)) for patch, diff in zip(stack.applied, diffs, strict=True)}
+        state = Checkout(_contents(stack.pins), digests, "", entries, [], tables, diffs)
         wanted = entries
         if forced is not None:
             stack = stack.with_patch(stack.applied[-1], forced)

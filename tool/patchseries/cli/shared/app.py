@@ -60,7 +60,10 @@ SameImage = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Force = Annotated[bool, typer.Option("-f", "--force", help="Discard unsaved edits.")]
-Platform = Annotated[str | None, typer.Option(metavar="OS/ARCH", help="Which platform to take, such as linux/arm64.")]
+Platform = Annotated[
+    str | None,
+    typer.Option(metavar="OS/ARCH", help="Take this platform's wheel or container image, such as linux/arm64."),
+]
 
 
 def one_image(argument: str | None, option: str | None) -> str | None:

@@ -26,7 +26,7 @@ def new_global_options(*, hidden: bool) -> list[TyperOption]:
         TyperOption(
             param_decls=["--index-url"],
             metavar="URL",
-            help="The package index; else pip's or uv's environment variable.",
+            help="The package index; a new pin records it. Default: pip's or uv's settings.",
             **shared,
         ),
     ]
