@@ -84,6 +84,7 @@ def test_the_type_checkers_other_findings_are_warnings(demo):
 
 
 def test_a_type_check_that_cannot_run_says_so(demo):
+    demo.run("check --quick")
     assert "were not checked in img" in demo.run("--offline check").err
     assert demo.run("--offline check --quick").err == ""
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +14,9 @@ from patchseries.outside.urls import redacted
 
 if TYPE_CHECKING:
     from git import Git
+
+_SYMLINK = "120000"
+_MOST_LINKS = 8
 
 
 class Blob(NamedTuple):
@@ -50,7 +54,25 @@ def read_revision(folder: Path, revision: str, paths: Sequence[str]) -> dict[str
     hint = "name a commit, branch or tag of the git repository that holds this folder"
     with _git(folder, f"cannot read the revision {revision}", hint) as client:
         commit = client.rev_parse("--verify", "--end-of-options", f"{revision}^{{commit}}")
-        return {blob.path: client.get_object_data(blob.name)[3] for blob in _blobs(client, commit, paths)}
+        files: dict[str, bytes] = {}
+        for blob in _blobs(client, commit, paths):
+            files |= _followed(client, commit, blob, blob.path)
+        return files
+
+
+def _followed(client: Git, commit: str, blob: Blob, path: str, depth: int = 0) -> dict[str, bytes]:
+    """The blob's content under `path`; for a symlink, whatever the commit has behind it."""
+    from git import GitCommandError
+
+    data: bytes = client.get_object_data(blob.name)[3]
+    if blob.mode != _SYMLINK:
+        return {path: data}
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(blob.path), to_text(data)))
+    files: dict[str, bytes] = {}
+    with suppress(GitCommandError):  # the link leaves the repository
+        for inner in _blobs(client, commit, [target]) if depth < _MOST_LINKS else ():
+            files |= _followed(client, commit, inner, path + inner.path.removeprefix(target), depth + 1)
+    return files
 
 
 @contextmanager

@@ -5,44 +5,66 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from patchseries.core.patch.align import align, edits_between
-from patchseries.core.patch.model import Patch, to_text
+from patchseries.core.patch.align import align
+from patchseries.core.patch.model import FileDiff, Patch, to_text
 from patchseries.core.syntax.lines import indent_of
+
+
+class FileLines(NamedTuple):
+    path: str
+    lines: list[str]
+    """A diff of the patch's own `+` and `-` lines for this file: each begins with `+ ` or `- `."""
 
 
 class Comparison(NamedTuple):
     files_left: list[str]
     files_entered: list[str]
-    lines: list[str]
-    """A diff of the patch's own `+` and `-` lines: each begins with `+ ` or `- `."""
+    files: list[FileLines]
     reindented: bool
     header_changed: bool
 
 
+class _Line(NamedTuple):
+    key: bytes
+    """A form that compares equal when the line's whole run is re-indented."""
+    written: bytes
+    path: str
+
+
 def compare(old: Patch, new: Patch) -> Comparison:
-    before, after = substance(old), substance(new)
-    keys = [key for key, _ in before], [key for key, _ in after]
-    lines = []
-    growth = 0
-    for edit in edits_between(*keys):
-        added = after[edit.start + growth :][: len(edit.lines)]
-        lines += [f"- {_shown(line)}" for _, line in before[edit.start : edit.end]]
-        lines += [f"+ {_shown(line)}" for _, line in added]
-        growth += len(edit.lines) - (edit.end - edit.start)
-    if sorted(_runs(old)) == sorted(_runs(new)):
-        lines = []  # the same changes, in the order of their new files
+    before, after = _lines(old), _lines(new)
+    by_path: dict[str, list[str]] = {}
+    reindented = False
+    # A file that both revisions touch is compared with itself. The others are compared together, since an edit
+    # that followed its code into another file has not changed.
+    shared = {x.path for x in before} & {x.path for x in after}
+    groups = [[[x for x in side if x.path == path] for side in (before, after)] for path in shared]
+    groups.append([[x for x in side if x.path not in shared] for side in (before, after)])
+    for old_lines, new_lines in groups:
+        pairs = align([x.key for x in old_lines], [x.key for x in new_lines])
+        top = left = 0
+        for i, j in [*pairs, (len(old_lines), len(new_lines))]:
+            for sign, lines in (("-", old_lines[top:i]), ("+", new_lines[left:j])):
+                for line in lines:
+                    by_path.setdefault(line.path, []).append(f"{sign} {_shown(line.written)}")
+            top, left = i + 1, j + 1
+        reindented |= any(old_lines[i].written != new_lines[j].written for i, j in pairs)
+    if sorted(_runs(old)) == sorted(_runs(new)) and _marks(before, shared) == _marks(after, shared):
+        # The same changes in another order or file. Whether that matters is for `placement` to say.
+        by_path = {}
+        reindented |= sorted(x.written for x in before) != sorted(x.written for x in after)
     return Comparison(
         [path for path in old.paths if path not in new.paths],
         [path for path in new.paths if path not in old.paths],
-        lines,
-        not lines and sorted(line for _, line in before) != sorted(line for _, line in after),
+        [FileLines(path, by_path[path]) for path in dict.fromkeys([*old.paths, *new.paths]) if path in by_path],
+        reindented,
         old.header.split() != new.header.split(),
     )
 
 
-def substance(patch: Patch) -> list[tuple[bytes, bytes]]:
-    """Each changed line: in a form that compares equal when its whole run is re-indented, and as written."""
-    return [pair for run in _runs_as_written(patch) for pair in zip(_dedented(run), run, strict=True)]
+def substance(patch: Patch) -> list[bytes]:
+    """The patch's changed lines, in a form that compares equal when a whole run of them is re-indented."""
+    return [line.key for line in _lines(patch)]
 
 
 def moved_in_order(old: Sequence[str], new: Sequence[str]) -> list[str]:
@@ -52,20 +74,33 @@ def moved_in_order(old: Sequence[str], new: Sequence[str]) -> list[str]:
     return [name.decode() for name in after if name not in stayed]
 
 
+def _lines(patch: Patch) -> list[_Line]:
+    return [
+        _Line(key, line, diff.paths[-1])
+        for diff in patch.diffs
+        for run in _runs_as_written(diff)
+        for key, line in zip(_dedented(run), run, strict=True)
+    ]
+
+
+def _marks(lines: list[_Line], paths: set[str]) -> set[_Line]:
+    """The lines that say that one of these files is created or deleted, or changes its mode."""
+    return {line for line in lines if line.written.startswith(b"*") and line.path in paths}
+
+
 def _runs(patch: Patch) -> list[list[bytes]]:
-    return list(map(_dedented, _runs_as_written(patch)))
+    return [_dedented(run) for diff in patch.diffs for run in _runs_as_written(diff)]
 
 
-def _runs_as_written(patch: Patch) -> Iterator[list[bytes]]:
-    for diff in patch.diffs:
-        if not diff.old_path or not diff.new_path:
-            yield [b"*(creates the file)" if diff.new_path else b"*(deletes the file)"]
-        if diff.new_path and diff.executable is not None and (diff.old_path or diff.executable):
-            yield [b"*(makes it executable)" if diff.executable else b"*(makes it not executable)"]
-        for hunk in diff.hunks:
-            old = hunk.old
-            for edit in hunk.edits(0):
-                yield [*(b"-" + line for line in old[edit.start : edit.end]), *(b"+" + line for line in edit.lines)]
+def _runs_as_written(diff: FileDiff) -> Iterator[list[bytes]]:
+    if not diff.old_path or not diff.new_path:
+        yield [b"*(creates the file)" if diff.new_path else b"*(deletes the file)"]
+    if diff.new_path and diff.executable is not None and (diff.old_path or diff.executable):
+        yield [b"*(makes it executable)" if diff.executable else b"*(makes it not executable)"]
+    for hunk in diff.hunks:
+        old = hunk.old
+        for edit in hunk.edits(0):
+            yield [*(b"-" + line for line in old[edit.start : edit.end]), *(b"+" + line for line in edit.lines)]
 
 
 def _dedented(run: list[bytes]) -> list[bytes]:
