@@ -23,6 +23,7 @@ _EXAMPLES = """\
 Examples:
   series resolve
   series resolve vllm/envs.py:412 --take both
+  series resolve --reason upstream-fixed --take upstream
   series resolve --tool vimdiff"""
 _SIDE_OF_KEY: "dict[str, Side]" = {"u": "upstream", "p": "patch", "b": "both"}
 
@@ -48,6 +49,9 @@ def resolve(
         list[str] | None,
         typer.Argument(metavar="[FILE[:LINE]]...", help="Only these files, or the blocks at these lines."),
     ] = None,
+    reasons: Annotated[
+        list[str] | None, typer.Option("--reason", metavar="CODE", help="Only blocks with this reason code. Repeats.")
+    ] = None,
     take: Annotated[Take | None, typer.Option(help="Keep this side of each block; both puts upstream's first.")] = None,
     tool: Annotated[
         str | None,
@@ -70,16 +74,16 @@ def resolve(
 
     at_most_one({"--take": take, "--tool": tool is not None, "-i": interactive, "--redo": again is not None})
     at_most_one({"-i": interactive, "--json": as_json})
-    at_most_one({"FILE": places, "--redo": again is not None})
+    at_most_one({"FILE or --reason": places or reasons, "--redo": again is not None})
     if again is not None:
         _redo(again, force, as_json)
         return
     if force:
         raise UsageError("--force goes only with --redo", hint="leave it out")
     if interactive:
-        done = _walk(places or [])
+        done = _walk(places or (), reasons or ())
     else:
-        done = resolve(workspace(), places or (), take=take.value if take else None, tool=tool)
+        done = resolve(workspace(), places or (), reasons=reasons or (), take=take.value if take else None, tool=tool)
     if as_json:
         say_json(done)
         return
@@ -102,7 +106,7 @@ def _redo(patch: str, force: bool, as_json: bool) -> None:
     say_json(done) if as_json else say(f"forgot how {done.patch} was settled; the next move will ask again")
 
 
-def _walk(places: Sequence[str]) -> "Resolution":
+def _walk(places: Sequence[str], reasons: Sequence[str]) -> "Resolution":
     """Each answer is saved at once, so that quitting loses nothing."""
     from patchseries.cli.shared.editor import edit_files
     from patchseries.commands.resolve import block_texts, resolve
@@ -111,7 +115,7 @@ def _walk(places: Sequence[str]) -> "Resolution":
         raise UsageError("-i needs a terminal", hint="use --take or --tool in a script")
     opened = workspace()
     start, settled = resolve(opened), []
-    queue = [text.identity for text in block_texts(opened, places)]
+    queue = [text.identity for text in block_texts(opened, places, reasons=reasons)]
     for number, identity in enumerate(queue, 1):
         # Blocks are found anew, since an answer shifts those below it. Equal ones are counted from the end.
         alike = [text for text in block_texts(opened) if text.identity == identity]

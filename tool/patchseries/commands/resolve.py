@@ -10,6 +10,7 @@ from typing import NamedTuple, get_args
 
 from patchseries.core.patch.model import File, to_text
 from patchseries.core.rebase.blocks import Labels, PlacedBlock, Side, replace_blocks
+from patchseries.core.rebase.conflict import ReasonCode
 from patchseries.core.rebase.redirects import parse_redirects
 from patchseries.errors import SeriesError, UsageError, abridged, unknown
 from patchseries.outside.transaction import Transaction, read_file
@@ -23,6 +24,11 @@ from patchseries.workspace.workspace import Workspace
 
 _Selection = dict[str, tuple[File, list[PlacedBlock], bool]]
 """By path: the file, the blocks that were asked for, and whether those are all that it has."""
+
+
+class _Wanted(NamedTuple):
+    places: Sequence[str]
+    reasons: Sequence[str]
 
 
 class Resolution(NamedTuple):
@@ -59,11 +65,17 @@ class Reopened(NamedTuple):
 
 
 def resolve(
-    workspace: Workspace, places: Sequence[str] = (), *, take: Side | None = None, tool: str | None = None
+    workspace: Workspace,
+    places: Sequence[str] = (),
+    *,
+    reasons: Sequence[str] = (),
+    take: Side | None = None,
+    tool: str | None = None,
 ) -> Resolution:
     """List the open conflicts of the waiting move or merge, or settle some. `continue_move` then checks the result.
 
     `places` are files or folders of the vendor folder, or FILE:LINE for the block at that line; by default all.
+    `reasons` narrows that to the blocks with these reason codes.
     `take` replaces each block with upstream's lines, the patch's, or both. `tool` runs a merge tool on each file: a
     name from git's settings, a line for the shell, or "" for git's `merge.tool`.
     """
@@ -71,35 +83,39 @@ def resolve(
         raise UsageError(f"--take {take} names no side", hint="take upstream, patch or both")
     if take and tool is not None:
         raise UsageError("--take and --tool do not go together", hint="give one of them")
+    wanted = _Wanted(places, reasons)
     settled: list[OpenConflict] = []
     if take:
         with workspace.writing(during_move=True, once=("resolve", places, take)) as transaction:
             state, stop = waiting_stop(workspace)
             folder = VendorFolder(workspace.root, state.waits_at[0])
-            for path, (file, blocks, is_all) in _select(workspace, folder, stop, places).items():
+            chosen = _select(workspace, folder, stop, wanted)
+            for path, (file, blocks, is_all) in chosen.items():
                 _take(transaction, folder, stop, path, file, blocks, take, is_all)
                 settled += describe_blocks(stop, path, blocks)
+            if take != "upstream":
+                _warn_of_repeats(workspace, stop, chosen)
     elif tool is not None:
-        settled = _run_tool(workspace, places, tool)
+        settled = _run_tool(workspace, wanted, tool)
     with workspace.reading():
         state, stop = waiting_stop(workspace)
         folder = VendorFolder(workspace.root, state.waits_at[0])
         still_open = open_conflicts(workspace, folder.image, stop)
-        if places and not take and tool is None:
-            chosen = _select(workspace, folder, stop, places)
+        if any(wanted) and not take and tool is None:
+            chosen = _select(workspace, folder, stop, wanted)
             still_open = [
                 each for path, (_, blocks, _) in chosen.items() for each in describe_blocks(stop, path, blocks)
             ]
         return Resolution(state.waits_at[1], folder.label, stop.labels, settled, still_open)
 
 
-def block_texts(workspace: Workspace, places: Sequence[str] = ()) -> list[BlockText]:
-    """The open blocks at `places`, which are as for `resolve`, with their text."""
+def block_texts(workspace: Workspace, places: Sequence[str] = (), *, reasons: Sequence[str] = ()) -> list[BlockText]:
+    """The open blocks, with their text. `places` and `reasons` choose among them as for `resolve`."""
     with workspace.reading():
         state, stop = waiting_stop(workspace)
         texts = []
         folder = VendorFolder(workspace.root, state.waits_at[0])
-        for path, (file, blocks, _) in _select(workspace, folder, stop, places).items():
+        for path, (file, blocks, _) in _select(workspace, folder, stop, _Wanted(places, reasons)).items():
             lines = to_text(file.data).replace("\r\n", "\n").split("\n")
             for conflict, (block, start, end) in zip(describe_blocks(stop, path, blocks), blocks, strict=True):
                 upstream, base, patch = ([to_text(line).rstrip("\r\n") for line in side] for side in block)
@@ -164,7 +180,10 @@ def _patch_named(typed: str, names: Sequence[str], kind: str) -> str:
     raise unknown(kind, typed, {name.removeprefix("/") for name in names}, hint="there is nothing to redo")
 
 
-def _select(workspace: Workspace, folder: VendorFolder, stop: Stop, places: Sequence[str]) -> _Selection:
+def _select(workspace: Workspace, folder: VendorFolder, stop: Stop, wanted: _Wanted) -> _Selection:
+    places, reasons = wanted
+    for reason in set(reasons).difference(get_args(ReasonCode)):
+        raise UsageError(f"--reason {reason} is no reason code", hint=f"choose from {', '.join(get_args(ReasonCode))}")
     files = open_blocks(workspace, folder.image, stop)
     chosen: dict[str, set[int]] = {} if places else {path: {x.start for x in files[path][1]} for path in files}
     for place in places:
@@ -189,11 +208,30 @@ def _select(workspace: Workspace, folder: VendorFolder, stop: Stop, places: Sequ
                     code="no-such-conflict",
                 )
             chosen.setdefault(path, set()).update(starts)
-    return {
-        path: (file, [placed for placed in blocks if placed.start in chosen[path]], len(chosen[path]) == len(blocks))
-        for path, (file, blocks) in files.items()
-        if path in chosen
-    }
+    selection: _Selection = {}
+    for path, (file, blocks) in files.items():
+        pairs = zip(blocks, describe_blocks(stop, path, blocks), strict=True)
+        if own := [x for x, why in pairs if x.start in chosen.get(path, ()) and (not reasons or why.code in reasons)]:
+            selection[path] = file, own, len(own) == len(blocks)
+    if reasons and not selection:
+        raise SeriesError(
+            f"no open block {'there ' * bool(places)}has the reason {' or '.join(reasons)}",
+            hint="`series resolve` lists what is open",
+            code="no-such-conflict",
+        )
+    return selection
+
+
+def _warn_of_repeats(workspace: Workspace, stop: Stop, chosen: _Selection) -> None:
+    """The blocks of a change that has several places are most often alternatives."""
+    places: dict[tuple[str, int | None], list[str]] = {}
+    for path, (_, blocks, _) in chosen.items():
+        for placed, why in zip(blocks, describe_blocks(stop, path, blocks), strict=True):
+            if why.code == "several-places" and (origins := stop.draft.origins.get(placed.block.key)):
+                places.setdefault((origins[0][0], origins[0][1]), []).append(f"{path}:{why.line}")
+    for (path, line), own in places.items():
+        if len(own) > 1:
+            workspace.reporter.warn(f"the change at {path}:{line} is now made in several places: {', '.join(own)}")
 
 
 def _paths_named(workspace: Workspace, folder: VendorFolder, typed: str, paths: Sequence[str]) -> list[str]:
@@ -236,14 +274,14 @@ def _take(
         transaction.delete(f"{folder.path}/{path}", keep=folder.path)
 
 
-def _run_tool(workspace: Workspace, places: Sequence[str], command: str) -> list[OpenConflict]:
+def _run_tool(workspace: Workspace, wanted: _Wanted, command: str) -> list[OpenConflict]:
     """The tool runs outside the repository's lock, since a person may take long over it, or call `series` from it."""
     from patchseries.outside.merge_tool import find_merge_tool
 
     with workspace.reading():
         state, stop = waiting_stop(workspace)
         folder = VendorFolder(workspace.root, state.waits_at[0])
-        chosen = _select(workspace, folder, stop, places)
+        chosen = _select(workspace, folder, stop, wanted)
     tool = find_merge_tool(command, workspace.start)
     settled = []
     for path, (_, blocks, _) in chosen.items():

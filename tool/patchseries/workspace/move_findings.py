@@ -36,7 +36,8 @@ def reference_findings(
 
     `stacks` gives each image before and after the move. What several images share is listed for the first alone.
     """
-    broken, warnings = broken_references(workspace, stacks, [step.patch.name for step in restack.conflicts])
+    left_out = [step.patch.name for step in restack.conflicts if not (step.findings and step.is_answered)]
+    broken, warnings = broken_references(workspace, stacks, left_out)
     steps = {(step.image, step.patch.name): step for step in restack.every_step}
     first_image: dict[tuple[str, str, str], str] = {}
     found = []

@@ -176,7 +176,7 @@ def _require_resolution_stands(plan: Plan, state: MoveState, resolved: str | Non
         }
         raise SeriesError(
             f"the resolution of {resolved} cannot be taken: {faults[0].reason}",
-            details=[place for conflict in faults for place in conflict.places],
+            details=[place for conflict in conflicts for place in conflict.places],
             hint=hints.get(
                 faults[0].code, f"mend it in vendor/{state.waits_at[0]}, and run `series refresh --continue`"
             ),

@@ -34,6 +34,8 @@ def stop_at(plan: Plan, step: Step) -> tuple[Stop, Changes]:
         marked.update(own)
         if first := next(iter(own or conflicts), None):
             reason = "a check failed here" if first.code in _FINDINGS else first.reason
+            if first.code == "several-places":
+                reason = f"one of several places for the change at {first.path}:{first.line}"
             blocks[key] = OpenConflict("", None, first.code, reason, True)
     unmarked = []
     for conflict in conflicts:

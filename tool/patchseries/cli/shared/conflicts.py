@@ -13,26 +13,29 @@ if TYPE_CHECKING:
     from patchseries.workspace.move_report import OpenConflict
 
 _OBSOLETE = {
-    "upstream-fixed": "upstream seems to have made these changes in its own way; if so, keep its lines:",
-    "code-gone": "the code that these change is gone; if they are no longer needed:",
-    "file-gone": "the file that these change is gone; if they are no longer needed:",
-    "became-package": "the module that these change became a package; once they are made there, or not needed:",
+    "upstream-fixed": "where upstream has made the same change in its own way, keep its lines:",
+    "code-gone": "where the code is gone, drop the changes if they are no longer needed:",
+    "file-gone": "where the file is gone, drop the changes if they are no longer needed:",
+    "became-package": "where a module became a package, drop the blocks once their changes are made there:",
 }
 """By reason code, the conflicts that most often end in taking upstream's side."""
 
 
-def conflict_lines(conflict: Conflict) -> Iterator[str]:
-    yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
-    yield from (f"  {place}" for place in conflict.places)
-    if conflict.upstream_change:
-        yield "  what upstream did:"
-        yield from (f"    {line}" for line in conflict.upstream_change)
-
-
-def redirect_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
-    if moves := dict.fromkeys(move for conflict in conflicts for move in conflict.moves):
-        yield "pass the one that you mean, or several to patch each place:" if len(moves) > 1 else "if that is right:"
-        yield from (f"  --move {shlex.quote(move)}" for move in moves)
+def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
+    """Each conflict of a patch. What holds for several in a row is said once: a change first, a choice last."""
+    for index, conflict in enumerate(conflicts):
+        yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
+        yield from (f"  {place}" for place in conflict.places)
+        if conflict.upstream_change and not (
+            index and conflicts[index - 1].upstream_change == conflict.upstream_change
+        ):
+            yield "  what upstream did:"
+            yield from (f"    {line}" for line in conflict.upstream_change)
+        if (moves := conflict.moves) and moves not in [later.moves for later in conflicts[index + 1 : index + 2]]:
+            yield (
+                "  pass the one that you mean, or several to patch each place:" if moves[1:] else "  if that is right:"
+            )
+            yield from (f"    --move {shlex.quote(move)}" for move in moves)
 
 
 def open_lines(folder: str, conflicts: Sequence[OpenConflict]) -> Iterator[str]:
@@ -44,10 +47,8 @@ def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = F
     """The commands that suit these open conflicts, and the ways on."""
     blocks, codes = [each for each in conflicts if each.has_markers], {each.code for each in conflicts}
     for code, advice in _OBSOLETE.items():
-        if own := [each for each in blocks if each.code == code]:
-            mixed = {each.path for each in blocks if each.code != code}
-            places = dict.fromkeys(_at(each.path, each.line if each.path in mixed else None) for each in own)
-            yield from (advice, f"  series resolve {shlex.join(places)} --take upstream")
+        if any(each.code == code for each in blocks):
+            yield from (advice, f"  series resolve --reason {code} --take upstream")
     if "platform-differs" in codes:
         yield "run the same `series refresh --to` with --platform OS/ARCH, to pin the one wheel that you deploy"
     if blocks:

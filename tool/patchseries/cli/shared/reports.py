@@ -11,7 +11,7 @@ import typer
 
 from patchseries.cli.shared import markdown as md
 from patchseries.cli.shared.app import reporter, table
-from patchseries.cli.shared.conflicts import conflict_lines, open_lines, redirect_lines, ways_to_settle
+from patchseries.cli.shared.conflicts import conflict_lines, open_lines, ways_to_settle
 from patchseries.cli.shared.plain import say, say_json
 from patchseries.errors import ConflictWaits, abridged, counted
 
@@ -47,7 +47,7 @@ def move_text(report: MoveReport) -> Iterator[str]:
     yield from map(_pin_move, report.pins)
     for result in (*report.patches, *report.parked):
         yield f"  {result.outcome:<9}  {result.patch}{_remarks(report, result)}"
-        details = (*table(_file_counts(result)), *result.notes, *_conflicts(result), *result.explanation)
+        details = (*table(_file_counts(result)), *result.notes, *conflict_lines(result.conflicts), *result.explanation)
         yield from (f"{'':15}{line}" for line in details)
     yield from _closing_notes(report)
     yield _move_summary(report)
@@ -63,7 +63,7 @@ def move_markdown(report: MoveReport) -> Iterator[str]:
     yield from md.table(["patch", "outcome", "notes"], rows) if rows else ()
     for result in results:
         if result.conflicts:
-            lines = [*table(_file_counts(result)), *_conflicts(result)]
+            lines = [*table(_file_counts(result)), *conflict_lines(result.conflicts)]
             yield from ("", f"Conflict in {md.code(result.patch)}:", *md.block(lines))
         if result.explanation:
             yield from ("", f"How {md.code(result.patch)} was placed:", *md.block(result.explanation))
@@ -99,12 +99,6 @@ def _file_counts(result: PatchResult) -> list[list[str]]:
     files = sorted(result.files, key=lambda file: not file.conflicts)
     rows = [[*(str(n or "-") for n in (x.conflicts, x.carried, x.upstream)), x.path] for x in files]
     return [["conflicts", "carried", "upstream", "file"], *rows]
-
-
-def _conflicts(result: PatchResult) -> Iterator[str]:
-    for conflict in result.conflicts:
-        yield from conflict_lines(conflict)
-    yield from redirect_lines(result.conflicts)
 
 
 def _closing_notes(report: MoveReport) -> Iterator[str]:

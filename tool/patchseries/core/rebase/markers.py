@@ -19,6 +19,8 @@ from patchseries.core.trees.tree import Patched
 
 _CONTEXT = 3
 """Lines shown around an edit whose file is gone. Blocks that are no further apart than this are joined, as in git."""
+_LARGEST_REWRITE = 4
+"""How many times longer than the lines that an edit removes a changed place may be, and still stand against them."""
 
 Origin = tuple[str, int | None]
 """The path and line by which a `Conflict` names an edit or a file."""
@@ -115,6 +117,11 @@ class _Drafter:
                     start, end, lines = fit(edit, result.origin, place)[0]
             elif code.path == old.path and len(result.doubts) <= 2 and not any(x.intact for x in result.doubts):
                 continue
+            elif end - start > (_LARGEST_REWRITE * (edit.end - edit.start)):
+                end = start  # taking the patch's side must not delete a stretch that the edit never touched
+            elif place.start == place.end and edit.start == edit.end:
+                with suppress(Misfit):
+                    lines = fit(edit, result.origin, place)[0].lines
             region = _Region(start, max(start, end), old.lines[edit.start : edit.end], lines, [_origin(result)])
             self._regions.setdefault(code.path, []).append(region)
             marked = True

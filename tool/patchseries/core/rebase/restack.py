@@ -97,7 +97,8 @@ class Restack:
             faults = _faults_by_step(steps, before, new, after, self._find_faults) if self._tests_code else ()
             for index, findings in faults:
                 step = steps[index] = self._checked(steps[index], findings)
-                if step.carried.conflicts:
+                # A faulty resolution stays in, so that the later checks list all that is wrong with it at once.
+                if step.carried.conflicts and not step.is_answered:
                     if not self._repair(step):
                         stopped[step.patch.name] = step
                     break
