@@ -113,10 +113,14 @@ class Answers:
     def is_accepted(self, name: str, finding: str) -> bool:
         return [_short(name), finding] in self._accepted
 
+    @property
+    def _redirected_paths(self) -> set[str]:
+        return {answer.edit.partition("\0")[0] for answer in self._redirects}
+
     def learn_redirects(self, patch: Patch, carried: Carried, given: Sequence[Redirect]) -> None:
         """Remember those of the `given` redirects that decided something in this patch."""
         learned = []
-        for key, result, redirects in _redirectable(patch, carried):
+        for key, result, redirects in _redirectable(patch, carried, {redirect.old for redirect in given}):
             for redirect in (redirect for redirect in redirects if redirect in given):
                 places = _places(result) if result and redirect.new_line else {}
                 lines = [line for path, line in places if path == redirect.new]
@@ -130,7 +134,7 @@ class Answers:
     def recall_redirects(self, patch: Patch, carried: Carried, new: Patched) -> list[Redirect]:
         """The redirects that were once given for the edits and files of `carried` that conflict."""
         recalled = []
-        for key, result, _ in _redirectable(patch, carried, only_conflicts=True):
+        for key, result, _ in _redirectable(patch, carried, self._redirected_paths, only_conflicts=True):
             old_path = key.partition("\0")[0]
             answers = [answer for answer in self._redirects if answer.edit == key]
             found = []
@@ -147,7 +151,7 @@ class Answers:
         return list(dict.fromkeys(recalled))
 
     def forget_redirects(self, patch: Patch, carried: Carried) -> None:
-        keys = {key for key, _, _ in _redirectable(patch, carried)}
+        keys = {key for key, _, _ in _redirectable(patch, carried, self._redirected_paths)}
         self._redirects = [answer for answer in self._redirects if answer.edit not in keys]
 
     def learn_resolution(self, patch: Patch, draft: Draft, base: Patched, resolved: Changes) -> None:
@@ -277,16 +281,16 @@ def _enclosing(file: File | None, placed: PlacedBlock) -> str:
 
 
 def _redirectable(
-    patch: Patch, carried: Carried, *, only_conflicts: bool = False
+    patch: Patch, carried: Carried, paths: set[str], *, only_conflicts: bool = False
 ) -> Iterator[tuple[str, EditResult | None, tuple[Redirect, ...]]]:
-    """Each edit and whole-file change: a key for its content that begins with its path, and the redirects it took."""
+    """Each change to one of `paths`: a key for its content that begins with its path, and the redirects it took."""
     for result in carried.edit_results:
-        if result.trouble or not only_conflicts:
+        if result.origin.code.path in paths and (result.trouble or not only_conflicts):
             code, edit = result.origin.code, result.edit
             lines = [*code.lines[max(edit.start - 1, 0) : edit.end + 1], b"\0", *edit.lines]
             yield f"{code.path}\0{sha256(b''.join(lines))}{result.origin.scope}", result, result.redirects
     for whole in carried.file_results:
-        if whole.trouble or not only_conflicts:
+        if whole.path in paths and (whole.trouble or not only_conflicts):
             own = patch._replace(diffs=tuple(diff for diff in patch.diffs if whole.path in diff.paths))
             yield f"{whole.path}\0{_content(own)}", None, whole.redirects
 
