@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 
 from patchseries.errors import SeriesError
-from patchseries.outside.transaction import read_file
 
 _SECTIONS = ("global", "download", "install")
 """Later ones win, whichever file they are in."""
@@ -43,16 +42,16 @@ def _config_files() -> list[str]:
         user.append("~/Library/Application Support/pip")
     folders = [*machine, "/etc", *([] if os.path.exists(named) else user), sys.prefix, os.environ.get("VIRTUAL_ENV")]
     paths = [*(os.path.expanduser(f"{folder}/pip.conf") for folder in folders if folder), named]
-    return [path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]
+    return [path for path in paths if os.path.isfile(path)]
 
 
 def _read_config(path: str) -> Iterator[tuple[str, str, str]]:
     """Each setting's section, key and value."""
     import configparser
 
-    parser = configparser.RawConfigParser()
+    parser = configparser.RawConfigParser(inline_comment_prefixes=("#",))
     try:
-        parser.read_string((read_file(path) or b"").decode("utf-8-sig"))
+        parser.read(path, encoding="utf-8-sig")
     except (configparser.Error, UnicodeDecodeError) as error:
         # The parser's own message quotes the line, which may hold a password.
         raise SeriesError(

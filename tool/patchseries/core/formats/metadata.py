@@ -58,11 +58,6 @@ def record_hashes(record: bytes) -> dict[str, tuple[str, str]]:
     return hashes
 
 
-def record_digests(record: bytes) -> dict[str, str]:
-    """For each path that RECORD gives a SHA-256 for, that digest in hex."""
-    return {path: digest for path, (algorithm, digest) in record_hashes(record).items() if algorithm == "sha256"}
-
-
 def record_paths(record: bytes) -> list[str]:
     """Every path that RECORD lists, with or without a hash."""
     return [record_path(line).removeprefix("./") for line in record.splitlines() if line.strip()]
