@@ -73,3 +73,10 @@ def test_a_platforms_own_wheels_go_before_one_that_runs_anywhere():
     assert wheels_for_platform("linux/amd64", names) == names[1:3]
     assert wheels_for_platform("linux/arm64", names) == names[:1]
     assert (are_for_one_machine(names[1:3]), are_for_one_machine(names[1:])) == (True, False)
+
+
+def test_only_top_level_hooks_and_modules_give_a_root():
+    mapping = b"MAPPING = {'demo': '/a/demo', 'demo.data': '/b', 'renamed': '/c/src'}\n"
+    files = {"d.dist-info/RECORD": b"x.pth,,\nd_finder.py,,\ndemo/weights.pth,,\n", "d_finder.py": mapping}
+    found = read_editable("d.dist-info", (files | {"demo/weights.pth": b"/d\n"}).get)
+    assert (list(found.modules), found.roots) == (["demo", "renamed"], ["/a"])
