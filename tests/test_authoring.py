@@ -273,3 +273,18 @@ def test_an_image_with_no_patch(demo):
         assert "series new" in demo.refused(command)
     demo.run("new again")
     assert demo.vendored() == CORE
+
+
+def test_refresh_merge_waits_at_the_later_patch(demo):
+    demo.add("demo/more.patch", replacing("x + 20", "x + 200", text=CORE.replace("x + 2", "x + 20")))
+    demo.run("push")
+    demo.edit("x + 20", "x + 21")
+    assert "--merge" in demo.refused("refresh")
+    demo.run("refresh --merge", status=3)
+    demo.run("refresh --abort")
+    assert "+    y = x + 21" in demo.run("diff -z").out
+    assert demo.json("refresh --merge", status=3)["merge"]["waiting"]["patch"] == "demo/more.patch"
+    demo.run("resolve --take patch")
+    demo.run("refresh --continue")
+    assert "-    y = x + 21\n+    y = x + 200\n" in demo.read("patches/demo/more.patch")
+    demo.run("check --quick")

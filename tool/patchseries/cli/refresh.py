@@ -36,6 +36,9 @@ def refresh(
         str | None,
         typer.Option("-P", metavar="PATCH", autocompletion=complete_patches, help="Save into this applied patch."),
     ] = None,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="If a later patch then conflicts, wait with markers as a move does.")
+    ] = False,
     to: Annotated[
         list[str] | None,
         typer.Option(metavar="SOURCE", autocompletion=complete_pins, help="Move a pin there. Repeats."),
@@ -75,6 +78,7 @@ def refresh(
     reporting = ("--to", "--continue", "--skip")
     for option, is_given, suits in (
         ("-P", patch is not None, (_SAVE,)),
+        ("--merge", merge, (_SAVE,)),
         ("more than one image", len(images) > 1, tuple(jobs)),
         ("--as-far-as-clean", as_far_as_clean, ("--to",)),
         ("--dry-run", dry_run, ("--to",)),
@@ -91,7 +95,7 @@ def refresh(
                 hint=f"leave it out; it is for {_SAVE if _SAVE in suits else '`series refresh ' + suits[0] + '`'}",
             )
     if job == _SAVE:
-        _save_edits(images[0] if images else None, patch, force, as_json)
+        _save_edits(images[0] if images else None, patch, merge, force, as_json)
         return
     from patchseries.cli.shared.reports import show_move
     from patchseries.commands import refresh_to
@@ -111,10 +115,14 @@ def refresh(
     show_move(report, as_json, as_markdown)
 
 
-def _save_edits(image: str | None, patch: str | None, force: bool, as_json: bool) -> None:
+def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool, as_json: bool) -> None:
     from patchseries.commands.refresh import refresh
 
-    done = refresh(workspace(), image, force=force, patch=patch)
+    done = refresh(workspace(), image, force=force, patch=patch, merge=merge)
+    if done.merge:
+        from patchseries.cli.shared.reports import show_merge
+
+        show_merge(done, done.merge, as_json)
     if as_json:
         say_json(done)
     else:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from patchseries.core.patch.diff import diff_changes
 from patchseries.core.patch.model import FileDiff
 from patchseries.workspace.edits import edits_of_pin, fold_edits
+from patchseries.workspace.move_view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
@@ -21,7 +22,7 @@ def diff(
 ) -> list[FileDiff]:
     """A patch's diffs, for the top one with the unsaved edits; `unsaved` gives those edits alone."""
     with workspace.reading():
-        state = VendorState(workspace, image)
+        state = VendorState(workspace, view_waiting_move(workspace, image))
         diffs: Sequence[FileDiff]
         if unsaved or (patch is None and not state.count and state.folder.edited):
             diffs = diff_changes(state.stack_as_written().get, state.folder.read_edits())

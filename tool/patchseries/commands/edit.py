@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from patchseries.errors import SeriesError
+from patchseries.workspace.move_view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
@@ -20,7 +21,7 @@ class FilesToEdit(NamedTuple):
 def files_to_edit(workspace: Workspace, paths: Sequence[str], image: str | None = None) -> FilesToEdit:
     """Find `paths` in the image's vendor folder. Each is relative to the start folder, or to the top of that one."""
     with workspace.reading():
-        state = VendorState(workspace, image)
+        state = VendorState(workspace, view_waiting_move(workspace, image))
         top, folder = state.top, state.folder
         found = [folder.path_of(path, workspace.start) for path in paths]
         if skipped := list(filter(folder.would_skip, found)):

@@ -10,6 +10,7 @@ from patchseries.core.patch.parse import check_header
 from patchseries.core.patch.render import join_header
 from patchseries.core.patch.unreadable import is_plain_header
 from patchseries.errors import SeriesError
+from patchseries.workspace.move_view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
@@ -23,7 +24,7 @@ class PatchHeader(NamedTuple):
 def header(workspace: Workspace, image: str | None = None, patch: str | None = None) -> PatchHeader:
     """The text above the diff of `patch`; the default is the image's top one."""
     with workspace.reading():
-        name = VendorState(workspace, image).patch_named(patch)
+        name = VendorState(workspace, view_waiting_move(workspace, image)).patch_named(patch)
         return PatchHeader(name, to_text(workspace.repo.patch(name).header))
 
 

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from shlex import quote
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from patchseries.core.patch.model import Changes, Patch, pin_of
 from patchseries.core.trees.stack import Stack
-from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
+from patchseries.results import Extended
 from patchseries.workspace.edits import edits_of_pin, fold_edits, lowered_edits
 from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.lint import broken_python
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
+if TYPE_CHECKING:
+    from patchseries.workspace.move_report import MoveReport
+    from patchseries.workspace.rewrite import Rewrite
 
-class Refreshed(NamedTuple):
+
+class _ReleasedRefreshed(NamedTuple):
     image: str
     patch: str
     changed: bool
@@ -24,14 +29,26 @@ class Refreshed(NamedTuple):
     """The later patches that were rewritten to follow it."""
 
 
+class Refreshed(Extended, _ReleasedRefreshed):
+    merge: MoveReport | None = None
+    """With `merge`, if a later patch conflicted: what became of each patch, and where the work waits."""
+
+
 def refresh(
-    workspace: Workspace, image: str | None = None, *, force: bool = False, patch: str | None = None
+    workspace: Workspace,
+    image: str | None = None,
+    *,
+    force: bool = False,
+    patch: str | None = None,
+    merge: bool = False,
 ) -> Refreshed:
     """Fold the unsaved edits in vendor/`image` into a patch, and carry the later patches of every series along.
 
     `patch` names an applied patch; the default is the top one. `force` saves it even though a patch that is not
-    applied here then no longer applies.
+    applied here then no longer applies. `merge` waits at such a conflict instead, as a pin move does.
     """
+    if force and merge:
+        raise UsageError("--force and --merge do not go together", hint="give one of them")
     with workspace.writing() as transaction:
         warn = workspace.reporter.warn
         state = VendorState(workspace, image)
@@ -46,7 +63,19 @@ def refresh(
         else:
             own = below.apply(old)
             new = fold_edits(old, below, own, lowered_edits(edits, edited, index, own, state.image))
-        carried = _rewrite(workspace, state, new, force) if new != old else []
+        carried = []
+        if new != old:
+            from patchseries.workspace.rewrite import rewrite_patch
+
+            rewrite = rewrite_patch(workspace, new, made_in=state.image)
+            if merge and rewrite.stranded and not rewrite.misplaced:
+                from patchseries.workspace.move_run import merge_patches
+
+                image, name = state.image, new.name
+                report = merge_patches(workspace, transaction, [image], [rewrite.patch], replaces=name, edited=image)
+                return Refreshed(image, name, report.written, new.paths, [], merge=report)
+            _require_fit(workspace, state, rewrite, force)
+            carried = rewrite.carried
         update_tables(workspace, [old.pin])
         stack = workspace.stack(state.image, state.count)
         _require_edits_kept(state, stack, old, edits)
@@ -91,18 +120,16 @@ def _foreign_edits(workspace: Workspace, state: VendorState, stack: Stack, patch
     return foreign
 
 
-def _rewrite(workspace: Workspace, state: VendorState, new: Patch, force: bool) -> list[str]:
-    from patchseries.workspace.rewrite import rewrite_patch
-
-    rewrite = rewrite_patch(workspace, new, made_in=state.image)
+def _require_fit(workspace: Workspace, state: VendorState, rewrite: Rewrite, force: bool) -> None:
     hint = f"your edits are still there. Put them in a new patch with `series new -s {state.image} NAME`"
+    if rewrite.stranded and not rewrite.misplaced:
+        hint += "; or add --merge, to settle the later patch now"
     if rewrite.misplaced or workspace.failing_patches(state.image, state.count):
         rewrite.require_fit(hint)
     elif not force:
-        rewrite.require_fit(f"{hint}; or save them here with --force, and mend the other patch with `series push -f`")
+        rewrite.require_fit(f"{hint}; or add --force, and mend the other patch later with `series push -f`")
     for error in rewrite.errors:
         workspace.reporter.warn(error.message)
-    return rewrite.carried
 
 
 def _require_edits_kept(state: VendorState, stack: Stack, patch: Patch, edits: Changes) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from patchseries.workspace.move_view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
@@ -18,7 +19,7 @@ class Position(NamedTuple):
 def position(workspace: Workspace, image: str | None = None) -> Position:
     """Which of the image's patches are in its vendor folder. `applied` and `unapplied` show this too."""
     with workspace.reading():
-        state = VendorState(workspace, image)
+        state = VendorState(workspace, view_waiting_move(workspace, image))
         if state.lost_top:
             workspace.reporter.warn(
                 f"series/{state.image} has changed since {state.lost_top} was put on top in {state.folder.label}; "

@@ -9,6 +9,7 @@ from patchseries.core.trees.tree import Entry
 from patchseries.errors import abridged
 from patchseries.targets.status import State
 from patchseries.targets.vendor import VendorFolder
+from patchseries.workspace.move_view import waiting_notes
 from patchseries.workspace.workspace import Workspace
 
 
@@ -18,6 +19,9 @@ def folder_fingerprint(patches: list[Patch], entries: dict[str, Entry], edited: 
 
 
 def folder_state(workspace: Workspace, folder: VendorFolder, patches: list[Patch]) -> tuple[State, list[str]]:
+    """How the folder stands to `patches`, and the notes that say why."""
+    if notes := waiting_notes(workspace, folder.image):
+        return "partial", notes
     pins, checkout = workspace.repo.pins_of(folder.image), folder.checkout
     if folder.edited:
         pinned = {path: digest for pin in pins.values() for path, digest in pin.files.items()}
