@@ -126,6 +126,8 @@ AS_GNU_PATCH = {
     "a repeated git line": f"{GIT_LINE}{GIT_LINE}{FIX}",
     "a footer with a list": f"{FIX}-- \n- Somebody\n+1 555 0100\n",
     "a footer under a long rule": f"{FIX}\n{'-' * 40}\nTo unsubscribe, write to the list.\n",
+    "an indented footer": f"{FIX}\n  Sent from a phone\n",
+    "a word after the name": f"--- a/demo/core.py original\n+++ b/demo/core.py modified\n{HUNK}",
     "a comment between files": f"{FIX}Now the other one.\n--- /dev/null\n+++ b/demo/x.py\n{CREATE}",
     "a .pth and its module": f"--- /dev/null\n+++ b/boot.pth\n{CREATE}--- /dev/null\n+++ b/_boot.py\n{CREATE}",
     "sitecustomize": f"{FIX}--- /dev/null\n+++ b/sitecustomize.py\n{CREATE}",
@@ -207,6 +209,14 @@ def test_what_is_in_doubt_is_refused(diff, said):
 def test_what_is_left_out_is_named(extra, said):
     assert imported(FIX + extra) == TREE | {"demo/core.py": EDITED}
     assert said in " ".join(adopt(Foreign("in", (FIX + extra).encode()), trees()).notes)
+
+
+def test_data_that_the_wheel_moves_has_a_root_of_its_own():
+    files = TREE | {"demo/data/csrc/kernel.cu": CORE}
+    kernel = unified("csrc/kernel.cu", CORE, EDITED)
+    changed = {"demo/core.py": EDITED, "demo/data/csrc/kernel.cu": EDITED, "demo/data/csrc/new.cu": "NEW = 1\n"}
+    assert imported(FIX + kernel + creating("csrc/new.cu"), files) == files | changed
+    assert "scripts/ci.sh" in refusal(kernel + creating("scripts/ci.sh"), files)
 
 
 def test_fuzz_needs_one_place_and_says_where_it_is():

@@ -5,22 +5,28 @@ from typing import Annotated
 
 import typer
 
-from patchseries.cli.shared.added import MadeFor, Moves, say_added
-from patchseries.cli.shared.app import Json, app, complete_images, workspace
+from patchseries.cli.shared.added import MadeFor, Merge, Moves, say_added
+from patchseries.cli.shared.app import Json, app, complete_images, complete_patches, workspace
 from patchseries.cli.shared.options import Directory, Pins
 
 
 @app.command("import", epilog="Example: series import fix.diff --into mine")
 def import_(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Diffs, quilt folders, URLs, or - for standard input.")
-    ],
+        list[str] | None, typer.Argument(metavar="FILE...", help="Diffs, quilt folders, URLs, or - for standard input.")
+    ] = None,
     into: Annotated[
-        list[str],
+        list[str] | None,
+        typer.Option(metavar="IMAGE", autocompletion=complete_images, help="The series; it may be new. Repeats."),
+    ] = None,
+    replace: Annotated[
+        str | None,
         typer.Option(
-            metavar="IMAGE", autocompletion=complete_images, help="A series to append to, new or not. Repeats."
+            metavar="PATCH",
+            autocompletion=complete_patches,
+            help="Give this patch a new revision, in every series. With no FILE, fetch its Origin again.",
         ),
-    ],
+    ] = None,
     pins: Pins = None,
     name: Annotated[str | None, typer.Option("--name", "-P", metavar="NAME", help="Default: the file's.")] = None,
     strip: Annotated[int | None, typer.Option("-p", min=0, metavar="N", help="Strip N leading folders.")] = None,
@@ -34,6 +40,7 @@ def import_(
     ] = 0,
     made_for: MadeFor = None,
     moves: Moves = None,
+    merge: Merge = False,
     as_json: Json = False,
 ) -> None:
     """Adopt diffs, as people keep them, into a series."""
@@ -42,9 +49,9 @@ def import_(
 
     added = import_patches(
         workspace(),
-        inputs,
-        into,
-        stdin=sys.stdin.buffer.read(MAX_PATCH_BYTES + 1) if "-" in inputs else b"",
+        inputs or (),
+        into or (),
+        stdin=sys.stdin.buffer.read(MAX_PATCH_BYTES + 1) if "-" in (inputs or ()) else b"",
         pins=pins or (),
         name=name,
         strip=strip,
@@ -54,5 +61,7 @@ def import_(
         made_for=made_for or (),
         moves=moves or (),
         fuzz=fuzz,
+        merge=merge,
+        replace=replace,
     )
     say_added(added, as_json)

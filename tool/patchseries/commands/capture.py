@@ -1,4 +1,4 @@
-"""Turn what a script does, or a folder of whole files, into patches."""
+"""Turn what a script does, a folder of whole files, or the edits in an install into patches."""
 
 from __future__ import annotations
 
@@ -7,17 +7,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from patchseries.core.adopt.overlay import lay_over, staleness
+from patchseries.core.formats.metadata import normalized, public_version
 from patchseries.core.formats.series_file import patch_file_name
 from patchseries.core.patch.diff import diff_changes, exact_renames
 from patchseries.core.patch.header import header_from
 from patchseries.core.patch.model import Changes, Patch
 from patchseries.core.patch.parse import DIFF_IN_TEXT
 from patchseries.core.trees.stack import Stack
-from patchseries.errors import SeriesError, UsageError
+from patchseries.errors import SeriesError, UsageError, abridged
+from patchseries.outside.transaction import Transaction, is_interrupted
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.survey import holding
 from patchseries.targets.vendor_scan import Scanner, read_changes
-from patchseries.workspace.backport import Backport, open_backport, rebase_onto_pins
+from patchseries.workspace.backport import Backport, BackportConflict, open_backport, rebase_onto_pins
 from patchseries.workspace.lint import broken_python
-from patchseries.workspace.new_patches import Added, Addition, append_patches, stack_so_far
+from patchseries.workspace.live_edits import applied_images, live_edits
+from patchseries.workspace.new_patches import Added, Addition, append_patches, merge_in, stack_so_far
 from patchseries.workspace.script_changes import changes_by_script
 from patchseries.workspace.workspace import Workspace
 
@@ -32,22 +37,26 @@ def capture(
     maps: Sequence[str] = (),
     made_for: Sequence[str] = (),
     moves: Sequence[str] = (),
+    merge: bool = False,
 ) -> Added:
     """Run `command` against a scratch copy of the packages, and append what it changed to `image` as patch `name`.
 
     The command runs with the user's rights, but where Linux allows it can write only in scratch folders. `pins` adds
     to the series' own pins. Each of `maps` is `PATH=DIR`, and lets the script find DIR at PATH. `made_for` names the
     sources that the script was written for, to rebase from, and `moves` holds the `OLD=NEW` redirects for that.
+    With `merge`, a conflict in that rebase waits with markers.
     """
     if not command:
         raise UsageError("capture needs a command to run", hint="give it after `--`")
     mapped = dict(_parse_map(workspace, text) for text in maps)
     if len(mapped) < len(maps):
         raise UsageError("--map names one path twice", hint="give each path once")
-    with workspace.writing(once=("capture", image, name)):
-        backport = _open(workspace, image, name, pins, made_for, moves)
+    with workspace.writing(once=("capture", image, name)) as transaction:
+        backport = _open(workspace, image, name, pins, made_for, moves, merge)
         changes, description = changes_by_script(workspace, backport, command, mapped)
-        return _save(workspace, image, name, description, backport, changes, moves)
+        return _save(
+            workspace, transaction, image, _patches(backport, name, description, changes), backport, moves, merge
+        )
 
 
 def capture_overlay(
@@ -60,6 +69,7 @@ def capture_overlay(
     directory: str | None = None,
     made_for: Sequence[str] = (),
     moves: Sequence[str] = (),
+    merge: bool = False,
 ) -> Added:
     """Append the patch `name` to `image`. Each file in `folder` replaces the one that its path ends like, or is new.
 
@@ -70,8 +80,8 @@ def capture_overlay(
         raise SeriesError(f"{root} is not a folder", hint="--overlay takes a folder of whole files")
     found = Scanner(None).scan(str(root), ())
     files = read_changes(str(root), found, sorted(found), folder)
-    with workspace.writing(once=("overlay", image, name)):
-        backport = _open(workspace, image, name, pins, made_for, moves)
+    with workspace.writing(once=("overlay", image, name)) as transaction:
+        backport = _open(workspace, image, name, pins, made_for, moves, merge)
         stack = backport.origin_stack
         # The folder's own name counts where it is the package's.
         prefix = f"{root.resolve().name}/" if stack.owner_of(f"{root.resolve().name}/") and not directory else ""
@@ -86,7 +96,78 @@ def capture_overlay(
             pin = stack.owner_of(path)
             if file and pin and pin not in backport.origins and (old := stack.trees[pin].pristine.get(path)):
                 _warn_if_stale(workspace, path, staleness(old, file), stack.pins[pin].package)
-        return _save(workspace, image, name, "", backport, changes, moves)
+        return _save(workspace, transaction, image, _patches(backport, name, "", changes), backport, moves, merge)
+
+
+def capture_installed(
+    workspace: Workspace,
+    image: str | None = None,
+    name: str = "live-edits",
+    *,
+    site: str | None = None,
+    python: str | None = None,
+    pins: Sequence[str] = (),
+    made_for: Sequence[str] = (),
+    moves: Sequence[str] = (),
+) -> Added:
+    """Append what was edited in installed packages to `image`, as the patch `name`. The install is only read.
+
+    `site` is a site-packages folder and `python` an interpreter; with neither, the running one is meant. `image` is by
+    default the series that was applied last. `made_for` names the installed release, where that is not the pin's.
+    `pins` and `moves` are as in `capture`.
+    """
+    if site is not None and python is not None:
+        raise UsageError("--site and --python name different targets", hint="give one of them")
+    installs = Site.find(folder=site, python=python)
+    with (
+        workspace.writing(once=("live", image, name)) as transaction,
+        holding(installs, workspace.reporter, writing=False),
+    ):
+        repo = workspace.repo
+        if any(map(is_interrupted, installs.folders)):
+            raise SeriesError("a command on this install was interrupted", hint="run it again, then capture")
+        applied = applied_images(installs, repo.pins)
+        if image is None and (not applied or applied[-1] not in repo.images()):
+            raise UsageError("no series of this repository is on top there", hint="name one with --into IMAGE")
+        image = applied[-1] if image is None else image
+        if not pins and image not in repo.images():
+            pins = [pin for each in applied if each in repo.images() for pin in repo.pins_of(each)]
+        pins = pins or _installed_pins(workspace, installs, image)
+        backport = open_backport(workspace, _stack(workspace, image, name, pins), made_for)
+        trees = dict(backport.target.trees)
+        changes: Changes = {}
+        for pin, series in backport.target.trees.items():
+            release = backport.origins.get(pin, repo.pin(pin))
+            edits = live_edits(workspace, installs, release, backport.origin_stack.trees[pin], series)
+            changes |= edits.after
+            if pin in backport.origins or any(series.get(path) != file for path, file in edits.before.items()):
+                trees[pin] = backport.origin_stack.trees[pin].with_changes(edits.before)
+        if not changes:
+            raise SeriesError(
+                f"the packages {installs.label} hold no edit that {image} lacks",
+                hint=f"the pins that were compared are {', '.join(trees)}; --pin adds another",
+                code="changes-nothing",
+            )
+        workspace.reporter.note(f"edited: {', '.join(abridged(sorted(changes)))}")
+        backport = backport._replace(origin_stack=backport.target._replace(trees=trees))
+        try:
+            return _save(workspace, transaction, image, _patches(backport, name, "", changes), backport, moves, False)
+        except BackportConflict as conflict:
+            conflict.parts()[-1].hints = [
+                f"{image} has other text there than the install had; capture at the revision that was applied, "
+                "or copy those files into the vendor folder by hand"
+            ]
+            raise
+
+
+def _installed_pins(workspace: Workspace, site: Site, image: str) -> list[str]:
+    """The pins whose very version is installed, for packages that the series does not patch yet."""
+    repo = workspace.repo
+    used = {pin.package for pin in repo.pins_of(image).values()} if image in repo.images() else set()
+    versions = {name: public_version(installs[0].version) for name, installs in site.installs.items()}
+    pins = [pin for pin in repo.pins.values() if versions.get(normalized(pin.package)) == public_version(pin.version)]
+    packages = [pin.package for pin in pins]
+    return [pin.name for pin in pins if pin.package not in used and packages.count(pin.package) == 1]
 
 
 def _warn_if_stale(workspace: Workspace, path: str, loss: str | None, package: str) -> None:
@@ -108,10 +189,16 @@ def _parse_map(workspace: Workspace, text: str) -> tuple[str, Path]:
 
 
 def _open(
-    workspace: Workspace, image: str, name: str, pins: Sequence[str], made_for: Sequence[str], moves: Sequence[str]
+    workspace: Workspace,
+    image: str,
+    name: str,
+    pins: Sequence[str],
+    made_for: Sequence[str],
+    moves: Sequence[str],
+    merge: bool,
 ) -> Backport:
-    if moves and not made_for:
-        raise UsageError("--move belongs to a rebase", hint="add --from SOURCE")
+    if (moves or merge) and not made_for:
+        raise UsageError(f"{'--move' if moves else '--merge'} belongs to a rebase", hint="add --from SOURCE")
     return open_backport(workspace, _stack(workspace, image, name, pins), made_for)
 
 
@@ -130,16 +217,8 @@ def _stack(workspace: Workspace, image: str, name: str, named: Sequence[str]) ->
     return stack
 
 
-def _save(
-    workspace: Workspace,
-    image: str,
-    name: str,
-    description: str,
-    backport: Backport,
-    changes: Changes,
-    moves: Sequence[str],
-) -> Added:
-    """`changes` are to the backport's origin."""
+def _patches(backport: Backport, name: str, description: str, changes: Changes) -> list[Patch]:
+    """One patch for each pin, from `changes` to the backport's origin."""
     stack = backport.origin_stack
     header = DIFF_IN_TEXT.sub(lambda quoted: b"> " + quoted[0], header_from(description))
     patches = []
@@ -149,12 +228,29 @@ def _save(
         own = {path: file for path, file in changes.items() if (owners[path] or default) == pin}
         if diffs := diff_changes(tree.get, own, exact_renames(tree.get, own)):
             patches.append(Patch(patch_file_name(pin, name.removeprefix(f"{pin}/")), header, diffs))
-    patches, contained = rebase_onto_pins(workspace, backport, image, patches, moves)
+    return patches
+
+
+def _save(
+    workspace: Workspace,
+    transaction: Transaction,
+    image: str,
+    patches: list[Patch],
+    backport: Backport,
+    moves: Sequence[str],
+    merge: bool,
+) -> Added:
+    try:
+        patches, contained = rebase_onto_pins(workspace, backport, image, patches, moves)
+    except BackportConflict:
+        if not merge:
+            raise
+        return merge_in(workspace, transaction, [image], patches, backport, moves)
     if not patches:
-        message = f"the pin already contains {', '.join(contained)}"
+        message = f"{image} already contains {', '.join(contained)}"
         raise SeriesError(message, hint="there is nothing to capture", code="already-contained")
     for each in contained:
-        workspace.reporter.note(f"the pin already contains {each}; it was left out")
+        workspace.reporter.note(f"{image} already contains {each}; it was left out")
     for error in broken_python(backport.target.push(patches), only={path for x in patches for path in x.paths}):
         workspace.reporter.warn(f"{error.message}: {'; '.join(error.details)}")
     return append_patches(workspace, {image: Addition(backport.target, patches)})

@@ -19,7 +19,7 @@ from patchseries.workspace.workspace import Workspace
 
 
 class BackportConflict(Problems):
-    """The patches fit the release that they were made for, and cannot be carried from it without help."""
+    """A patch cannot be carried without help. With --merge, that waits for the user and is no error."""
 
 
 class Backport(NamedTuple):
@@ -28,7 +28,7 @@ class Backport(NamedTuple):
     origins: dict[str, Pin]
     """By the name of the pin that each stands in for."""
     origin_stack: Stack
-    """The series' stack, with those releases, unpatched, in place of their pins' trees."""
+    """What the patches were made on: the target, with those releases, unpatched, in place of their pins' trees."""
     target: Stack
 
 
@@ -48,7 +48,7 @@ def rebase_onto_pins(
     workspace: Workspace, backport: Backport, image: str, patches: Sequence[Patch], moves: Sequence[str]
 ) -> tuple[list[Patch], list[str]]:
     """The patches as they apply to the target, and the names of those whose change it has already."""
-    if not backport.origins:
+    if backport.origin_stack.trees == backport.target.trees:
         return list(patches), []
     redirects = parse_redirects(moves)
     restack = Restack(redirects)
@@ -58,7 +58,11 @@ def rebase_onto_pins(
             [
                 SeriesError(
                     f"{step.patch.name} cannot be rebased onto the pin: {conflict.path}: {conflict.reason}",
-                    details=[*conflict.places, *(f"--move {shlex.quote(move)}" for move in conflict.moves)],
+                    details=[
+                        *conflict.upstream_change,
+                        *conflict.places,
+                        *(f"--move {shlex.quote(move)}" for move in conflict.moves),
+                    ],
                     code="backport-conflict",
                 )
                 for step in restack.conflicts

@@ -32,6 +32,12 @@ class Batch(NamedTuple):
     notes: list[str]
     errors: list[SeriesError]
 
+    def naming(self, image: str) -> Batch:
+        """The batch, with messages that say which of several series they are about."""
+        for part in (part for error in self.errors for part in error.parts()):
+            part.message = f"in {image}, {part.message}"
+        return self._replace(contained=[x._replace(reason=f"in {image}, {x.reason}") for x in self.contained])
+
 
 def adopt_batch(
     inputs: Sequence[Input], stack: Stack, *, pins: Sequence[str], name: str | None, is_backport: bool

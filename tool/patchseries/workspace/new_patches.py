@@ -10,8 +10,11 @@ from patchseries.core.patch.model import Patch
 from patchseries.core.patch.render import render_patch
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import Problems, SeriesError
+from patchseries.outside.transaction import Transaction
 from patchseries.results import Extended
+from patchseries.workspace.backport import Backport
 from patchseries.workspace.files_tables import update_tables
+from patchseries.workspace.move_report import MoveReport
 from patchseries.workspace.shared_patches import misplaced_hunks, unambiguous_everywhere
 from patchseries.workspace.workspace import Workspace
 
@@ -32,6 +35,8 @@ class Added(Extended, _ReleasedAdded):
     """Whether `patches` were there before, and got a new revision."""
     carried: Sequence[str] = ()
     """The later patches that were rewritten to follow a new revision."""
+    merge: MoveReport | None = None
+    """With --merge, after a conflict: how each patch fared. While its `waiting` is set, nothing is saved yet."""
 
 
 class Addition(NamedTuple):
@@ -87,6 +92,28 @@ def append_patches(workspace: Workspace, additions: Mapping[str, Addition]) -> A
         raise Problems(errors)
     images = {image: [patch.name for patch in addition.patches] for image, addition in additions.items()}
     return Added(next(iter(additions)), list(shared), images=images)
+
+
+def merge_in(
+    workspace: Workspace,
+    transaction: Transaction,
+    images: Sequence[str],
+    patches: Sequence[Patch],
+    backport: Backport,
+    moves: Sequence[str],
+    *,
+    replaces: str | None = None,
+) -> Added:
+    """Hand patches that conflict over to the machinery of a pin move, which waits with markers."""
+    from patchseries.workspace.move_run import merge_patches
+
+    for image in (image for image in images if image not in workspace.repo.images()):
+        workspace.note_new_image(image)
+    report = merge_patches(
+        workspace, transaction, images, patches, origins=backport.origins, replaces=replaces, moves=moves
+    )
+    saved = [patch.name for patch in patches if not report.waiting and workspace.repo.has_patch(patch.name)]
+    return Added(images[0], saved, images=dict.fromkeys(images, saved), replaced=bool(replaces), merge=report)
 
 
 def _shared_forms(additions: Mapping[str, Addition]) -> dict[str, Patch]:

@@ -13,9 +13,14 @@ MadeFor = Annotated[
     list[str] | None, typer.Option("--from", metavar="SOURCE", help="Rebase from the release that it was made for.")
 ]
 Moves = Annotated[list[str] | None, typer.Option("--move", metavar="OLD=NEW", help="With --from: as in refresh.")]
+Merge = Annotated[bool, typer.Option("--merge", help="At a conflict, wait with markers and status 3.")]
 
 
 def say_added(added: "Added", as_json: bool) -> None:
+    if added.merge:
+        from patchseries.cli.shared.reports import show_merge
+
+        show_merge(added, added.merge, as_json)
     if as_json:
         say_json(added)
         return

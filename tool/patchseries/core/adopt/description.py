@@ -27,11 +27,12 @@ _NOT_COMPARED = Unsupported(
 )
 _REMARKS = (
     (re.compile(r"Binary files (.+) and (.+) differ"), BINARY),
-    (re.compile(r"Binary file ()(\S+) has changed"), BINARY),
+    (re.compile(r"Binary file (\S+) has changed"), BINARY),
     (re.compile(r"(?:Files|Symbolic links) (\S*/.+) and (.+) differ"), _NOT_COMPARED),
     (re.compile(r"File (.+) is an? [a-z ]+ while file (.+) is an? [a-z ]+"), _NOT_COMPARED),
     (re.compile(r"Common subdirectories: (.+) and (.+)"), _NOT_COMPARED),
-    (re.compile(r"(?:Submodule|\* Unmerged path) ()(\S+)(?: [0-9a-f]+\.\.\.?[0-9a-f]+.*)?"), _NOT_COMPARED),
+    (re.compile(r"Submodule (\S+) [0-9a-f]+\.\.\.?[0-9a-f]+.*"), _NOT_COMPARED),
+    (re.compile(r"\* Unmerged path (.+)"), _NOT_COMPARED),
 )
 
 
@@ -82,7 +83,7 @@ def _remark(line: str, line_number: int, is_side_folder: Callable[[str], bool]) 
         return Section(line_number, [], path, path, False, None, [], unsupported=_NOT_COMPARED)
     for pattern, unsupported in _REMARKS:
         if found := pattern.fullmatch(line):
-            names = [name for name in found.groups() if name not in ("", "/dev/null")] or [line]
+            names = [name for name in found.groups() if name != "/dev/null"] or [line]
             return Section(line_number, [], names[0], names[-1], False, None, [], unsupported=unsupported)
     return None
 

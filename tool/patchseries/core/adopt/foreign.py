@@ -69,6 +69,8 @@ class _Adoption:
         self._mapper = Mapper(trees, foreign.label, foreign.directory, packages_only=foreign.drop_unshipped)
         self._files: dict[Target, File | None] = {}
         """What the commits so far have made of each file."""
+        self._pins: dict[str, None] = {}
+        """Those that the diff changes, in its order."""
         self._created: dict[str, Target] = {}
         self._renames: dict[Target, Target] = {}
         """By new name."""
@@ -155,6 +157,7 @@ class _Adoption:
             except SeriesError as error:
                 self._errors.append(error)
             else:
+                self._pins |= {target.pin: None for target in (old, new) if target}
                 removed |= {old} if old and not section.copied else set()
                 written |= {new: (None if section.copied else old, file)} if new else {}
         self._commit(removed, written)
@@ -271,7 +274,7 @@ class _Adoption:
 
     def _diffs(self) -> dict[str, tuple[FileDiff, ...]]:
         diffs = {}
-        for pin in dict.fromkeys(target.pin for target in self._files):
+        for pin in self._pins:
             changes = {target.path: file for target, file in self._files.items() if target.pin == pin}
             renames = {old.path: new.path for new, old in self._renames.items() if old.pin == new.pin == pin}
             if own := diff_changes(self._original[pin].get, changes, renames):

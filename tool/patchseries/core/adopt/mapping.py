@@ -208,7 +208,8 @@ class Mapper:
         for name in self._created if not self._roots else ():
             cut, _, last = name.rpartition("/")
             cut = "" if self._is_site_rooted or not cut else f"{cut}/"
-            if self._is_site_rooted or (_RUN_AT_STARTUP.fullmatch(last) and self._holds_packages(cut)):
+            is_in_site = self._is_site_rooted or cut.endswith("-packages/")
+            if is_in_site or (_RUN_AT_STARTUP.fullmatch(last) and self._holds_packages(cut)):
                 patched = [pin for pin, tree in self._trees.items() if tree.changes]
                 self._roots += [Root(pin, cut) for pin in patched or self._trees]
         if self._roots:
@@ -235,7 +236,9 @@ class Mapper:
             return in_package + inside  # both at once is a doubled folder, and so a question
         plain = [root for root in self._roots if not root.prefix and name.startswith(root.cut)]
         if not plain:
-            return in_package or [root.target(name) for root in prefixed[:1] if not is_test_or_doc(name)]
+            # Beside a repository's moved data lies much that the wheel does not have.
+            whole = [x for x in prefixed if not any(self._is_moved_data(x, names[0]) for names in self._found)]
+            return in_package or [root.target(name) for root in whole[:1] if not is_test_or_doc(name)]
         if beside := [root.target(name) for root in plain if self._belongs_beside_packages(root, name)]:
             return beside[:1] if self._found else sorted(set(beside))
         rest = name.removeprefix(plain[0].cut)

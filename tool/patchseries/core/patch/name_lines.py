@@ -11,6 +11,7 @@ _DATE_AFTER_SPACE = re.compile(
     rb" +(?:\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*\d\d:\d\d|\d\d? \w{3} \d{4} \d\d:"
     rb"|\((?:revision \d+|working copy|nonexistent|date \d+)\)$)"
 )
+_NAME_AND_LABEL = re.compile(rb"(\S+\.\w+) [^./]+")
 _NEAR_EPOCH = re.compile(
     rb"(?:(?P<eve>1969-12-31|Wed Dec 31)|1970-01-01|Thu Jan +0?1)[ T](?P<hour>\d\d):(?P<minute>\d\d):00(?:\.0+)?"
     rb"(?: 19(?:69|70))?(?: ?(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?| ?[A-Z]{1,5})?(?: 19(?:69|70))?"
@@ -29,8 +30,10 @@ def read_name_line(line: bytes) -> NameLine:
     text = line[len(b"--- ") :].strip()
     if quoted := re.match(QUOTED, text):
         end = quoted.end()
-    elif b"\t" in text:
-        end = text.index(b"\t")
+    elif b"\t" in line:  # git ends a name that holds a space with a tab
+        end = len(text.partition(b"\t")[0])
+    elif labelled := _NAME_AND_LABEL.fullmatch(text):
+        end = len(labelled[1])
     else:
         end = date.start() if (date := _DATE_AFTER_SPACE.search(text)) else len(text)
     name, stamp = text[:end].strip(), text[end:].strip()

@@ -281,9 +281,10 @@ class _Scanner:
             is_git_signature = body[-1:] in ([b"-- \n"], [b"--\n"]) and re.match(rb"\d+\.\d", self._peek())
             return len(body) - bool(is_git_signature)
         rest = [line for line in body[length:] if line.strip()]
-        if rest and (rest[0] == b"-- \n" or all(_RULE.fullmatch(line) for line in rest)):
-            return length
-        return len(body)
+        if not rest or rest[0] == b"-- \n":
+            return length if rest else len(body)
+        is_set_apart = body[length] in _BLANK or _RULE.fullmatch(rest[0])
+        return length if is_set_apart and all(x[:1] == b" " or _RULE.fullmatch(x) for x in rest) else len(body)
 
 
 def _is_executable(mode: bytes | None) -> bool | None:
