@@ -30,7 +30,10 @@ class LineMatcher:
             place = home.place(moved.start, moved.end)
             if home is self.origin.code:
                 return EditResult(self.edit, self.origin, (Landing(place, moved),), evidence=("its file is unchanged",))
-            if place.scope == self.origin.scope and not is_other_branch(self.origin, place):
+            # A hunk at one end of a file has no context there, and matches although upstream added at that end too.
+            if (place.text, place.scope) == (self.origin.text, self.origin.scope) and not is_other_branch(
+                self.origin, place
+            ):
                 checked = self._checked(Landing(place, moved))
                 return checked._replace(evidence=(f"its hunk matches exactly, and only at {place}",))
         searches = locate_at_home(self.origin, home), locate_at_home(self.result, home)

@@ -10,28 +10,31 @@ from patchseries.core.rebase.code import Code, Place
 from patchseries.core.rebase.edit_result import EditResult, Landing
 from patchseries.core.rebase.locate import new_copies
 from patchseries.core.rebase.structural.merge import merge_by_syntax
-from patchseries.core.rebase.structural.stop import Unmergeable
+from patchseries.core.rebase.structural.stop import NeighbourChanged, Unmergeable
 from patchseries.core.rebase.trees import Trees
 
 
-def merged_by_syntax(stopped: Sequence[EditResult], target: Code, trees: Trees) -> EditResult:
+def merged_by_syntax(attempts: Sequence[EditResult], target: Code, trees: Trees) -> EditResult:
     """One result for these edits of one file, merged together into `target`.
 
-    Where that cannot be done, it is the first of `stopped`, with a better reason if there is one.
+    Where that cannot be done, it is the first of `attempts`, with a better reason if there is one. An edit that the
+    line matcher landed keeps that landing, unless the syntax shows a clash with something that upstream added.
     """
-    first, old = stopped[0], stopped[0].origin.code
+    first, old = attempts[0], attempts[0].origin.code
     if not old.python or not target.python:
         return first
     try:
-        merged = merge_by_syntax(old.python, [each.edit for each in stopped], target.python, trees.python_containing)
+        merged = merge_by_syntax(old.python, [each.edit for each in attempts], target.python, trees.python_containing)
     except Unmergeable as stop:
         failed = first._replace(evidence=(*first.evidence, f"could not merge by syntax{stop.reason and ': '}{stop}"))
-        if not stop.reason:
+        if not stop.reason or (first.landings and isinstance(stop, NeighbourChanged)):
             return failed
         row = target.python.row_at(stop.offset)
         doubts = first.doubts or (target.place(row, row + 1).changed(),)
-        return failed._replace(trouble=stop.reason, code=stop.code, doubts=doubts)
-    edit = _joined([each.edit for each in stopped], old)
+        return failed._replace(landings=(), trouble=stop.reason, code=stop.code, doubts=doubts, is_judged=True)
+    if len(attempts) == 1 and merged.edits and merged.edits == [landing.edit for landing in first.landings]:
+        return first
+    edit = _joined([each.edit for each in attempts], old)
     landings = tuple(Landing(target.place(made.start, made.end), made) for made in merged.edits)
     already = [target.place(row, row + 1) for row in merged.upstream_rows]
     here = [landing.place for landing in landings] or already
@@ -39,7 +42,9 @@ def merged_by_syntax(stopped: Sequence[EditResult], target: Code, trees: Trees) 
         if copies := _copies_elsewhere(old.place(rows.start, rows.stop), here[0], trees):
             trouble = "upstream changed the code here, and has its old text elsewhere"
             doubts = (here[0].changed(), *(copy.changed() for copy in copies))
-            return first._replace(trouble=trouble, code="several-places", doubts=doubts, is_located=False)
+            return first._replace(
+                landings=(), trouble=trouble, code="several-places", doubts=doubts, is_located=False, is_judged=True
+            )
     notes = [*merged.notes, *(f"left out the part that upstream has at line {x.line}" for x in already if landings)]
     return EditResult(
         edit,

@@ -33,6 +33,8 @@ class EditResult(NamedTuple):
     """The --move answers that chose its file or line."""
     is_located: bool = False
     """The place is known, and the trouble is with making the edit there."""
+    is_judged: bool = False
+    """The merge by syntax found its place, and a reason not to make it there."""
     code: ReasonCode | None = None
     """The kind of trouble, where the step that met it knows."""
     notes: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from patchseries.core.patch.match import Mismatch, place_hunk
 from patchseries.core.patch.model import Edit
 from patchseries.core.rebase.by_lines import LineMatcher
 from patchseries.core.rebase.by_syntax import merged_by_syntax
-from patchseries.core.rebase.candidates import kinship, support
+from patchseries.core.rebase.candidates import equal_runs, kinship, support
 from patchseries.core.rebase.code import Code
 from patchseries.core.rebase.coherence import overlapping
 from patchseries.core.rebase.edit_result import EditResult
@@ -73,27 +73,35 @@ def _exact_shifts(old: Code, edits: list[Edit], home: Code) -> dict[Edit, int]:
 
 
 def _at_home(matcher: LineMatcher, home: Code, shift: int | None, trees: Trees) -> EditResult:
-    result = matcher.at_home(home, shift)
-    return result if result.is_settled else merged_by_syntax([result], home, trees)
+    return _finished_by_syntax(matcher.at_home(home, shift), home, trees)
 
 
 def _in_file(matcher: LineMatcher, code: Code, trees: Trees) -> EditResult:
-    result = matcher.in_file(code)
-    return result if result.is_settled else merged_by_syntax([result], code, trees)
+    return _finished_by_syntax(matcher.in_file(code), code, trees)
+
+
+def _finished_by_syntax(result: EditResult, code: Code, trees: Trees) -> EditResult:
+    """Let the syntax decide where lines found no place, or only one whose neighbours are not the old ones."""
+    origin, reach = result.origin, Thresholds.near_lines
+    beside_others = origin.is_gap and any(min(equal_runs(origin, x.place, reach)) < reach for x in result.landings)
+    return merged_by_syntax([result], code, trees) if beside_others or not result.is_settled else result
 
 
 def _anywhere(matcher: LineMatcher, at_home: EditResult, trees: Trees) -> EditResult:
     result = matcher.anywhere(trees).after(at_home)
-    if result.is_located and result.doubts[0].code.path != matcher.origin.code.path:
-        return merged_by_syntax([result], result.doubts[0].code, trees)
-    is_news = any((x.code, x.scope) not in {(y.code, y.scope) for y in at_home.doubts} for x in result.doubts)
-    # The merge by syntax found the place and a reason to stop there, which a looser search must not overrule.
-    stays = at_home.code in ("upstream-changed", "upstream-fixed", "several-places") and at_home.doubts
-    if stays and all(
-        (x.place.code, x.place.scope) == (at_home.doubts[0].code, at_home.doubts[0].scope) for x in result.landings
-    ):
-        result = result if is_news and not result.is_settled else at_home._replace(evidence=result.evidence)
-    return result if result.is_settled or is_news or not at_home.doubts else at_home._replace(evidence=result.evidence)
+    known = {(place.code, place.scope) for place in at_home.doubts}
+    found = [*(landing.place for landing in result.landings), *result.doubts]
+    # A looser search must not overrule a reason to stop that was found in the same definition.
+    may_overrule = result.upstream_at or (result.landings and not at_home.is_judged)
+    if at_home.doubts and not may_overrule and known.issuperset((place.code, place.scope) for place in found):
+        return at_home._replace(evidence=result.evidence)
+    if not (result.landings or result.is_located) or found[0].code.path == matcher.origin.code.path:
+        return result
+    heirs = successor_places(matcher.origin, trees, Thresholds.copied_file)
+    copies = [x for x in heirs if x.code is not found[0].code and x.scope[-1:] == matcher.origin.scope[-1:]]
+    if result.landings and copies:
+        return matcher.doubted(found[0], *copies).after(result)
+    return _finished_by_syntax(result, found[0].code, trees)
 
 
 def _redirected(matcher: LineMatcher, redirects: Sequence[Redirect], trees: Trees) -> EditResult | None:
@@ -146,7 +154,10 @@ def _at_successor(result: EditResult, redirects: Sequence[Redirect], trees: Tree
     if result.is_settled or result.is_located or result.redirects:
         return result
     known = {place.code for place in result.doubts}
-    doubts = (*result.doubts, *(x for x in successor_places(result.origin, trees) if x.code not in known))
+    doubts = (
+        *result.doubts,
+        *(x for x in successor_places(result.origin, trees, Thresholds.related_file) if x.code not in known),
+    )
     named = tuple(redirect for redirect in redirects if any(x.code.path == redirect.new for x in doubts))
     if named:
         doubts = tuple(x for x in doubts if any(x.code.path == redirect.new for redirect in named))
@@ -165,6 +176,6 @@ def _merged_together(results: list[EditResult], home: Code, trees: Trees) -> lis
         is_open = not all(result.is_settled for result in group) or overlapping(group)
         if len(group) > 1 and is_open and is_at_home and not any(result.redirects for result in group):
             together = merged_by_syntax(group, home, trees)
-            group = [together] if together.edit != group[0].edit else group
+            group = [together] if together.is_settled and together.edit != group[0].edit else group
         done += group
     return done

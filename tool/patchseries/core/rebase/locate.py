@@ -215,7 +215,7 @@ def _claims(origin: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> 
                 break
         if not taken:
             claims.append(_Claim(place, backing, contested))
-    whole = [claim.place for claim in claims if claim.place.text == origin.text]
+    whole = [x.place for x in claims if (x.place.text, x.place.openers[-1:]) == (origin.text, origin.openers[-1:])]
     # A similar line beside the origin's own is a new neighbour, not the origin rewritten.
     return [claim for claim in claims if claim.place.intact or not any(_are_close(claim.place, x) for x in whole)]
 

@@ -32,7 +32,7 @@ def repeats(origin: Place, result: Place, place: Place) -> list[Place]:
     named: list[Place] = []
     unnamed: list[list[Place]] = []
     for node in _touched(ours.root, start, end):
-        if node.parent is None or node.parent.type in (*nodes.BLOCKS, *nodes.IMPORTS):
+        if node.parent is None or node.parent.type in (*nodes.BLOCKS, *nodes.IMPORTS, "decorated_definition"):
             within = nodes.scope_of(node)
             names = _scope_names(within)
             before = old.definition(names, origin.line)

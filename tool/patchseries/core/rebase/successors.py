@@ -44,8 +44,8 @@ def _aligned(old: Code, new: Code) -> list[tuple[int, int]]:
     return pairs
 
 
-def successor_places(origin: Place, trees: Trees) -> list[Place]:
-    """Where an edit whose definition has left its file would stand in each file that gained much of that definition."""
+def successor_places(origin: Place, trees: Trees, share: float) -> list[Place]:
+    """Where an edit whose definition has left its file would stand in each file that gained a `share` of its lines."""
     old, home = origin.code, code_at(trees.new, origin.code.path)
     if home and (not origin.scope or counterpart(origin, home)[1].scope == origin.scope):
         return []
@@ -58,7 +58,7 @@ def successor_places(origin: Place, trees: Trees) -> list[Place]:
     lines = {key.strip() for key in own if is_telling(key) and not is_import(key)}
 
     def has_much(other: Collection[bytes]) -> bool:
-        return bool(lines) and sum(map(other.__contains__, lines)) >= Thresholds.related_file * len(lines)
+        return bool(lines) and sum(map(other.__contains__, lines)) >= share * len(lines)
 
     if not (holders := trees.holding(trees.new, old.path, has_much)):
         return []

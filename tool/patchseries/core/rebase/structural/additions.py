@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from patchseries.core.rebase.structural.stop import Unmergeable
+from patchseries.core.rebase.structural.stop import NeighbourChanged, Unmergeable
 from patchseries.core.syntax import nodes
 from patchseries.core.syntax.calls import Search, most_positional_arguments
 from patchseries.core.syntax.effects import Variable, effects_of, shared_variable
@@ -66,12 +66,14 @@ def _check_pattern(ours: Sequence[Node], gap: Gap) -> None:
         is_declaration(x) and x.type == "expression_statement" for x in ours
     )
     if (gap.gone_above and gap.gone_below) or (is_entry and (gap.gone_above or gap.gone_below)):
-        raise _stop("upstream removed what stood beside its insertion", gap)
+        raise _stop("upstream removed what stood beside its insertion", gap, NeighbourChanged)
     used = {name for node in ours for name in _pattern_names(node)}
     for before, after in filter(None, (gap.above, gap.below)):
         if dropped := used & (_pattern_names(before) - _pattern_names(after)):
             name = max(dropped, key=lambda name: (len(name), name)).decode(errors="replace")
-            raise _stop(f"upstream no longer uses `{name}` beside its insertion, which still does", gap)
+            raise _stop(
+                f"upstream no longer uses `{name}` beside its insertion, which still does", gap, NeighbourChanged
+            )
 
 
 def _pattern_names(node: Node) -> set[bytes]:
@@ -85,9 +87,9 @@ def _identifiers(node: Node) -> set[bytes]:
     return {text_of(each) for each in nodes.descendants(node) if each.type == "identifier"}
 
 
-def _stop(reason: str, gap: Gap) -> Unmergeable:
+def _stop(reason: str, gap: Gap, kind: type[Unmergeable] = Unmergeable) -> Unmergeable:
     nearest = [*gap.fresh, *(pair[1] for pair in (gap.below, gap.above) if pair), gap.theirs]
-    return Unmergeable(reason, nearest[0].start_byte)
+    return kind(reason, nearest[0].start_byte)
 
 
 def _check_parameters(ours: Sequence[Node], gap: Gap, search: Search) -> None:
@@ -178,7 +180,9 @@ def _check_old_neighbours(ours: Sequence[Node], gap: Gap) -> None:
     mine = effects_of(ours)
     gone = effects_of([*gap.gone_above[-1:], *gap.gone_below[:1]])
     if name := shared_variable(_locals(mine.reads | mine.writes, gap), gone.reads | gone.writes):
-        raise _stop(f"upstream rewrote the statement beside its insertion, and both use `{name}`", gap)
+        raise _stop(
+            f"upstream rewrote the statement beside its insertion, and both use `{name}`", gap, NeighbourChanged
+        )
     for pair, is_adjacent in ((gap.above, not gap.gone_above), (gap.below, not gap.gone_below)):
         if not pair or not is_adjacent or shape(pair[0]) == shape(pair[1]):
             continue
@@ -187,7 +191,9 @@ def _check_old_neighbours(ours: Sequence[Node], gap: Gap) -> None:
         written = before.writes ^ after.writes if is_block else before.writes | after.writes
         name = shared_variable(written, mine.reads | mine.writes)
         if name := name or shared_variable(mine.writes, before.reads ^ after.reads):
-            raise _stop(f"upstream changed the statement beside its insertion, and both use `{name}`", gap)
+            raise _stop(
+                f"upstream changed the statement beside its insertion, and both use `{name}`", gap, NeighbourChanged
+            )
 
 
 def _locals(variables: set[Variable], gap: Gap) -> set[Variable]:

@@ -107,7 +107,11 @@ class Layout:
         blank_above, blank_below = _blanks(self._ours.lines[:top][::-1]), _blanks(self._ours.lines[bottom:])
         if is_below:
             row = theirs.rows_of(neighbour)[1]
-            missing = blank_below - _blanks(theirs.lines[row:]) if row < len(theirs.lines) else 0
+            missing = (
+                blank_below - _blanks(theirs.lines[row:])
+                if row < len(theirs.lines) and bottom in self._added_rows
+                else 0
+            )
             text = b"\n" * (blank_above + (not theirs.lines[row - 1].endswith(b"\n"))) + text + b"\n" * missing
             if _is_item(neighbour) and not _comma_after(neighbour):
                 self._add(neighbour.end_byte, neighbour.end_byte, b",", ())

@@ -14,3 +14,7 @@ class Unmergeable(Exception):
     def __init__(self, reason: str = "", offset: int = 0, code: ReasonCode = "upstream-changed") -> None:
         super().__init__(reason)
         self.reason, self.offset, self.code = reason, offset, code
+
+
+class NeighbourChanged(Unmergeable):
+    """Upstream only reworded or removed what stands beside our insertion, which the line matcher may still accept."""

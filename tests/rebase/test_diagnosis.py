@@ -1,0 +1,85 @@
+"""What a conflict says, and the answers that it offers."""
+
+import pytest
+
+from patchseries.core.rebase.memory import CarryMemory
+from support.carrying import PATH, carried, function, patch_and_trees, text_after
+
+STEPS = [f"value_{n} = compute_stage_number_{n}(batch, cache)" for n in range(12)]
+BASE = "import json\nimport sys\n\n\n" + function("\n".join(STEPS))
+OURS = BASE.replace("number_6(batch, cache)", "number_6(batch, cache.clamp_to_limit())")
+CHANGED = BASE.replace("number_6(batch, cache)", "number_6(batch, None)")
+SAME_FIX = BASE.replace("number_6(batch, cache)", "number_6(batch, clamp_to_limit(cache))")
+UPSTREAMS = {
+    "upstream-changed": {PATH: CHANGED},
+    "upstream-fixed": {PATH: SAME_FIX},
+    "code-gone": {PATH: "import json\n\n\ndef other():\n    pass\n"},
+    "file-gone": {"demo/other.py": "pass\n"},
+    "became-package": {"demo/model/__init__.py": "", "demo/model/core.py": CHANGED},
+    "several-places": {"demo/amd.py": BASE, "demo/nvidia.py": BASE},
+}
+
+
+@pytest.mark.parametrize("code", UPSTREAMS)
+def test_each_kind_of_conflict_has_its_code(code):
+    assert [conflict.code for conflict in carried(BASE, OURS, UPSTREAMS[code]).conflicts] == [code]
+
+
+def test_upstreams_change_is_shown_old_against_new():
+    (conflict,) = carried(BASE, OURS, CHANGED).conflicts
+    assert [line[0] + line[1:].strip() for line in conflict.upstream_change] == [
+        f" {STEPS[5]}",
+        f"-{STEPS[6]}",
+        f"+{STEPS[6].replace('cache', 'None')}",
+        f" {STEPS[7]}",
+    ]
+
+
+@pytest.mark.parametrize("rewritten", [CHANGED, BASE.replace("\n    ".join(STEPS[5:8]), "fused(batch)")])
+def test_a_changed_successor_is_offered_like_an_intact_one_and_takes_the_markers(rewritten):
+    theirs = {"demo/amd.py": BASE, "demo/nvidia.py": rewritten}
+    (conflict,) = carried(BASE, OURS, theirs).conflicts
+    assert set(conflict.moves) == {f"{PATH}=demo/amd.py", f"{PATH}=demo/nvidia.py"}
+    (conflict,) = carried(BASE, OURS, theirs, [f"{PATH}=demo/nvidia.py"]).conflicts
+    assert {location.path for location in conflict.locations} == {"demo/nvidia.py"}
+
+
+def test_an_import_line_leads_to_no_unrelated_file():
+    theirs = {"demo/stranger.py": "import json\nimport sys\n\n\ndef unrelated_function():\n    return 1\n"}
+    (conflict,) = carried(BASE, BASE.replace("json\n", "json\nimport os\n"), theirs).conflicts
+    assert (conflict.moves, conflict.places) == ((), ())
+
+
+def test_an_edit_that_fits_two_files_follows_the_files_other_edits():
+    second = "\n\ndef only_here(batch):\n    first = prepare_inputs(batch)\n    return finish_outputs(first)\n"
+    ours = OURS + second.replace("outputs(first)", "outputs(first, 1)")
+    result = carried(BASE + second, ours, {"demo/a.py": BASE, "demo/b.py": BASE + second})
+    assert list(result.changes) == ["demo/b.py"]
+    assert text_after(result, "demo/b.py") == ours
+
+
+def test_notes_on_other_edits_survive_a_conflict():
+    ours = OURS.replace("json\n", "json\nimport os\n")
+    result = carried(BASE, ours, CHANGED.replace("json\n", "json\nimport os\n"))
+    assert result.conflicts
+    assert "upstream has it" in result.notes[0]
+
+
+def test_the_explanation_gives_each_candidate_and_the_decision():
+    explanation = "\n".join(carried(BASE, OURS, UPSTREAMS["several-places"]).explanation)
+    assert all(word in explanation for word in ("demo/amd.py:12", "demo/nvidia.py:12", "support", "a rival", "stops:"))
+
+
+class Notes(dict):
+    get_note, put_note = dict.get, dict.__setitem__
+
+
+def test_a_remembered_result_is_the_same_and_is_found_only_for_the_same_inputs():
+    notes = Notes()
+    for count, theirs in enumerate([*UPSTREAMS.values(), f"# licence\n{BASE}", {"demo/new.py": BASE}], 1):
+        first, again = (CarryMemory(notes, "1").carry(*patch_and_trees(BASE, OURS, theirs)) for _ in range(2))
+        assert len(notes) == count
+        assert again == first == carried(BASE, OURS, theirs)
+        assert [x._asdict() for x in again.conflicts] == [x._asdict() for x in first.conflicts]
+    CarryMemory(notes, "2").carry(*patch_and_trees(BASE, OURS, theirs))
+    assert len(notes) == count + 1
