@@ -47,7 +47,7 @@ def read_editable(info_name: str, read: Callable[[str], bytes | None]) -> Editab
     record = read(f"{info_name}/RECORD") or b""
     modules: dict[str, str] = {}
     search_path: list[str] = []
-    if b".pth" in record:  # every finder is loaded by one, and most RECORDs need not be parsed
+    if b".pth" in record or b"_finder.py" in record:  # most RECORDs are long, and need not be parsed
         for name in filter(is_import_hook, record_paths(record)):
             text = to_text(read(name) or b"").removeprefix("\ufeff")
             if name.endswith(".pth"):
