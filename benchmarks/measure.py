@@ -19,15 +19,15 @@ class Measured(NamedTuple):
     """The largest resident size of any one process."""
 
 
-def measure(command: list[object], folder: Path, env: dict[str, str]) -> Measured:
+def measure(command: list[object], folder: Path, env: dict[str, str], expected_status: int = 0) -> Measured:
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         process = subprocess.Popen(
             list(map(str, command)), cwd=folder, env=os.environ | env, stdout=output, stderr=output
         )
         _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, status
-        if status:
+        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        if process.returncode != expected_status:
             output.seek(0)
             sys.exit(f"{command} failed:\n{output.read().decode()}")
     return Measured(seconds, usage.ru_maxrss * 1024 / 1e6)

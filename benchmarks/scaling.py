@@ -19,13 +19,13 @@ from measure import SERIES, Measured, measure, print_table
 
 
 class Project:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, tool: Path = SERIES) -> None:
+        self.root, self._tool = root, tool
         root.mkdir()
         self.run("init")
 
     def run(self, *arguments: object) -> Measured:
-        return measure([SERIES, *arguments], self.root, {"SERIES_CACHE_DIR": str(self.root / "cache")})
+        return measure([self._tool, *arguments], self.root, {"SERIES_CACHE_DIR": str(self.root / "cache")})
 
     def write(self, files: dict[str, list[str]], under: str = "") -> None:
         for path, lines in files.items():
@@ -33,7 +33,7 @@ class Project:
             (self.root / under / path).write_text("".join(lines))
 
 
-def many_patches(project: Project, count: int) -> Iterator[tuple[str, Measured]]:
+def write_many_patches(project: Project, count: int) -> None:
     """Five patches to each file; upstream then changes a line beside each."""
     lines = [f"def step_{n}(x):\n    y = x + {n}\n    return y * {n}\n\n\n" for n in range(100)]
     files = {f"demo/m{number}.py": "".join(lines).splitlines(True) for number in range(count // 5)}
@@ -48,6 +48,10 @@ def many_patches(project: Project, count: int) -> Iterator[tuple[str, Measured]]
         )
     project.write({"series/img": [f"demo/{number}.patch\n" for number in range(count)]})
     project.run("pin", "sync")
+
+
+def many_patches(project: Project, count: int) -> Iterator[tuple[str, Measured]]:
+    write_many_patches(project, count)
     yield from ((f"`{command}`", project.run(command)) for command in ("apply", "check"))
     yield "`refresh --to`", project.run("refresh", "--to", "demo @ file:new")
 
