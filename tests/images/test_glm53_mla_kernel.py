@@ -1,5 +1,7 @@
 """FlashInfer's MLA kernels under glm53-sm90: compiled with nvcc, and run where there is a GPU."""
 
+import fnmatch
+import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,7 @@ import pytest
 import support
 from support.glm import GB10, H100, LATENT, SCALE, Attention, Batch, Request, select, sm90_backend, vllm_on
 from support.gpu import GPU, noise, torch
-from support.project import tool
+from support.project import CHECKOUT, tool
 from support.shipped import fails_unpatched, is_patched
 
 IMAGE = "glm53-sm90"
@@ -33,6 +35,19 @@ def test_the_cap_makes_the_fp8_kernel_fit_a_gb10_and_leaves_larger_devices_alone
     assert capped == 91_680 <= GB10_BLOCK_BYTES < uncapped == 117_312
     assert rotary == 101_888 > GB10_BLOCK_BYTES  # which is why the series offers the backend at head size 512 alone
     assert after == before
+
+
+def test_the_cap_names_the_fp8_modules_and_none_of_them_is_prebuilt(patched):
+    header = (CHECKOUT / "patches/flashinfer/mla-fp8-tile-cap.patch").read_text()
+    (glob,) = re.findall(r"^Prebuilt-Modules: (.*)", header, re.M)
+    flashinfer = vllm_on(GB10, patched)
+    aot, module_name = flashinfer["flashinfer.aot"], flashinfer["flashinfer.jit.attention.modules"].get_batch_mla_uri
+    aot.gen_batch_mla_module = module_name
+    f16, fp8 = [torch.float16, torch.bfloat16], torch.float8_e4m3fn
+    prebuilt = list(aot.gen_attention(f16, [fp8], [], [], [], [], True, False, False, False))
+    assert len(prebuilt) == 4
+    assert not fnmatch.filter(prebuilt, glob)
+    assert fnmatch.fnmatch(module_name("fa2", torch.bfloat16, fp8, torch.bfloat16, torch.int32, LATENT, 0, False), glob)
 
 
 @pytest.fixture
