@@ -87,5 +87,7 @@ def test_an_unpatched_install_of_another_release(project):
     change(site, "x + 2", "x + 20")
     assert "--into" in project.refused("capture --site", site, status=2)
     assert "--from demo==0.9" in project.refused("capture --into img --site", site)
+    write(site / "demo-0.9.dist-info/RECORD", "".join(f"{path},,\n" for path in DEMO))
+    assert "cannot be told from upstream's" in project.refused("capture --into img --site", site)
     project.run("capture --into img --from demo==0.9 --site", site)
     assert patched_afresh(project)["demo/core.py"][0].decode() == CORE.replace("x + 2", "x + 20")

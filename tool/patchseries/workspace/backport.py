@@ -17,6 +17,8 @@ from patchseries.sources.kinds import resolve
 from patchseries.sources.spelling import parse_source
 from patchseries.workspace.workspace import Workspace
 
+_MOST_CONFLICTS_SHOWN_IN_FULL = 3
+
 
 class BackportConflict(Problems):
     """A patch cannot be carried without help. With --merge, that waits for the user and is no error."""
@@ -54,12 +56,13 @@ def rebase_onto_pins(
     restack = Restack(redirects)
     restack.add(image, patches, backport.origin_stack, backport.target)
     if restack.conflicts:
+        is_brief = sum(len(step.carried.conflicts) for step in restack.conflicts) <= _MOST_CONFLICTS_SHOWN_IN_FULL
         raise BackportConflict(
             [
                 SeriesError(
                     f"{step.patch.name} cannot be rebased onto the pin: {conflict.path}: {conflict.reason}",
                     details=[
-                        *conflict.upstream_change,
+                        *(conflict.upstream_change if is_brief else ()),
                         *conflict.places,
                         *(f"--move {shlex.quote(move)}" for move in conflict.moves),
                     ],

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from patchseries.core.formats.metadata import normalized, public_version, record_digests, record_paths
+from patchseries.core.formats.metadata import normalized, public_version, record_hashes, record_paths
 from patchseries.core.formats.pins import Pin
 from patchseries.core.patch.model import Changes, File, digest_of
 from patchseries.core.patch.sections import MAX_PATCH_BYTES
@@ -40,7 +40,7 @@ def live_edits(workspace: Workspace, site: Site, pin: Pin, source: Patched, seri
     tops = {path.partition("/")[0] for path in source.pristine.entries if path.endswith("/__init__.py")}
     found = Installed(site.install_of(normalized(pin.package)), sorted(tops))
     site.require_unshadowed(found.install, found.root, sorted(tops))
-    expected = _expected_digests(workspace, found, pin, source)
+    expected = _expected_digests(workspace, found, pin, source, is_named=source is not series)
     now = {path: digest_at(f"{found.root}/{path}") for path in [*expected, *_unlisted_files(site, found, expected)]}
     saved = {path: entry.digest for path, entry in series.entries.items()}
     edited = sorted(path for path, digest in now.items() if digest not in (expected.get(path), saved.get(path)))
@@ -64,22 +64,34 @@ def live_edits(workspace: Workspace, site: Site, pin: Pin, source: Patched, seri
     return edits
 
 
-def _expected_digests(workspace: Workspace, found: Installed, pin: Pin, source: Patched) -> dict[str, str | None]:
-    """Each source file's digest, if nobody had touched the install since `apply`."""
+def _expected_digests(
+    workspace: Workspace, found: Installed, pin: Pin, source: Patched, is_named: bool
+) -> dict[str, str | None]:
+    """Each source file's digest, if nobody had touched the install since `apply`.
+
+    `is_named` says that the user gave `pin` with --from, so its version need not be the installed one's.
+    """
     pinned = {path: entry.digest for path, entry in source.pristine.entries.items() if not is_metadata(path)}
-    listed = record_digests(found.install.record or b"") if found.root == found.install.site else {}
-    if listed:
-        own = {path: listed[path] for path in listed if not is_metadata(path) and not path.startswith(("..", "/"))}
-        expected = {path: digest for path, digest in own.items() if path in pinned or path.endswith(".py")}
-        if "tree" in pin.digests and _is_same_version(found, pin):
-            # A container image or a folder may hold changes that its own RECORD does not know of.
-            expected |= {path: digest for path, digest in pinned.items() if os.path.isfile(f"{found.root}/{path}")}
-    else:
+    record = (found.install.record or b"") if found.root == found.install.site else b""
+    recorded = {path: digest for path, (kind, digest) in record_hashes(record).items() if kind == "sha256"}
+    listed = [path for path in record_paths(record) if not is_metadata(path) and not path.startswith(("..", "/"))]
+    present = {path: digest for path, digest in pinned.items() if os.path.isfile(f"{found.root}/{path}")}
+    if not _is_same_version(found, pin) and not is_named and not recorded.keys() & pinned.keys():
+        raise SeriesError(
+            f"{pin.package} {found.install.version} is installed, not {pin.version}, and no RECORD has its digests, "
+            "so edits cannot be told from upstream's changes",
+            hint="name the installed release or commit with --from SOURCE",
+            code="unknown-base",
+        )
+    if not listed:
         workspace.reporter.warn(
             f"no RECORD lists the files in {found.root}, so all that differs from {pin.label} counts as edited, "
             "and no missing file as deleted"
         )
-        expected = {path: digest for path, digest in pinned.items() if os.path.isfile(f"{found.root}/{path}")}
+    # A container image or a folder may hold changes that its own RECORD does not know of.
+    is_pin_exact = not listed or ("tree" in pin.digests and _is_same_version(found, pin))
+    sources = (path for path in listed if path in pinned or (path.endswith(".py") and path in recorded))
+    expected = {path: recorded.get(path) or pinned[path] for path in sources} | (present if is_pin_exact else {})
     return {**expected, **(found.receipt.after if found.receipt else {})}
 
 
