@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 
 from patchseries.core.rebase.code import Code, Place, is_telling, weight
 from patchseries.core.rebase.thresholds import Thresholds
@@ -64,6 +67,7 @@ def may_hold(origin: Place, *, intact: bool) -> LineTest:
     return test
 
 
+@lru_cache(maxsize=4096)
 def shared_context(origin: Place, place: Place, window: int = 0) -> float:
     """The weight of the neighbours that both have on the same side, the nearer the more."""
     total, window = 0.0, window or Thresholds.context_lines
@@ -81,11 +85,13 @@ def shared_context(origin: Place, place: Place, window: int = 0) -> float:
 def equal_runs(origin: Place, place: Place, most: int) -> tuple[int, int]:
     """How many neighbours in a row are equal, above and below. Two ends of a file are equal."""
 
-    def run(ours: int, theirs: int, step: int) -> int:
-        pairs = ((origin.code.key(ours + n * step), place.code.key(theirs + n * step)) for n in range(most))
-        return next((n for n, (a, b) in enumerate(pairs) if a != b), most)
-
-    return run(origin.start - 1, place.start - 1, -1), run(origin.end, place.end, 1)
+    old, new = origin.code.keys, place.code.keys
+    sides = (
+        (old[max(origin.start - most, 0) : origin.start][::-1], new[max(place.start - most, 0) : place.start][::-1]),
+        (old[origin.end : origin.end + most], new[place.end : place.end + most]),
+    )
+    above, below = (most if a == b else len(list(takewhile(bool, map(eq, a, b)))) for a, b in sides)
+    return above, below
 
 
 def support(origin: Place, place: Place) -> float:
@@ -97,12 +103,22 @@ def support(origin: Place, place: Place) -> float:
 
 def likeness(origin: Place, place: Place) -> float:
     """All that is known, for deciding which of two similar origins became `place`."""
+    same_openers = Thresholds.same_openers_bonus * (origin.openers == place.openers)
+    return support(origin, place) + same_openers + _likeness_of_text(origin, place)
+
+
+def most_likeness(origin: Place, place: Place) -> float:
+    """An upper bound of `likeness` for which neither file need be parsed."""
+    bonuses = Thresholds.same_scope_bonus + Thresholds.same_openers_bonus
+    return shared_context(origin, place) + bonuses + _likeness_of_text(origin, place)
+
+
+def _likeness_of_text(origin: Place, place: Place) -> float:
+    runs = sum(math.sqrt(run) for run in equal_runs(origin, place, Thresholds.longest_run))
     is_same_file = origin.code.path == place.code.path
     return (
-        support(origin, place)
-        + Thresholds.same_text_bonus * (origin.text == place.text)
-        + Thresholds.same_openers_bonus * (origin.openers == place.openers)
-        + sum(run**0.5 for run in equal_runs(origin, place, Thresholds.longest_run)) / Thresholds.equal_run_divisor
+        Thresholds.same_text_bonus * (origin.text == place.text)
+        + runs / Thresholds.equal_run_divisor
         + (Thresholds.same_file_bonus if is_same_file else Thresholds.kin_file_bonus * kinship(origin.code, place.code))
     )
 

@@ -16,6 +16,7 @@ from patchseries.core.rebase.successors import counterpart, package_of
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.rebase.trees import Trees, code_at
 from patchseries.core.syntax.lines import is_comment, names_in
+from patchseries.errors import counted
 
 _LINES_SHOWN_A_SIDE = 6
 
@@ -105,7 +106,7 @@ def _upstream_change(origin: Place, before: Place, after: Place) -> tuple[str, .
     def marked(sign: str, side: list[bytes], focus: int = 0) -> list[str]:
         first = max(min(focus, len(side) - _LINES_SHOWN_A_SIDE), 0)
         shown, left_out = side[first : first + _LINES_SHOWN_A_SIDE], max(len(side) - _LINES_SHOWN_A_SIDE, 0)
-        return [sign + to_text(line) for line in shown] + [f"{sign}... and {left_out} more lines"] * bool(left_out)
+        return [sign + to_text(x) for x in shown] + [f"{sign}... and {counted(left_out, 'more line')}"] * bool(left_out)
 
     old, new = lines(before), lines(after)
     if not (edits := edits_between(old, new)):

@@ -17,6 +17,7 @@ from patchseries.core.rebase.candidates import (
     kinship,
     likeness,
     may_hold,
+    most_likeness,
     places_like,
     shared_context,
     support,
@@ -188,11 +189,17 @@ def _is_unique(origin: Place, trees: Trees) -> bool:
 def _claims(origin: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> list[_Claim]:
     """The places that no twin has a better right to, best first."""
     places = [place for code in codes for place in _candidates(origin, code, len(codes) == 1)]
+    contexts = {place: shared_context(origin, place) for place in places}
+    # Names in common could not lift a changed place in another file this far behind to a rival of the best.
+    least = Thresholds.changed_rival_elsewhere * max(contexts.values(), default=0) - Thresholds.same_scope_bonus / 2
+    places = [x for x in places if x.intact or x.code.path == origin.code.path or contexts[x] >= least]
     files = {origin.code.path, *(place.code.path for place in places)}
     old_places = [place for code in old_codes if places for place in _candidates(origin, code, code.path in files)]
     twins = [twin for twin in old_places if not (twin.code is origin.code and twin.start == origin.start)]
     now, before = (Counter(place.code.path for place in group if place.intact) for group in (places, old_places))
-    ranked = sorted(((support(origin, place), place) for place in places), key=lambda pair: -pair[0])
+    stayed = {_surroundings(twin) for twin in twins if twin.code.path != origin.code.path}
+    open_places = [place for place in places if _surroundings(place) not in stayed]
+    ranked = sorted(((support(origin, place), place) for place in open_places), key=lambda pair: -pair[0])
     cutoff = ranked[Thresholds.most_weighed_places][0] if len(ranked) > Thresholds.most_weighed_places else -1.0
 
     @cache
@@ -207,9 +214,11 @@ def _claims(origin: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> 
             path = twin.code.path
             is_settled = now[path] >= before[path] and now[path] > 0
             lead = Thresholds.lead_over_settled_twin if is_settled else Thresholds.clear_lead
+            is_heir = path == place.code.path or (not is_settled and twin.text == place.text)
+            if (contested and not is_heir) or most_likeness(twin, place) <= ours - lead:
+                continue
             theirs = likeness(twin, place)
             contested |= theirs > ours - lead
-            is_heir = path == place.code.path or (not is_settled and twin.text == place.text)
             may_take = is_heir and theirs > ours + Thresholds.lead_over_settled_twin
             if taken := may_take and theirs >= best_likeness(twin, place.code):
                 break
@@ -218,6 +227,12 @@ def _claims(origin: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> 
     whole = [x.place for x in claims if (x.place.text, x.place.openers[-1:]) == (origin.text, origin.openers[-1:])]
     # A similar line beside the origin's own is a new neighbour, not the origin rewritten.
     return [claim for claim in claims if claim.place.intact or not any(_are_close(claim.place, x) for x in whole)]
+
+
+def _surroundings(place: Place) -> tuple[object, ...]:
+    """Equal for a twin and a place if that twin has simply stayed where it was."""
+    reach = 2 * Thresholds.near_lines
+    return place.code.path, *place.above(reach), None, *place.text, None, *place.below(reach)
 
 
 def _candidates(origin: Place, code: Code, are_all_wanted: bool) -> list[Place]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def text_of(node: Node) -> bytes:
     return node.text or b""
 
 
+@lru_cache(maxsize=4096)
 def squeezed(node: Node) -> bytes:
     """Its text without white space: a quick stand-in for `shape`, good for finding a node but not for deciding."""
     return b"".join(text_of(node).split())
