@@ -24,7 +24,8 @@ _OBSOLETE = {
 def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
     """Each conflict of a patch. What holds for several in a row is said once: a change first, a choice last."""
     for index, conflict in enumerate(conflicts):
-        yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
+        if not (index and conflicts[index - 1][:3] == conflict[:3]):
+            yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
         yield from (f"  {place}" for place in conflict.places)
         if conflict.upstream_change and not (
             index and conflicts[index - 1].upstream_change == conflict.upstream_change

@@ -13,15 +13,13 @@ from patchseries.cli.shared import markdown as md
 from patchseries.cli.shared.app import reporter, table
 from patchseries.cli.shared.conflicts import conflict_lines, open_lines, ways_to_settle
 from patchseries.cli.shared.plain import say, say_json
-from patchseries.errors import ConflictWaits, abridged, counted
+from patchseries.errors import ConflictWaits, counted
 
 if TYPE_CHECKING:
     from patchseries.commands.outlook import PinOutlook
-    from patchseries.commands.review import PatchChange, Review
     from patchseries.workspace.move_report import MoveReport, PatchResult, PinMove
 
 _RELEASES_A_TABLE = 6
-_MOST_LINES_OF_A_NEW_PATCH = 40
 _FILES_OF_A_BIG_PATCH = 4
 
 
@@ -151,37 +149,3 @@ def _outlook_notes(pin: PinOutlook) -> Iterator[str]:
 
 def _span(some: Sequence[str], every: Sequence[str]) -> str:
     return f"{some[0]} and later" if len(some) > 1 and some == every[-len(some) :] else ", ".join(some)
-
-
-def review_lines(review: Review, as_markdown: bool) -> Iterator[str]:
-    name, quoted = (md.code, md.text) if as_markdown else (str, str)
-    bullet = "- " * as_markdown
-    if as_markdown:
-        yield from (f"### Patches since {name(review.revision)}", "")
-    for pin, old, new in review.pins:
-        yield f"{bullet}pin {name(pin)}: {name(old or 'none')} -> {name(new or 'none')}"
-    for change in review.series:
-        for kind in ("added", "dropped", "reordered"):
-            if names := getattr(change, kind):
-                yield f"{bullet}series {name(change.image)}: {kind} {', '.join(map(name, names))}"
-    for patch in review.patches:
-        yield from (
-            "",
-            f"{name(patch.patch)}: {', '.join(patch.changes)}" + quoted(f" ({patch.subject})") * bool(patch.subject),
-        )
-        details = _patch_details(patch)
-        yield from md.block(details, "diff") if as_markdown and details else (f"  {line}" for line in details)
-    if review.noise_only:
-        yield from ("", f"only line numbers or context changed in {', '.join(map(name, review.noise_only))}")
-    if not (review.pins or review.series or review.patches or review.noise_only):
-        yield f"nothing changed since {name(review.revision)}"
-
-
-def _patch_details(patch: PatchChange) -> list[str]:
-    return [
-        *([f"was {patch.renamed_from}"] if patch.renamed_from else []),
-        *(f"no longer touches {path}" for path in patch.files_left),
-        *(f"now touches {path}" for path in patch.files_entered),
-        *(patch.lines if "changed" in patch.changes else []),
-        *(abridged([line[2:] for line in patch.lines], _MOST_LINES_OF_A_NEW_PATCH) if "added" in patch.changes else []),
-    ]
