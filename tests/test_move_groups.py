@@ -56,7 +56,8 @@ def test_a_patch_that_differs_is_not_shared_on_joining(fleet):
 def test_parked_patches_are_carried_if_they_can_be(demo):
     write(demo.root / "patches/demo/hard.patch", replacing("x + 7", "x + 70"))
     write(demo.root / "series/img", "# demo/one.patch  # too slow\ndemo/two.patch\n# demo/hard.patch\n")
-    write(demo.root / "series/other", "demo/two.patch\n")
+    write(demo.root / "patches/demo/damaged.patch", "--- a/x\n+++ b/x\n@@ -1,5 +1,5 @@\n")
+    write(demo.root / "series/other", "demo/two.patch\n# demo/damaged.patch\n")
     moved = {
         "demo/__init__.py": "",
         "demo/util.py": DEMO["demo/util.py"],
@@ -68,6 +69,7 @@ def test_parked_patches_are_carried_if_they_can_be(demo):
     assert demo.read("series/img") == "# demo-img/one.patch  # too slow\ndemo-img/two.patch\n# demo-img/hard.patch\n"
     assert "+++ b/demo/steps.py" in demo.read("patches/demo-img/one.patch")
     assert demo.read("patches/demo-img/hard.patch") == replacing("x + 7", "x + 70")
+    assert "damaged.patch was not carried" in demo.run("refresh other --to demo==2.0 --quick").err
 
 
 def test_applied_upstream_drops_a_patch_from_that_version_on(project):

@@ -46,7 +46,9 @@ def test_blocks_are_listed_and_taken_one_by_one(waiting):
     assert open_lines(waiting) == [7, 38]
     assert "lines 7 to 13" in waiting.refused("resolve demo/core.py:2 --take patch")
     assert open_lines(waiting, "vendor/img/demo/core.py:9", "--take=both") == [33]
-    assert open_lines(waiting, "core.py", "--take=upstream") == []
+    assert "no open block" in waiting.refused("resolve --reason file-gone --take upstream")
+    (block,) = waiting.json("resolve core.py")["open"]
+    assert open_lines(waiting, "--reason", block["code"], "--take=upstream") == []
     assert waiting.vendored() == THEIRS.replace("* 4", "* 40").replace("3 - 1\n", "3 - 1\n    y = x + 20\n")
     waiting.run("refresh --continue", status=3)
     waiting.run("resolve --take patch")
@@ -200,6 +202,15 @@ def test_half_of_a_resolution_is_never_taken_for_the_whole(waiting):
     assert conflict["path"] == "demo/util.py"
 
 
+def test_a_line_that_was_moved_between_blocks_is_not_lost(waiting):
+    moved = THEIRS.replace("* 4", "* 40").replace("8 - 1\n", "8 - 1\n    y = x + 20\n")
+    write(waiting.root / "vendor/img/demo/core.py", moved)
+    waiting.run("refresh --continue", status=3)
+    waiting.run("refresh --abort")
+    waiting.index.publish("demo", "3.0", DEMO | {"demo/core.py": CORE.replace("x + 2", "x + 3 - 1")})
+    waiting.run("refresh --quick --to demo==3.0 --dry-run", status=3)
+
+
 def test_a_reused_resolution_is_checked(project):
     start(project, upstream=UPSTREAM | {"demo/core.py": f"SCALE = 2\n{THEIRS}"})
     project.run(MOVE, status=3)
@@ -268,8 +279,8 @@ def test_broken_references_are_listed_together_and_answered_once(project, answer
         ("broken-reference", 18),
     ]
     project.edit("self.size", "self.n", "demo/holder.py")
-    assert len(first(project.json("refresh --continue", status=3))["conflicts"]) == 1
     if answer == "mend":
+        assert len(first(project.json("refresh --continue", status=3))["conflicts"]) == 1
         project.edit("self.depth", "self.d", "demo/holder.py")
     settled = project.json("refresh --continue" + " --accept" * (answer == "accept"), status=3)
     project.run("refresh --abort")

@@ -119,12 +119,11 @@ def continue_move(
                 raise SeriesError(
                     f"{path}: {fault}", hint="mend it; a syntax error cannot be accepted", code="broken-code"
                 )
-        if accept:
-            answers.accept(name, stop.acceptable)
+        request = Request(explain, resolved=name, accepting=stop.acceptable if accept else ())
         answers.learn_resolution(patch, stop.draft, tree, changes)
         result = resolved(patch, tree, changes).patch
         state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})
-        return run_move(workspace, transaction, state, Request(explain, resolved=name), answers=answers, force=force)
+        return run_move(workspace, transaction, state, request, answers=answers, force=force)
 
 
 def skip_patch(

@@ -30,7 +30,8 @@ class MergeTool(NamedTuple):
                 variables[name] = os.path.join(scratch, f"{merged.stem}_{name}{merged.suffix}")
                 Path(variables[name]).write_bytes(data)
             command = ["sh", "-c", self.script, "sh", self.name]
-            status = subprocess.call(command, cwd=self.folder, env=os.environ | variables)
+            output = None if os.isatty(1) else 2  # what it prints must not get into our JSON
+            status = subprocess.call(command, cwd=self.folder, env=os.environ | variables, stdout=output)
         return status if self.trusts_status else 0
 
 

@@ -10,6 +10,8 @@ from patchseries.core.rebase.carry import Carried
 from patchseries.core.rebase.conflict import Conflict
 from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.trees.stack import Stack
+from patchseries.errors import SeriesError
+from patchseries.outside.repository import Repository
 from patchseries.workspace.workspace import Workspace
 
 
@@ -37,15 +39,16 @@ def carry_parked(
     for name in (
         x for x in listed.patches_and_parked if x in parked or (pin_of(x) == pin.name and x in listed.patches)
     ):
-        patch = repo.patch(name)
+        patch = readable(repo, name) or Patch(name, b"", ())
         if name not in parked:
             carried = active[name].carried.patch
             alone = _pushed(alone, patch, carried) or alone
             together = _pushed(together, patch, carried)
             continue
         old, new = next((x for x in (alone, together) if x and _pushed(x, patch, None)), (None, alone[1]))
-        if old is None:
-            conflict = Conflict((patch.paths or [""])[0], None, f"it does not apply to {pin.label} either")
+        if old is None or not patch.diffs:
+            reason = f"it does not apply to {pin.label} either" if patch.diffs else "it has no diff that can be read"
+            conflict = Conflict(patch.paths[0] if patch.diffs else f"patches/{name}", None, reason)
             step = Step(image, patch, Carried("conflict", None, {}, (), (conflict,)), alone[0].trees[pin.name], new)
         else:
             restack = Restack(decided=decided)
@@ -55,6 +58,14 @@ def carry_parked(
         if name not in seen:
             seen.add(name)
             yield step
+
+
+def readable(repo: Repository, name: str) -> Patch | None:
+    """The patch, unless it is damaged. A parked one may be, and must not stop a move."""
+    try:
+        return repo.patch(name)
+    except SeriesError:
+        return None
 
 
 def _pushed(stacks: tuple[Stack, Stack] | None, old: Patch, new: Patch | None) -> tuple[Stack, Stack] | None:

@@ -17,6 +17,7 @@ from patchseries.outside.repository import Repository
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.kinds import resolve
 from patchseries.sources.spelling import Source, parse_source
+from patchseries.workspace.move_parked import readable
 from patchseries.workspace.move_state import users_of
 from patchseries.workspace.workspace import Workspace
 
@@ -90,11 +91,11 @@ def join_pin(repo: Repository, name: str, joined: str, images: Sequence[str], st
     new_names: dict[str, str | None] = {}
     for patch in _patches_of(repo, name, images):
         own = [step for step in steps if step.patch.name == patch]
-        carried = own[0].carried.patch if own else repo.patch(patch)
-        if carried is None:
+        carried = own[0].carried.patch if own else None
+        if own and carried is None:
             new_names[patch] = None
             continue
-        data = repo.patch_bytes(patch) if carried == repo.patch(patch) else render_patch(carried)
+        data = render_patch(carried) if carried and carried != own[0].patch else repo.patch_bytes(patch)
         wanted = joined + patch.removeprefix(name)
         candidates = sorted(available, key=lambda other: other != wanted)
         if equal := next((other for other in candidates if _is_equal(repo, other, data, own)), None):
@@ -124,8 +125,13 @@ def _is_equal(repo: Repository, stored: str, data: bytes, steps: Sequence[Step])
     """Whether a stored patch has the same header as a carried one, and the same effect in each of its series."""
     if repo.patch_bytes(stored) == data:
         return True
-    other, carried = repo.patch(stored), steps[0].carried.patch if steps else None
-    if not carried or other.header.strip() != carried.header.strip() or set(other.paths) != set(carried.paths):
+    other, carried = readable(repo, stored), steps[0].carried.patch if steps else None
+    if (
+        not carried
+        or not other
+        or other.header.strip() != carried.header.strip()
+        or set(other.paths) != set(carried.paths)
+    ):
         return False
     attempts = ((step.new.attempt(other, only_once=True), step) for step in steps)
     return all(not attempt.errors and attempt.changes == step.carried.changes for attempt, step in attempts)

@@ -19,7 +19,7 @@ from patchseries.core.patch.model import Patch, pin_of, to_text
 from patchseries.core.patch.render import render_patch
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import Labels
-from patchseries.core.rebase.carry import Carried, carry_each_edit
+from patchseries.core.rebase.carry import Carried, carry
 from patchseries.core.rebase.redirects import parse_redirects
 from patchseries.core.rebase.restack import Finding, Restack, Step
 from patchseries.core.trees.stack import Stack
@@ -28,7 +28,7 @@ from patchseries.workspace.carry_memory import carry_memory
 from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.lint import remembered_faults, unmet_requirements, unparsed_warnings
 from patchseries.workspace.move_findings import platform_findings, reference_findings
-from patchseries.workspace.move_parked import carry_parked
+from patchseries.workspace.move_parked import carry_parked, readable
 from patchseries.workspace.move_pins import fork_pin, join_pin, pin_to_join, remove_if_unused
 from patchseries.workspace.move_report import FileCount, MoveReport, PatchResult, PinMove
 from patchseries.workspace.move_state import MoveState, users_of
@@ -46,6 +46,8 @@ class Request(NamedTuple):
     """The patch whose resolution has just been given."""
     reopened: str | None = None
     """The patch whose remembered answers are to be forgotten."""
+    accepting: Collection[str] = ()
+    """The findings in the resolved patch that are false alarms."""
 
 
 class Plan(ABC):
@@ -61,11 +63,12 @@ class Plan(ABC):
         self.restack = Restack(
             parse_redirects(state.moves),
             {**decided, **state.decided()},
-            carry_patch=carry_each_edit if request.explain else carry_memory(workspace).carry,
+            carry_patch=carry if request.explain else carry_memory(workspace).carry,
             find_faults=partial(remembered_faults, workspace.access.cache, follow_imports=lacks_type_checker),
             answers=answers,
             labels=self.labels,
             insisted=[request.resolved] if request.resolved else [],
+            accepting=request.accepting,
             reopened=[request.reopened] if request.reopened else [],
         )
         self.series: dict[str, list[Patch]] = {}
@@ -109,7 +112,7 @@ class Plan(ABC):
             carried.notes,
             carried.conflicts,
             files=_file_counts(carried),
-            explanation=carried.explanation if self._explain else (),
+            explanation=_explanation(step) if self._explain else (),
         )
 
     def _store(self, step: Step) -> None:
@@ -198,6 +201,10 @@ class MovePlan(Plan):
         ]
         emptied = [image for image, (before, after) in self._stacks.items() if before.applied and not after.applied]
         notes = [f"{image} has no patch left" for image in emptied if not self.restack.conflicts]
+        reused = [x.patch.name for x in shown if not self.restack.reuse_notes.isdisjoint(x.carried.notes)]
+        if reused:
+            name = shlex.quote(reused[0]) if len(reused) == 1 else "PATCH"
+            notes.append(f"earlier answers were reused; `series resolve --redo {name}` forgets them")
         return MoveReport(
             self.moves,
             self.images,
@@ -278,7 +285,8 @@ class MovePlan(Plan):
         target = self.targets.get(pin_of(name))
         if not target or target.content == self._old_pins[target.name].content or not workspace.repo.has_patch(name):
             return None
-        field = header_field(workspace.repo.patch(name).header, "Applied-Upstream") or ""
+        patch = workspace.repo.patch(name) if workspace.repo.images_using(name) else readable(workspace.repo, name)
+        field = (patch and header_field(patch.header, "Applied-Upstream")) or ""
         version = field.partition(",")[0].strip()
         try:
             if _COMMIT.fullmatch(version) or Version(public_version(target.version)) < Version(version):
@@ -297,6 +305,11 @@ class MovePlan(Plan):
 
 def _version(pin: Pin) -> str:
     return f"{pin.version} ({pin.source.partition(' @ ')[2]})" if pin.source else pin.version
+
+
+def _explanation(step: Step) -> tuple[str, ...]:
+    is_untouched = step.carried.outcome == "unchanged" and not step.carried.file_results
+    return step.carried.explanation or ("upstream did not change its files",) * is_untouched
 
 
 def _file_counts(carried: Carried) -> tuple[FileCount, ...]:

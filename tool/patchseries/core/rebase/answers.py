@@ -44,7 +44,7 @@ class _Resolution(NamedTuple):
     """A digest of the patch's changed lines. It identifies a resolution that has no blocks."""
     blocks: list[_BlockAnswer]
     other_edits: dict[str, str]
-    """By path, a diff of what was changed outside the blocks; empty where blocks were merged into one answer."""
+    """By path, a diff of what was changed outside the blocks; empty if only their answers belong together."""
 
 
 class _RedirectAnswer(NamedTuple):
@@ -169,6 +169,8 @@ class Answers:
                     learned.other_edits[path] = ""
             if filled != after:
                 learned.other_edits[path] = to_text(render_diffs([diff_file(path, filled, path, after)]))
+        for path in _files_that_traded_lines(draft, learned.blocks):
+            learned.other_edits.setdefault(path, "")
         if learned.blocks or learned.other_edits:
             self._resolutions = [learned, *(x for x in self._resolutions if _identity(x) != _identity(learned))]
 
@@ -266,6 +268,21 @@ def _answers_to_blocks(
             answers[covered[0]] = edit.lines
             are_apart &= len(covered) == 1 or not edit.lines
     return list(answers.values()), are_apart
+
+
+def _files_that_traded_lines(draft: Draft, answers: Sequence[_BlockAnswer]) -> set[str]:
+    """The files where a line that the patch adds was taken out of one block and put into another."""
+
+    def keys(lines: Iterable[bytes]) -> set[bytes]:
+        return {line.strip() for line in lines if any(map(str.isalpha, to_text(line)))}
+
+    blocks = {placed.block.key: placed.block for path in draft.files for placed in draft.blocks_in(path)}
+    lost, gained = [], []
+    for answer in answers:
+        (upstream, base, patch), kept = map(keys, blocks[answer.key]), keys(split_lines(to_bytes(answer.text)))
+        lost.append((answer.path, patch - base - kept))
+        gained.append((answer.path, kept - upstream - base - patch))
+    return {path for source, left in lost for target, came in gained if left & came for path in (source, target)}
 
 
 def _enclosing(file: File | None, placed: PlacedBlock) -> str:

@@ -59,6 +59,7 @@ class Restack:
     `decided` gives patches their final form; one that no longer applies is carried afresh, unless it is `insisted` on.
     `tests_code` looks for Python that a merge has broken. `carry_patch` and `find_faults` may remember their results.
     The remembered `answers` settle what they can, and are made to forget what would settle a `reopened` patch.
+    Findings named in `accepting` are accepted, and remembered as such, if they still stand in a patch insisted on.
     """
 
     def __init__(
@@ -73,10 +74,12 @@ class Restack:
         labels: Callable[[Patch], Labels] = lambda patch: Labels("upstream", "base", patch.name),
         insisted: Collection[str] = (),
         reopened: Collection[str] = (),
+        accepting: Collection[str] = (),
     ) -> None:
         self._redirects, self._decided, self._tests_code = redirects, dict(decided or {}), tests_code
         self._answers, self._labels, self._insisted, self._reopened = answers or Answers(), labels, insisted, reopened
         self._carry_patch, self._find_faults = carry_patch, find_faults
+        self._accepting = accepting
         self._known: dict[str, list[Step]] = {}
         self.steps: dict[str, Step] = {}
         """By patch: its first conflict, else how it was first carried."""
@@ -87,7 +90,10 @@ class Restack:
 
     @property
     def conflicts(self) -> list[Step]:
-        return [step for step in self.steps.values() if step.carried.conflicts]
+        """In the order in which to settle them: series by series, from the bottom."""
+        order = {(step.image, step.patch.name): index for index, step in enumerate(self.every_step)}
+        stopped = (step for step in self.steps.values() if step.carried.conflicts)
+        return sorted(stopped, key=lambda step: order[step.image, step.patch.name])
 
     def add(self, image: str, patches: Sequence[Patch], old: Stack, new: Stack) -> Stack:
         """`patches` apply to `old`; gives `new` with them carried onto it."""
@@ -253,6 +259,8 @@ class Restack:
         """The step as a conflict, unless every finding has been accepted."""
         notes, standing = list(step.carried.notes), list(step.findings)
         for finding in findings:
+            if step.patch.name in self._insisted:
+                self._answers.accept(step.patch.name, (name for name in finding.names if name in self._accepting))
             if finding.names and all(self._answers.is_accepted(step.patch.name, name) for name in finding.names):
                 notes += [f"you accepted this: {name}" for name in finding.names]
                 self.reuse_notes.update(notes[-len(finding.names) :])
