@@ -46,7 +46,7 @@ def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, b
         )
         written = {member_of.get(path, path): file for path, file in sorted(changes.items())} | {
             f"{info}/METADATA": File(metadata),
-            f"{info}/{RECEIPT}": File(issue_receipt(blank, changes, b"".join(lines.values()), info)[0]),
+            f"{info}/{RECEIPT}": File(issue_receipt(blank, changes, b"".join(lines.values()), info)[1]),
         }
         lines = {member: line for member, line in lines.items() if member not in written}
         lines |= {member: record_line(member, file.data) for member, file in written.items() if file}

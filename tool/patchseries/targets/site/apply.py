@@ -53,7 +53,6 @@ def apply(
         if errors:
             raise Problems(errors)
         files = write_plans(plans)
-        survey = Survey(bundle, site)
         fingerprint = survey.fingerprint()
     touched = [path for package in bundle.wanted_packages() for path in package.pristine_digests()]
     caches = caches_at_risk([*touched, *files])

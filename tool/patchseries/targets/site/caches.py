@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -15,8 +14,14 @@ class Cache(NamedTuple):
     """The environment variable that moves it."""
     package: str
     """The top folder of the package that fills it."""
-    overlooked: str
-    """A pattern for the paths in that package whose change the cache may not notice."""
+    overlooked_folders: tuple[str, ...] = ()
+    """The folders of that package where a change may go unnoticed by the cache."""
+    overlooked_endings: tuple[str, ...] = ()
+
+    def overlooks(self, path: str) -> bool:
+        top, _, inside = path.partition("/")
+        is_overlooked = inside.startswith(self.overlooked_folders) or inside.endswith(self.overlooked_endings)
+        return top == self.package and is_overlooked
 
     def warning(self, fingerprint: str) -> str:
         return (
@@ -25,21 +30,20 @@ class Cache(NamedTuple):
         )
 
 
+_KERNEL_SOURCES = (".cu", ".cuh", ".h", ".hpp", ".cc", ".cpp", ".inl", ".jinja")
 _CACHES = (
     # ninja compares file times, and a patched file's time is that of the container image's build.
-    Cache("~/.cache/flashinfer", "FLASHINFER_WORKSPACE_BASE", "flashinfer", r"jit/|data/|.*\.(?!pyi?$)\w+$"),
-    Cache("~/.cache/tvm-ffi", "TVM_FFI_CACHE_DIR", "sglang", r".*\.(cuh?|h|hpp|cc|cpp|inl)$"),
+    Cache("~/.cache/flashinfer", "FLASHINFER_WORKSPACE_BASE", "flashinfer", ("jit/", "data/"), _KERNEL_SOURCES),
+    Cache("~/.cache/tvm-ffi", "TVM_FFI_CACHE_DIR", "sglang", (), _KERNEL_SOURCES),
     # The keys of torch.compile's results cover the traced model code, but not the compiler's passes.
-    Cache("~/.cache/vllm", "VLLM_CACHE_ROOT", "vllm", r"compilation/|ir/"),
-    Cache("~/.cache/sglang", "SGLANG_CACHE_DIR", "sglang", r"srt/compilation/"),
+    Cache("~/.cache/vllm", "VLLM_CACHE_ROOT", "vllm", ("compilation/", "ir/")),
+    Cache("~/.cache/sglang", "SGLANG_CACHE_DIR", "sglang", ("srt/compilation/",)),
 )
 
 
 def caches_at_risk(paths: Collection[str]) -> list[Cache]:
     """The caches that may go on serving code compiled from other versions of these files."""
-    return [
-        cache for cache in _CACHES if any(re.match(f"{cache.package}/(?:{cache.overlooked})", path) for path in paths)
-    ]
+    return [cache for cache in _CACHES if any(map(cache.overlooks, paths))]
 
 
 def caches_filled_by(paths: Collection[str]) -> list[Cache]:

@@ -57,7 +57,7 @@ def _plan(found: Installed, layers: list[Layer], own: Layer | None) -> Plan:
             drifted = [
                 path
                 for path, digest in package.without(layer.left_out).pristine_digests().items()
-                if digest not in (digest_of(found.unpatched(path)), digest_of(read(path)))
+                if digest != found.unpatched_digest(path) and digest != digest_of(read(path))
             ]
             patches = _kept_patches(package, layer.left_out, read)
             result, errors = _play(patches, read, only_once=bool(drifted or plan.layers or not is_own))
@@ -111,7 +111,7 @@ def _result_of_lowest(found: Installed, layer: Layer) -> tuple[Changes, list[Ser
 def _twins_beneath(found: Installed, package: Package, beneath: Changes) -> list[SeriesError]:
     """A hunk with two places in the pinned file may have one left only because a lower series changed its own."""
     pinned = package.pristine_digests()
-    if beneath.keys().isdisjoint(pinned) or any(digest_of(found.unpatched(path)) != pinned[path] for path in pinned):
+    if beneath.keys().isdisjoint(pinned) or any(found.unpatched_digest(path) != pinned[path] for path in pinned):
         return []
     return _play(package.patches, found.unpatched, only_once=True)[1]
 

@@ -29,6 +29,7 @@ class Installed:
         self.receipt = None if self._receipt_bytes is None else load_receipt(self._receipt_bytes, self._receipt_path)
         self.root = install.find_root([*paths, *self._originals])
         self._read: dict[str, File | None] = {}
+        self._digests: dict[str, str | None] = {}
 
     @property
     def _originals(self) -> dict[str, Original | None]:
@@ -46,6 +47,14 @@ class Installed:
             self._read[path] = read_installed(self.root, path)
         return self._read[path]
 
+    def current_digest(self, path: str) -> str | None:
+        if path not in self._digests:
+            self._digests[path] = digest_of(self.current(path))
+        return self._digests[path]
+
+    def unpatched_digest(self, path: str) -> str | None:
+        return digest_of(self.unpatched(path)) if path in self._originals else self.current_digest(path)
+
     def unpatched(self, path: str) -> File | None:
         if path not in self._originals:
             return self.current(path)
@@ -57,11 +66,14 @@ class Installed:
         return [
             path
             for path, after in (self.receipt.after if self.receipt else {}).items()
-            if digest_of(self.current(path)) not in (after, digest_of(self.unpatched(path)))
+            if after != self.current_digest(path) != self.unpatched_digest(path)
         ]
 
     def stage(self, transaction: Transaction, layers: list[Layer], changes: Changes) -> list[str]:
-        """Make the package its unpatched self plus `changes`, with a receipt for `layers`. Gives the paths written."""
+        """Make the package its unpatched self plus `changes`, with a receipt for `layers`. Gives the paths written.
+
+        From then on this object describes the package as it is once the transaction has committed.
+        """
         wanted = {path: self.unpatched(path) for path in self._originals} | changes
         written = [path for path, file in sorted(wanted.items()) if file != self.current(path)]
         for path in written:
@@ -69,15 +81,21 @@ class Installed:
         info_name, record = os.path.basename(self.install.info), self.install.record or b""
         if self.receipt and self._receipt_bytes:  # a receipt that was only inferred has left RECORD alone
             record = record_before(self.receipt, record, info_name)
+        receipt, dumped = None, None
         if layers:
             blank = Receipt(layers, {path: self._original(path) for path in changes}, {}, [])
-            receipt, record = issue_receipt(blank, changes, record, info_name, in_record=self.root == self.install.site)
-            if receipt != self._receipt_bytes:
-                transaction.write(self._receipt_path, receipt, mode=os.stat(self.install.info).st_mode & 0o666)
-        else:
+            in_record = self.root == self.install.site
+            receipt, dumped, record = issue_receipt(blank, changes, record, info_name, in_record=in_record)
+        if dumped is None:
             transaction.delete(self._receipt_path)
+        elif dumped != self._receipt_bytes:
+            transaction.write(self._receipt_path, dumped, mode=os.stat(self.install.info).st_mode & 0o666)
         if self.install.record not in (None, record):
             transaction.write(os.path.join(self.install.info, "RECORD"), record)
+            self.install.record = record
+        self.receipt, self._receipt_bytes = receipt, dumped
+        self._read |= wanted
+        self._digests = dict(receipt.after) if receipt else {}
         return written
 
     def _original(self, path: str) -> Original | None:

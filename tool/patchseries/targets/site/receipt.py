@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from patchseries.core.formats.metadata import record_line, record_path
 from patchseries.core.patch.model import Changes, File, digest_of, sha256, split_lines, to_bytes, to_text
-from patchseries.core.trees.paths import checked_path
 from patchseries.errors import SeriesError
 from patchseries.targets.site.bundle import Package, bytes_as_text, package_from_json
 
@@ -85,6 +84,8 @@ def _content_fields(data: bytes, mode: int) -> dict[str, object]:
 
 
 def load_receipt(data: bytes, where: str) -> Receipt:
+    from patchseries.core.trees.paths import checked_path  # a pyz's first run has no receipt to read
+
     try:
         document = json.loads(data)
         if document["format"] > _FORMAT_OF_STACK:
@@ -129,8 +130,8 @@ def _content_from(saved: dict[str, Any]) -> Original:
 
 def issue_receipt(
     blank: Receipt, changes: Changes, record: bytes, info_name: str, *, in_record: bool = True
-) -> tuple[bytes, bytes]:
-    """Complete `blank` for `changes`; gives the receipt's bytes and the RECORD that lists it all.
+) -> tuple[Receipt, bytes, bytes]:
+    """Complete `blank` for `changes`. Gives the receipt, its bytes, and the RECORD that lists it all.
 
     An editable install's RECORD does not list its checkout, or uninstalling would delete it.
     """
@@ -138,10 +139,11 @@ def issue_receipt(
     newline = "\r\n" if b"\r\n" in record else "\n"
     kept, taken = _without(record, listed)
     after = {path: digest_of(file) for path, file in changes.items()}
-    receipt = dump_receipt(blank._replace(after=after, record_lines=taken))
-    files = {path: file.data for path, file in sorted(listed.items()) if file} | {f"{info_name}/{RECEIPT}": receipt}
+    receipt = blank._replace(after=after, record_lines=taken)
+    dumped = dump_receipt(receipt)
+    files = {path: file.data for path, file in sorted(listed.items()) if file} | {f"{info_name}/{RECEIPT}": dumped}
     # Ours go first, so that a last line with no newline can stay as it is.
-    return receipt, b"".join([*(record_line(path, data, newline) for path, data in files.items()), *kept])
+    return receipt, dumped, b"".join([*(record_line(path, data, newline) for path, data in files.items()), *kept])
 
 
 def record_before(receipt: Receipt, record: bytes, info_name: str) -> bytes:
@@ -155,10 +157,14 @@ def record_before(receipt: Receipt, record: bytes, info_name: str) -> bytes:
 def _without(record: bytes, paths: Collection[str]) -> tuple[list[bytes], list[tuple[int, bytes]]]:
     """RECORD's other lines; and the lines for `paths`, with where they stood."""
     lines = split_lines(record)
-    starts = (b'"', *map(to_bytes, paths))  # spares parsing thousands of lines
-    taken = [
-        (index, line) for index, line in enumerate(lines) if line.startswith(starts) and record_path(line) in paths
-    ]
+    # Searching the text spares a look at each of thousands of lines, which a pyz's time would show.
+    text, indexes = b"\n" + record, set()
+    for path in map(to_bytes, paths):
+        for start in (b"\n%s," % path, b'\n"%s",' % path.replace(b'"', b'""')):
+            at = -1
+            while (at := text.find(start, at + 1)) >= 0:
+                indexes.add(text.count(b"\n", 0, at))
+    taken = [(index, lines[index]) for index in sorted(indexes) if record_path(lines[index]) in paths]
     for index, _ in reversed(taken):
         del lines[index]
     return lines, taken

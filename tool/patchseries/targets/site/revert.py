@@ -15,7 +15,8 @@ from patchseries.targets.status import Written
 
 def revert(bundle: Bundle, site: Site, reporter: Reporter, *, force: bool = False) -> Written:
     with holding(site, reporter):
-        carrying = [found for found in Survey(bundle, site, lenient=True).packages if found.layer_of(bundle.image)]
+        survey = Survey(bundle, site, lenient=True)
+        carrying = [found for found in survey.packages if found.layer_of(bundle.image)]
         if not carrying and bundle.wanted_packages() and (status := status_of(bundle, site)).state != "pristine":
             raise SeriesError(
                 f"{bundle.image} left no receipt here, and the files are not pristine",
@@ -28,6 +29,5 @@ def revert(bundle: Bundle, site: Site, reporter: Reporter, *, force: bool = Fals
         if errors := errors + [error for _, plan in plans for error in plan.errors]:
             raise Problems(errors)
         files = write_plans(plans)
-        survey = Survey(bundle, site, lenient=True)
         caches = [cache.folder for cache in caches_at_risk(files)]
         return Written(bundle.image, survey.locations(), files, survey.fingerprint(), caches=caches)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from patchseries.core.patch.model import digest_of
 from patchseries.errors import counted
 from patchseries.outside.transaction import is_interrupted
 from patchseries.reporter import Reporter
@@ -60,7 +59,7 @@ def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple
         return "drifted", [f"{package.name} carries another series, {other.image}" for other in found.layers]
     if not layer:
         pinned = package.without(bundle.left_out).pristine_digests()
-        drifted = [path for path, digest in pinned.items() if digest_of(found.current(path)) != digest]
+        drifted = [path for path, digest in pinned.items() if found.current_digest(path) != digest]
         return "drifted" if drifted else "pristine", [f"{path} is not the pinned file" for path in drifted]
     plan = plan_with(found, found.layers, bundle, package, on_top=False)
     if plan.errors or not plan.is_recorded_in(found):

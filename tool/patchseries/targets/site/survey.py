@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from patchseries.core.formats.metadata import normalized
-from patchseries.core.patch.model import digest_of, fingerprint
+from patchseries.core.patch.model import fingerprint
 from patchseries.errors import SeriesError
 from patchseries.outside.transaction import Transaction, locked, recover
 from patchseries.reporter import Reporter
@@ -59,7 +59,7 @@ class Survey:
         owners = {path: found for found in self.packages if found.receipt for path in found.receipt.after}
         for package, found in self.targets:
             owners |= dict.fromkeys(package.without(left_out).pristine_digests(), found)
-        return fingerprint({path: digest_of(found.current(path)) for path, found in owners.items()})
+        return fingerprint({path: found.current_digest(path) for path, found in owners.items()})
 
     def applied_series(self) -> list[AppliedSeries]:
         """The lowest first."""
@@ -75,7 +75,7 @@ class Survey:
 def _read(image: str, package: Package, found: Installed) -> Installed:
     """Give a package that has no receipt, and is not pristine, the receipt that its files imply, if they imply one."""
     pinned = package.pristine_digests()
-    if not found.receipt and any(digest_of(found.current(path)) != digest for path, digest in pinned.items()):
+    if not found.receipt and any(found.current_digest(path) != digest for path, digest in pinned.items()):
         from patchseries.targets.site.recognise import inferred_receipt
 
         found.receipt = inferred_receipt(image, package, found)

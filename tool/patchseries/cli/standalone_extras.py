@@ -1,0 +1,62 @@
+"""The pyz's `--help`, `diff` and `run`, which a plain `apply` need not compile. Standard library only."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+
+from patchseries.cli.shared.install_help import HELP
+from patchseries.cli.shared.plain import PlainReporter, say, say_bytes, say_json
+from patchseries.core.patch.model import to_bytes
+from patchseries.errors import SeriesError
+from patchseries.targets.site.bundle import Bundle
+from patchseries.targets.site.caches import caches_filled_by, keyed_environment
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.survey import Survey
+
+_COMMANDS_HELP = """
+  apply             Patch them. This is the default.
+  run -- COMMAND    Patch them, then start COMMAND with its compile caches keyed by the fingerprint.
+  status            Say whether the series is applied; exit with 0 only if it is.
+  revert            Take the series off again.
+  diff              Print the edits made since `apply`, and name the other files that differ from RECORD.
+"""
+
+
+def show_help(bundle: Bundle, metavars: dict[str, str]) -> None:
+    say(f"usage: python3 {sys.argv[0]} [COMMAND] [OPTIONS]", "")
+    say(f"Patches the installed packages with the series {bundle.image}:")
+    for package in bundle.packages:
+        for patch in package.patches:
+            say(f"  {package.name} {package.version}: {patch.name}" + " (left out)" * (patch.name in bundle.left_out))
+    say(_COMMANDS_HELP)
+    say(*(f"  {option} {metavars.get(option, '')}".ljust(20) + text for option, text in HELP.items()))
+
+
+def show_diff(bundle: Bundle, site: Site, as_json: bool) -> None:
+    from patchseries.targets.site.differences import differences
+
+    found = differences(bundle, site, reporter := PlainReporter())
+    if as_json:
+        say_json(found)
+        return
+    say_bytes(to_bytes(found.diff))
+    for path, state in found.others.items():
+        reporter.note(f"not in the diff: {path} is {state}")
+    if found.others:
+        reporter.note("`series capture --site DIR` can fetch the pinned files, and saves edits to them too")
+
+
+def start(program: list[str], bundle: Bundle, site: Site) -> None:
+    """Become `program`, with cache folders that only containers of the same patched code share."""
+    survey = Survey(bundle, site)
+    keyed = keyed_environment(caches_filled_by(survey.patched_paths()), survey.fingerprint(), os.environ, site.installs)
+    for name, value in keyed.items():
+        PlainReporter().note(f"{name}={value}")
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(program[0], program, os.environ | keyed)
+    except OSError as error:
+        raise SeriesError(f"cannot start {program[0]}: {error.strerror}", hint="check the words after --") from None
