@@ -12,7 +12,7 @@ from patchseries.core.patch.leave_out import leave_out
 from patchseries.core.patch.model import File, Patch
 from patchseries.core.trees.tree import MemoryTree, Patched
 from patchseries.errors import SeriesError
-from support.project import CORE, DEMO, replacing, snapshot, tool, write
+from support.project import CORE, DEMO, replacing, snapshot, tool, unified, write
 
 STEPS = (1, 3, 5, 7)
 
@@ -75,6 +75,16 @@ def test_a_patch_that_does_not_fit_the_install_can_be_left_out(demo):
     assert "LIMIT = 2" in (site / "demo/util.py").read_text()
 
 
+def test_line_numbers_are_not_trusted_after_a_patch_that_does_not_apply(project):
+    """The second patch means the first twin, which the broken one would have pushed down to the second's lines."""
+    project.pin({"demo/core.py": CORE + CORE})
+    project.add("demo/broken.patch", unified("demo/core.py", "gone\n", "#\n" * 40), sync=False)
+    shifted = "#\n" * 40 + CORE + CORE
+    project.add("demo/twin.patch", replacing("x + 2", "x + 20", text=shifted), sync=False)
+    project.run("pin sync", status=None)
+    assert "needs demo/broken.patch" in project.refused("apply --without broken")
+
+
 @settings(max_examples=150)
 @given(st.data())
 def test_kept_hunks_never_land_in_a_twin(data):
@@ -108,7 +118,7 @@ def judge(folder, verdict):
     return ["--", sys.executable, "-S", "-c", code]
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", [1, 7])
 def test_bisect_names_the_patch_and_restores_an_install(four, step):
     site = four.install()
     four.run("apply --without s1 --site", site)

@@ -47,13 +47,17 @@ def leave_out(patches: Sequence[Patch], left_out: Collection[str], read: Read) -
     whole, reduced = _NumberedFiles(read), _NumberedFiles(read)
     missing_from: dict[str, list[str]] = {}
     """For each path, the patches so far that would have changed it."""
+    unplaced: set[str] = set()
+    """The paths where some diff did not apply, so that later line numbers say nothing."""
     kept = []
     serials = count(-1, -1)  # a file's own lines count up from 0
     for patch in patches:
         diffs = []
         for diff in patch.diffs:
             added = [[next(serials) for _ in hunk.lines] for hunk in diff.hunks]
-            places_in_whole = whole.places(diff)
+            places_in_whole = whole.places(diff, only_once=not unplaced.isdisjoint(diff.paths))
+            if places_in_whole is None:
+                unplaced.update(diff.paths)
             if patch.name in left_out:
                 for path in diff.paths:
                     missing_from.setdefault(path, []).append(patch.name)
