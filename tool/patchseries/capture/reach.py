@@ -34,7 +34,10 @@ _ESCAPES = re.compile(
 
 
 def require_out_of_reach(texts: dict[str, str], interpreter: str | None, redirector: Redirector) -> None:
-    """`texts` are the redirected scripts and the command line, by name."""
+    """Refuse a script that still names a real install, or could search for one.
+
+    `texts` are the redirected scripts and the command line, by name.
+    """
     scratch, tops = redirector.scratch, redirector.tops
     installs = _real_installs(interpreter, tops)
     for name, text in texts.items():

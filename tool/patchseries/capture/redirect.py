@@ -20,6 +20,7 @@ PLACEHOLDER = "{site}"
 
 
 def is_package(folder: Path, tops: set[str]) -> bool:
+    """Whether `folder` is a copy of one of the packages whose top folders are `tops`."""
     try:
         return folder.name in tops and (folder / "__init__.py").is_file()
     except OSError:
@@ -27,7 +28,7 @@ def is_package(folder: Path, tops: set[str]) -> bool:
 
 
 def _as_one_literal(found: re.Match[str]) -> str:
-    """`Path("/usr/lib") / "python3" / "dist-packages"`, or the same in a call of `join`."""
+    """Join a path written in pieces, as in `Path("/usr/lib") / "python3" / "dist-packages"` or a call of `join`."""
     quote, start, bracket, pieces = found.groups()
     return quote + "/".join([start, *re.findall(r"[\w.-]+", pieces)]) + quote + bracket
 
@@ -46,6 +47,8 @@ class Redirector:
         self._spellings: dict[str, set[str]] = {}
 
     def rewrite(self, text: str) -> str:
+        """A script's text, with each absolute path in it redirected."""
+
         def redirected(found: re.Match[str]) -> str:
             is_tail = _JOINED.search(text, max(found.start() - 40, 0), found.start())
             return found[0] if is_tail else self._recorded(found[0], text)
@@ -74,6 +77,7 @@ class Redirector:
         return None if str(self.scratch) in text else text
 
     def _recorded(self, path: str, script: str) -> str:
+        """The redirected path, which is also noted for `restore`."""
         redirected = self._path(path, script)
         # A `%` format must still use up the arguments that filled the part which was cut.
         cut = len(_FORMAT_FIELD.findall(path)) - len(_FORMAT_FIELD.findall(redirected))
@@ -104,11 +108,12 @@ class Redirector:
         return "\n".join(to_text(x) for file in files for x in re.findall(rb"/tmp/.*", file.read_bytes()))
 
     def _package_path(self, path: str, script: str) -> str:
+        """The path in the scratch site, if `path` leads to site-packages, a checkout or a package."""
         parts = path.split("/")
         for end, part in reversed(list(enumerate(parts))):
             if part.rstrip("}") in _SITE_NAMES:
                 closing = part[len(part.rstrip("}")) :]
-                return self._moved([*parts[:end], part.rstrip("}")], parts[end + 1 :], closing)
+                return self._into_site([*parts[:end], part.rstrip("}")], parts[end + 1 :], closing)
         for start, part in reversed(list(enumerate(parts))):
             following = parts[start + 1].rstrip("}") if parts[start + 1 :] else ""
             if part not in self.tops or parts[0] or start < 2:
@@ -116,25 +121,25 @@ class Redirector:
             if is_package(Path("/".join(parts[: start + 1])), self.tops) or (
                 following and (self.site / part / following).exists()
             ):
-                return self._moved(parts[:start], parts[start:])
+                return self._into_site(parts[:start], parts[start:])
             if following == "python":
-                return self._moved(parts[: start + 2], parts[start + 2 :])
+                return self._into_site(parts[: start + 2], parts[start + 2 :])
             if not following and not Path(path).exists() and not _HOLDS_DATA.search(path):
                 return self._checkout_or_package(parts[:start], part, script)
         if not parts[0] and any(is_package(Path(path, top), self.tops) for top in self.tops):
-            return self._moved(parts, [])
+            return self._into_site(parts, [])
         return path
 
     def _checkout_or_package(self, above: list[str], top: str, script: str) -> str:
         """`/opt/vllm` may be either; the relative paths in the script tell which."""
         if above[-1] in (top, "python"):
-            return self._moved(above, [top])
+            return self._into_site(above, [top])
         if re.search(rf"""\bpython(/|["'] *[,/] *["']){top}\b""", script):
             return str(self.site.parent)
         if re.search(rf"""(["' ]|[}}A-Z]/|["']/){top}(/\w|["'] *[,/])""", script):
-            return self._moved([*above, top], [])
-        return self._moved(above, [top])
+            return self._into_site([*above, top], [])
+        return self._into_site(above, [top])
 
-    def _moved(self, root: list[str], rest: list[str], closing: str = "") -> str:
+    def _into_site(self, root: list[str], rest: list[str], closing: str = "") -> str:
         self._originals.add("/".join(root))
         return "/".join([f"{self.site}{closing}", *rest])

@@ -34,7 +34,10 @@ class Run(NamedTuple):
 def run_script(
     command: Sequence[str], start: Path, redirector: Redirector, versions: Mapping[str, str], maps: Mapping[str, Path]
 ) -> Run:
-    """`versions` has each package's top folder. `maps` has what the script is to find at each of these paths."""
+    """Run the command in a copy of `start`.
+
+    `versions` gives each package's version by its top folder. `maps` gives what the script is to find at some paths.
+    """
     scratch = redirector.scratch
     mirror = Mirror(scratch / "mirror", redirector)
     redirector.mapped = {mount: mirror.path_of(source) for mount, source in maps.items()}

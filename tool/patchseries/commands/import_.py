@@ -107,6 +107,8 @@ def _append(
             if any(other.patches != batch.patches for _, other in adopted.values()):
                 message = "these series need different patches, and --merge settles one set at a time"
                 raise SeriesError(message, hint="import into one series at a time") from None
+            for each in batch.contained:
+                workspace.reporter.note(f"{each.reason}; it was left out")
             return merge_in(workspace, transaction, list(adopted), batch.patches, backport, options.moves)
         additions[image] = Addition(backport.target, patches)
         contained += [*batch.contained, *(Contained(f"the pin already contains {name}", True) for name in upstream)]

@@ -12,6 +12,8 @@ _ESCAPES = {byte: b"\\%c" % letter for letter, byte in _NAMED.items()}
 
 
 def unquote(name: bytes) -> str:
+    """The name as text, with any quotes and escapes undone."""
+
     def unescape(match: re.Match[bytes]) -> bytes:
         code = match[1]
         return bytes([int(code, 8) if len(code) == 3 else _NAMED.get(code[0], code[0])])
@@ -22,7 +24,7 @@ def unquote(name: bytes) -> str:
 
 
 def quote(path: str) -> bytes:
-    """Spaces are quoted too: GNU patch cannot otherwise split a `diff --git` line."""
+    """The path as git writes it. Spaces are quoted too: GNU patch cannot otherwise split a `diff --git` line."""
     name = to_bytes(path)
     escaped = re.sub(rb'[^ -~]|["\\]', lambda m: _ESCAPES.get(m[0][0], b"\\%03o" % m[0][0]), name)
     return name if escaped == name and b" " not in name else b'"%s"' % escaped
