@@ -269,3 +269,18 @@ def test_new_folders_are_as_open_as_their_parent(demo):
     (site / "demo").chmod(0o755)
     tool("sh", "-c", 'umask 077; "$0" -m patchseries apply --site "$1"', sys.executable, site, cwd=demo.root)
     assert [(site / "demo" / name).stat().st_mode & 0o777 for name in ("extra", "extra/new.py")] == [0o755, 0o644]
+
+
+def test_a_series_that_gained_the_live_edits_applies_over_them(demo):
+    site, fresh = demo.install(), demo.install(name="fresh")
+    pristine = snapshot(site)
+    demo.run("apply --site", site)
+    write(site / "demo/core.py", PATCHED + "DEBUG = 1\n")
+    write(site / "demo/__init__.py", "DEBUG = 2\n")
+    write(site / "demo/probe.py", "DEBUG = 3\n")
+    demo.run("capture --into img --name live --site", site)
+    for target in (site, fresh):
+        demo.run("apply --site", target)
+    assert snapshot(site) == snapshot(fresh)
+    demo.run("revert --site", site)
+    assert snapshot(site) == pristine

@@ -36,22 +36,23 @@ def apply(
         replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
         leaving = {bundle.image, *replaced}
         plans = [(x, plan_without(x, leaving)) for x in survey.others if any(map(x.layer_of, leaving))]
-        errors = [] if force else edit_errors([found for found, _ in plans] + [found for _, found in survey.targets])
-        errors += [error for _, plan in plans for error in plan.errors]
+        errors = [error for _, plan in plans for error in plan.errors]
         for package, found in survey.targets:
             kept = package.without(bundle.left_out)
             site.require_unshadowed(found.install, found.root, list(kept.pristine_digests()))
             others = [layer for layer in found.layers if layer.image not in replaced]
             if others and not on_top and not found.layer_of(bundle.image):
                 raise _occupied(bundle.image, others[0].image)
+            _adopt_patched_files(kept, found)
             plan = plan_with(found, others, bundle, package, on_top=on_top)
             if on_top:
                 _require_own_name(bundle.image, found, plan)
             errors += [] if allow_prebuilt else prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
             errors += _refusals(package, found, plan, reporter, allow_drift)
             plans.append((found, plan))
-        if errors:
-            raise Problems(errors)
+        lost = [] if force else [error for found, plan in plans for error in edit_errors([found], plan.changes)]
+        if lost or errors:
+            raise Problems(lost + errors)
         files = write_plans(plans)
         fingerprint = survey.fingerprint()
     touched = [path for package in bundle.wanted_packages() for path in package.pristine_digests()]
@@ -60,6 +61,16 @@ def apply(
         reporter.warn(cache.warning(fingerprint))
     folders = [cache.folder for cache in caches]
     return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
+
+
+def _adopt_patched_files(package: Package, found: Installed) -> None:
+    """A file that the receipt does not list is no drift if it is just what the series makes of the pinned one."""
+    if found.receipt:
+        listed, pinned = found.receipt.before, package.pristine_digests()
+        if any(path not in listed and found.current_digest(path) != digest for path, digest in pinned.items()):
+            from patchseries.targets.site.recognise import inferred_originals
+
+            found.inferred_originals = inferred_originals(package, found, listed)
 
 
 def _occupied(image: str, other: str) -> SeriesError:

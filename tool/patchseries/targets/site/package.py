@@ -27,13 +27,15 @@ class Installed:
         self._receipt_path = os.path.join(install.info, RECEIPT)
         self._receipt_bytes = read_file(self._receipt_path)
         self.receipt = None if self._receipt_bytes is None else load_receipt(self._receipt_bytes, self._receipt_path)
+        self.inferred_originals: dict[str, Original | None] = {}
+        """What files outside the receipt were before, if they were found to hold the series' result already."""
         self.root = install.find_root([*paths, *self._originals])
         self._read: dict[str, File | None] = {}
         self._digests: dict[str, str | None] = {}
 
     @property
     def _originals(self) -> dict[str, Original | None]:
-        return self.receipt.before if self.receipt else {}
+        return self.inferred_originals | (self.receipt.before if self.receipt else {})
 
     @property
     def layers(self) -> list[Layer]:
@@ -93,7 +95,7 @@ class Installed:
         if self.install.record not in (None, record):
             transaction.write(os.path.join(self.install.info, "RECORD"), record)
             self.install.record = record
-        self.receipt, self._receipt_bytes = receipt, dumped
+        self.receipt, self._receipt_bytes, self.inferred_originals = receipt, dumped, {}
         self._read |= wanted
         self._digests = dict(receipt.after) if receipt else {}
         return written

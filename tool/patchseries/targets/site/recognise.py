@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Collection
 
 from patchseries.core.formats.metadata import record_hashes
 from patchseries.core.patch.apply import attempt_patch
@@ -38,6 +39,16 @@ def inferred_receipt(image: str, package: Package, found: Installed) -> Receipt 
     left_out = [patch.name for patch in package.patches if patch.name not in whole]
     before = {path: _with_mode(originals[path], os.path.join(found.root, path)) for path in after}
     return Receipt([Layer(image, whole, False, left_out)], before, after, [])
+
+
+def inferred_originals(package: Package, found: Installed, listed: Collection[str]) -> dict[str, Original | None]:
+    """The originals of files that are patched but not `listed` in the receipt, as after capturing a live edit."""
+    patches = [
+        patch._replace(diffs=tuple(diff for diff in patch.diffs if not any(path in listed for path in diff.paths)))
+        for patch in package.patches
+    ]
+    receipt = inferred_receipt("", package._replace(patches=patches), found)
+    return receipt.before if receipt else {}
 
 
 def _has_hash(file: File | None, algorithm: str, digest: str) -> bool:

@@ -23,7 +23,7 @@ class RestorePoint:
             survey = Survey(bundle, site)
             if errors := edit_errors(survey.packages):
                 for error in errors:
-                    error.hints = ["save them with `series capture`, or discard them with `series apply --force`"]
+                    error.hints = ["save them with `series capture --site DIR`, or discard them with `apply --force`"]
                 raise Problems(errors)
             paths = [(found.root, path) for package, found in survey.targets for path in package.pristine_digests()]
             for found in survey.packages:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from patchseries.core.formats.metadata import normalized
-from patchseries.core.patch.model import fingerprint
+from patchseries.core.patch.model import Changes, fingerprint
 from patchseries.errors import SeriesError
 from patchseries.outside.transaction import Transaction, locked, recover
 from patchseries.reporter import Reporter
@@ -93,16 +93,18 @@ def holding(site: Site, reporter: Reporter, *, writing: bool = True) -> Iterator
         yield
 
 
-def edit_errors(packages: list[Installed]) -> list[SeriesError]:
+def edit_errors(packages: list[Installed], planned: Changes | None = None) -> list[SeriesError]:
+    """For edits that writing would lose. An edit that the `planned` files have too is not lost."""
+    planned = planned or {}
     return [
         SeriesError(
             f"files in {found.root} were changed after the series was applied",
             details=edited,
-            hint="copy out what you want to keep, then pass --force to overwrite them",
+            hint="save them as a patch with `series capture --site DIR`, or pass --force to overwrite them",
             code="unsaved-edits",
         )
         for found in packages
-        if (edited := found.edited())
+        if (edited := [x for x in found.edited() if x not in planned or planned[x] != found.current(x)])
     ]
 
 
