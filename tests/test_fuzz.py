@@ -10,7 +10,7 @@ from patchseries.core.adopt.foreign import Foreign, adopt
 from patchseries.core.formats.pins import parse_pins
 from patchseries.core.formats.pins_edit import with_pins
 from patchseries.core.formats.series_file import SeriesFile
-from patchseries.core.patch.model import File
+from patchseries.core.patch.model import File, Patch
 from patchseries.core.patch.parse import parse_patch
 from patchseries.core.patch.render import render_patch
 from patchseries.core.trees.tree import MemoryTree, Patched
@@ -85,7 +85,7 @@ def test_a_foreign_patch(data, reverse):
     except SeriesError as error:
         clear(error)
     else:
-        patch = parse_patch("demo/x.patch", adopted.header)._replace(diffs=adopted.diffs["demo"])
+        patch = Patch("demo/x.patch", adopted.header, adopted.diffs["demo"])
         assert TREE.apply(parse_patch(patch.name, render_patch(patch))).changes
 
 

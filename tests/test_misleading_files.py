@@ -133,3 +133,11 @@ def test_new_folders_in_a_site_get_their_parents_mode(demo):
     demo.run("apply --site", site)
     assert [(site / path).stat().st_mode & 0o777 for path in ("demo/a", "demo/a/b")] == [0o771, 0o771]
     assert "demo/a/b/c.py" in snapshot(site)
+
+
+def test_edits_may_undo_all_of_a_patch_whose_header_is_free_text(demo):
+    demo.add("demo/three.patch", "Eighty\n\n" + DIFF.decode())
+    demo.run("apply")
+    demo.edit("* 80", "* 8")
+    assert "has no diff" in demo.run("refresh").err
+    assert demo.read("patches/demo/three.patch") == "Subject: Eighty\n\n"

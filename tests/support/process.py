@@ -71,6 +71,7 @@ def _child(arguments, folder, env, scratch, fault, user):
 def _import_everything():
     """The interpreter may live where another user cannot read."""
     import concurrent.futures.thread  # noqa: F401
+    import configparser  # noqa: F401
     import encodings.ascii
     import encodings.utf_8_sig  # noqa: F401
     import importlib

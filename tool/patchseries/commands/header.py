@@ -8,7 +8,7 @@ from typing import NamedTuple
 from patchseries.core.patch.model import to_bytes, to_text
 from patchseries.core.patch.parse import check_header
 from patchseries.core.patch.render import join_header
-from patchseries.core.patch.unreadable import is_plain_header
+from patchseries.core.patch.unreadable import header_without_diff
 from patchseries.errors import SeriesError
 from patchseries.workspace.move_view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
@@ -47,7 +47,6 @@ def set_header(
         new = to_bytes(text).removeprefix(BOM_UTF8)
         new = join_header(old.header, new) if append else new
         check_header(new, name)
-        if not old.diffs and not is_plain_header(new):
-            new = b"Subject: " + new.lstrip()  # or the patch would pass for a diff that cannot be read
+        new = new if old.diffs else header_without_diff(new)
         repo.write_patch(name, join_header(new, repo.patch_bytes(name)[len(old.header) :]))
         return PatchHeader(name, to_text(repo.patch(name).header))

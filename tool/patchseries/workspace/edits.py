@@ -6,6 +6,7 @@ from shlex import quote
 
 from patchseries.core.patch.diff import diff_changes, exact_renames, renames_in
 from patchseries.core.patch.model import Changes, Patch
+from patchseries.core.patch.unreadable import header_without_diff
 from patchseries.core.trees.paths import checked_path, is_metadata
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
@@ -49,6 +50,8 @@ def fold_edits(patch: Patch, below: Patched, edited: Patched, edits: Changes) ->
             kept[each[:2]] = each
     order = {path: index for index, path in enumerate(patch.paths)}
     diffs = [kept.get(each[:2], each) for each in diff_changes(below.get, changes, renames)]
+    if not diffs:
+        return Patch(patch.name, header_without_diff(patch.header), ())
     return patch._replace(diffs=tuple(sorted(diffs, key=lambda each: order.get(each.paths[0], len(order)))))
 
 

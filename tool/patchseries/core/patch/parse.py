@@ -20,7 +20,6 @@ _USE_IMPORT = "`series import` converts diffs of other forms"
 def parse_patch(name: str, data: bytes) -> Patch:
     refuse_conflict_markers(data, name, "take one side, as with `git checkout --ours`, and redo the other's edits")
     header, sections, text_after = read_sections(data, name)
-    refuse_unreadable(header, name)
     check_header(header, name)
     if not sections:
         require_plain_header(header, name)
@@ -36,6 +35,8 @@ def parse_patch(name: str, data: bytes) -> Patch:
 
 
 def check_header(header: bytes, name: str) -> None:
+    """Refuse a header that hides a diff, or part of one."""
+    refuse_unreadable(header, name)
     if found := DIFF_IN_TEXT.search(header):
         line_number = header.count(b"\n", 0, found.start()) + 1
         raise SeriesError(

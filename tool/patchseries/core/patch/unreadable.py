@@ -31,14 +31,15 @@ def refuse_unreadable(text: bytes, name: str) -> None:
 def require_plain_header(data: bytes, name: str) -> None:
     """A patch with no diff yet may hold a header, and nothing else."""
     _refuse_signs(data, name, _SIGNS_WITHOUT_DIFF)
-    if not is_plain_header(data):
+    if header_without_diff(data) != data:
         hint = f"{_REMAKE}; if it is only a description so far, begin it with `Subject: `"
         raise SeriesError(f"{name} has content, but no readable diff", hint=hint, code="unreadable-patch")
 
 
-def is_plain_header(text: bytes) -> bool:
-    """Whether `text` is blank, or has one of the fields that a description goes with."""
-    return bool(_HEADER_START.search(text.removeprefix(BOM_UTF8)))
+def header_without_diff(header: bytes) -> bytes:
+    """`header` as a patch with no diff must have it: free text becomes the subject, or it would be refused."""
+    text = header.removeprefix(BOM_UTF8)
+    return header if _HEADER_START.search(text) else b"Subject: " + text.lstrip()
 
 
 def _refuse_signs(text: bytes, name: str, signs: tuple[tuple[bytes, str, str], ...]) -> None:
