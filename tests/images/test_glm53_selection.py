@@ -14,13 +14,14 @@ BATCHES = {
     "decode": Batch(*map(Request, (1, 2, 3, 2047, 2048, 2049, 5003, 100_002))),
     "prefill": Batch(Request(3, rows=3), Request(2053, rows=7)),
 }
+SHORT_BESIDE_LONG = Batch(Request(2), Request(5003))
 SM120_ROPE = {"glm53-sm120": 0, "glm53-nope-pad": ROPE}  # the second pads the layer above the backend
 NO_KERNEL = "has no decode kernel for this shape: .* topk=2176"
 
 
 @functools.cache
-def table_of(tree, name):
-    return select(vllm_on(GB10, tree), BATCHES[name])
+def table_of(tree, batch):
+    return select(vllm_on(GB10, tree), batch)
 
 
 def assert_selection_is_read(batch, table, read, capacity=None):
@@ -39,7 +40,7 @@ def assert_selection_is_read(batch, table, read, capacity=None):
 @pytest.mark.parametrize("name", BATCHES)
 @pytest.mark.parametrize("image", ["glm53-sm90", *SM120_ROPE])
 def test_the_keys_read_are_the_keys_selected(patched, flashinfer, image, name):
-    vllm, batch, table = vllm_on(GB10, patched, flashinfer), BATCHES[name], table_of(patched, name)
+    vllm, batch, table = vllm_on(GB10, patched, flashinfer), BATCHES[name], table_of(patched, BATCHES[name])
     if image == "glm53-sm90":
         assert_selection_is_read(batch, table, run_sm90(vllm, batch, table, "fp8").read)
     else:
@@ -56,9 +57,8 @@ def test_the_sm90_builder_plans_the_tail_on_hopper_too(tree):
 
 @fails_unpatched(ValueError, NO_KERNEL)
 @pytest.mark.parametrize("path", SM120_PATHS)
-@pytest.mark.parametrize("image", SM120_ROPE)
+@pytest.mark.parametrize("image", ["glm53-nope-pad"])  # glm53-sm120 shares the patch
 def test_every_path_to_the_sm120_kernel_keeps_the_tail(tree, flashinfer, path):
-    batch = Batch(Request(2), Request(5003))
-    table = select(vllm_on(GB10, tree), batch)
+    batch, table = SHORT_BESIDE_LONG, table_of(tree, SHORT_BESIDE_LONG)
     run = run_sm120(vllm_on(GB10, tree, flashinfer), batch, table, ROPE, path)
     assert_selection_is_read(batch, table, run.read, TOPK)

@@ -9,10 +9,14 @@ import pytest
 from support.project import Project
 
 _COMMANDS = {"patched": "apply", "pristine": "push 0"}
+# A pristine tree depends on the pins alone, so it serves every series whose pins it has.
+_SHARED_PRISTINE = {"glm53-sm120": "glm53-sm90", "glm53-nope-pad": "glm53-sm90", "qwen38-qsa": "dsv4-prefill-tp"}
 
 
 def vendored(downloads, image, state):
     """The patched or the pristine tree of a series. It is made once, for all of xdist's workers."""
+    if state == "pristine":
+        image = _SHARED_PRISTINE.get(image, image)
     root = downloads / "images" / image / state
     project = Project(root, os.environ | {"SERIES_CACHE_DIR": str(downloads / "cache")})
     with root.with_suffix(".lock").open("w") as lock:

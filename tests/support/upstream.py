@@ -108,6 +108,13 @@ def _globals_of_kernels(statement):
             yield from (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
 
 
+@functools.cache
+def _compiled(statement, path):
+    """A statement's code, and the names that its Triton kernels use."""
+    code = compile(ast.Module([statement], []), path, "exec", __future__.annotations.compiler_flag)
+    return code, set(_globals_of_kernels(statement))
+
+
 class _Builtins(dict):
     """Python looks here for a global that is not yet defined, which is the moment to define it."""
 
@@ -166,13 +173,13 @@ class _Module:
         if statement in self._started:
             return
         self._started.add(statement)
-        code = compile(ast.Module([statement], []), self._path, "exec", __future__.annotations.compiler_flag)
+        code, kernel_globals = _compiled(statement, self._path)
         try:
             exec(code, self._globals)
         except BaseException:
             self._started.remove(statement)
             raise
-        for name in _globals_of_kernels(statement):
+        for name in kernel_globals:
             self._define(name)
 
     def _import(self, name, globals=None, locals=None, fromlist=(), level=0):
