@@ -178,8 +178,8 @@ class Workspace:
                 own[-1].details += self.affected_images(name)
                 if not own[-1].hints:
                     own[-1].hints.append(
-                        f"in an image where it fails, `series push -f {shlex.quote(name)}` applies the hunks that "
-                        "match; make the other changes by hand, then run `series refresh`"
+                        f"`series pop -a -s {image}`, then `series push -f -s {image} {shlex.quote(name)}`, applies "
+                        f"the hunks that match; make the other changes by hand, and run `series refresh {image}`"
                     )
             raise Problems([error for own in failures.values() for error in own])
         return stack
