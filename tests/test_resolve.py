@@ -133,6 +133,15 @@ def test_a_merge_tool_gets_the_variables_of_git(waiting, tmp_path):
     assert [*versions, waiting.vendored()] == [CORE.replace("* 4", "* 40"), THEIRS.replace("* 4", "* 40"), OURS]
 
 
+def test_a_tool_that_git_knows_is_run_as_git_runs_it(waiting, tmp_path):
+    write(tmp_path / "opendiff", '#!/bin/sh\ntest "$3" = -ancestor && cp "$2" "$6"\n')
+    (tmp_path / "opendiff").chmod(0o755)
+    tool("git", "init", "-q", cwd=waiting.root)
+    tool("git", "config", "mergetool.opendiff.path", tmp_path / "opendiff", cwd=waiting.root)
+    waiting.run("resolve --tool opendiff")
+    assert waiting.vendored() == OURS
+
+
 def test_one_key_settles_a_block_on_a_terminal(waiting):
     assert "terminal" in waiting.refused("resolve -i", status=2)
     ours, theirs = pty.openpty()

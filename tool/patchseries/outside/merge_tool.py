@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +12,8 @@ from typing import NamedTuple
 
 from patchseries.errors import SeriesError, UsageError
 
-_RUN_BY_GIT = 'TOOL_MODE=merge; . "$(git --exec-path)/git-mergetool--lib"; run_merge_tool "$1" true'
+_VARIABLE = re.compile(r"\$\{?(MERGED|LOCAL|BASE|REMOTE)\b")
+_RUN_BY_GIT = 'TOOL_MODE=merge; . "$(git --exec-path)/git-mergetool--lib"; setup_tool "$1" && run_merge_tool "$1" true'
 _KNOWN_TO_GIT = 'TOOL_MODE=merge; . "$(git --exec-path)/git-mergetool--lib"; setup_tool "$1" && can_merge'
 
 
@@ -38,7 +40,7 @@ class MergeTool(NamedTuple):
 def find_merge_tool(command: str, folder: Path) -> MergeTool:
     """The tool that git's settings in `folder` give this name, else `command` as a line for the shell.
 
-    An empty `command` means git's `merge.tool`. A line that uses no variable gets the file as its last argument.
+    An empty `command` means git's `merge.tool`. A line that names none of the files gets the file as its last argument.
     """
     name = command.strip() or _git_setting(folder, "merge.tool")
     if not name:
@@ -60,7 +62,7 @@ def find_merge_tool(command: str, folder: Path) -> MergeTool:
             hint="`git mergetool --tool-help` lists git's tools",
             code="merge-tool-failed",
         )
-    return MergeTool(name, name if "$" in name else f'{name} "$MERGED"', True, folder)
+    return MergeTool(name, name if _VARIABLE.search(name) else f'{name} "$MERGED"', True, folder)
 
 
 def _git_setting(folder: Path, *arguments: str) -> str:

@@ -181,7 +181,10 @@ class MovePlan(Plan):
 
     def labels(self, patch: Patch) -> Labels:
         old = self._old_pins.get(patch.pin) or self._workspace.repo.pin(patch.pin)
-        return Labels(self.targets.get(patch.pin, old).label, old.label, patch.name)
+        new = self.targets.get(patch.pin, old)
+        if new.label == old.label:  # as with two commits or folders
+            return Labels(f"{new.label}, new", f"{old.label}, old", patch.name)
+        return Labels(new.label, old.label, patch.name)
 
     def report(self) -> MoveReport:
         """Ask before `stage`, and pass the result through `staged` afterwards."""
