@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,25 +9,17 @@ from typing import NamedTuple, get_args
 
 from patchseries.core.patch.model import File, to_text
 from patchseries.core.rebase.blocks import Labels, PlacedBlock, Side, replace_blocks
-from patchseries.core.rebase.conflict import ReasonCode
 from patchseries.core.rebase.redirects import parse_redirects
-from patchseries.errors import SeriesError, UsageError, abridged, unknown
+from patchseries.errors import SeriesError, UsageError, unknown
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.move_plan import Request
 from patchseries.workspace.move_report import MoveReport, OpenConflict
 from patchseries.workspace.move_run import run_move
+from patchseries.workspace.move_selection import Selection, Wanted, select_blocks
 from patchseries.workspace.move_state import ANSWERS, Stop, load_answers, load_state
 from patchseries.workspace.move_stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
 from patchseries.workspace.workspace import Workspace
-
-_Selection = dict[str, tuple[File, list[PlacedBlock], bool]]
-"""By path: the file, the blocks that were asked for, and whether those are all that it has."""
-
-
-class _Wanted(NamedTuple):
-    places: Sequence[str]
-    reasons: Sequence[str]
 
 
 class Resolution(NamedTuple):
@@ -83,13 +74,13 @@ def resolve(
         raise UsageError(f"--take {take} names no side", hint="take upstream, patch or both")
     if take and tool is not None:
         raise UsageError("--take and --tool do not go together", hint="give one of them")
-    wanted = _Wanted(places, reasons)
+    wanted = Wanted(places, reasons)
     settled: list[OpenConflict] = []
     if take:
         with workspace.writing(during_move=True, once=("resolve", places, take)) as transaction:
             state, stop = waiting_stop(workspace)
             folder = VendorFolder(workspace.root, state.waits_at[0])
-            chosen = _select(workspace, folder, stop, wanted)
+            chosen = select_blocks(workspace, folder, stop, wanted)
             for path, (file, blocks, is_all) in chosen.items():
                 _take(transaction, folder, stop, path, file, blocks, take, is_all)
                 settled += describe_blocks(stop, path, blocks)
@@ -102,7 +93,7 @@ def resolve(
         folder = VendorFolder(workspace.root, state.waits_at[0])
         still_open = open_conflicts(workspace, folder.image, stop)
         if any(wanted) and not take and tool is None:
-            chosen = _select(workspace, folder, stop, wanted)
+            chosen = select_blocks(workspace, folder, stop, wanted)
             still_open = [
                 each for path, (_, blocks, _) in chosen.items() for each in describe_blocks(stop, path, blocks)
             ]
@@ -115,7 +106,7 @@ def block_texts(workspace: Workspace, places: Sequence[str] = (), *, reasons: Se
         state, stop = waiting_stop(workspace)
         texts = []
         folder = VendorFolder(workspace.root, state.waits_at[0])
-        for path, (file, blocks, _) in _select(workspace, folder, stop, _Wanted(places, reasons)).items():
+        for path, (file, blocks, _) in select_blocks(workspace, folder, stop, Wanted(places, reasons)).items():
             lines = to_text(file.data).replace("\r\n", "\n").split("\n")
             for conflict, (block, start, end) in zip(describe_blocks(stop, path, blocks), blocks, strict=True):
                 upstream, base, patch = ([to_text(line).rstrip("\r\n") for line in side] for side in block)
@@ -180,49 +171,7 @@ def _patch_named(typed: str, names: Sequence[str], kind: str) -> str:
     raise unknown(kind, typed, {name.removeprefix("/") for name in names}, hint="there is nothing to redo")
 
 
-def _select(workspace: Workspace, folder: VendorFolder, stop: Stop, wanted: _Wanted) -> _Selection:
-    places, reasons = wanted
-    for reason in set(reasons).difference(get_args(ReasonCode)):
-        raise UsageError(f"--reason {reason} is no reason code", hint=f"choose from {', '.join(get_args(ReasonCode))}")
-    files = open_blocks(workspace, folder.image, stop)
-    chosen: dict[str, set[int]] = {} if places else {path: {x.start for x in files[path][1]} for path in files}
-    for place in places:
-        typed, _, number = place.rpartition(":")
-        typed, line = (typed, int(number)) if typed and number.isdecimal() else (place, None)
-        paths = _paths_named(workspace, folder, typed, list(files))
-        if not paths:
-            raise SeriesError(
-                f"{typed} has no open conflict block",
-                details=abridged([f"{path} has" for path in files]) if files else [],
-                hint="`series resolve` lists what is open",
-                code="no-such-conflict",
-            )
-        for path in paths:
-            blocks = files[path][1]
-            starts = {placed.start for placed in blocks if line is None or placed.start < line <= placed.end}
-            if not starts:
-                raise SeriesError(
-                    f"no conflict block is at line {line} of {folder.label}/{path}",
-                    details=[f"one is at lines {placed.start + 1} to {placed.end}" for placed in blocks],
-                    hint="give a line of the file as it is now; settling a block shifts those below it",
-                    code="no-such-conflict",
-                )
-            chosen.setdefault(path, set()).update(starts)
-    selection: _Selection = {}
-    for path, (file, blocks) in files.items():
-        pairs = zip(blocks, describe_blocks(stop, path, blocks), strict=True)
-        if own := [x for x, why in pairs if x.start in chosen.get(path, ()) and (not reasons or why.code in reasons)]:
-            selection[path] = file, own, len(own) == len(blocks)
-    if reasons and not selection:
-        raise SeriesError(
-            f"no open block {'there ' * bool(places)}has the reason {' or '.join(reasons)}",
-            hint="`series resolve` lists what is open",
-            code="no-such-conflict",
-        )
-    return selection
-
-
-def _warn_of_repeats(workspace: Workspace, stop: Stop, chosen: _Selection) -> None:
+def _warn_of_repeats(workspace: Workspace, stop: Stop, chosen: Selection) -> None:
     """The blocks of a change that has several places are most often alternatives."""
     places: dict[tuple[str, int | None], list[str]] = {}
     for path, (_, blocks, _) in chosen.items():
@@ -232,18 +181,6 @@ def _warn_of_repeats(workspace: Workspace, stop: Stop, chosen: _Selection) -> No
     for (path, line), own in places.items():
         if len(own) > 1:
             workspace.reporter.warn(f"the change at {path}:{line} is now made in several places: {', '.join(own)}")
-
-
-def _paths_named(workspace: Workspace, folder: VendorFolder, typed: str, paths: Sequence[str]) -> list[str]:
-    """A file or folder, relative to the current folder or to the tree's top; else the one file whose path ends so."""
-    for start in (workspace.start, Path(folder.path)):
-        wanted = os.path.relpath(start / typed, folder.path)
-        if found := [path for path in paths if wanted == "." or f"{path}/".startswith(f"{wanted}/")]:
-            return found
-    found = [path for path in paths if path.endswith(f"/{typed}")]
-    if len(found) > 1:
-        raise UsageError(f"{typed} could be {' or '.join(found)}", hint="give more of the path")
-    return found
 
 
 def _take(
@@ -274,14 +211,14 @@ def _take(
         transaction.delete(f"{folder.path}/{path}", keep=folder.path)
 
 
-def _run_tool(workspace: Workspace, wanted: _Wanted, command: str) -> list[OpenConflict]:
+def _run_tool(workspace: Workspace, wanted: Wanted, command: str) -> list[OpenConflict]:
     """The tool runs outside the repository's lock, since a person may take long over it, or call `series` from it."""
     from patchseries.outside.merge_tool import find_merge_tool
 
     with workspace.reading():
         state, stop = waiting_stop(workspace)
         folder = VendorFolder(workspace.root, state.waits_at[0])
-        chosen = _select(workspace, folder, stop, wanted)
+        chosen = select_blocks(workspace, folder, stop, wanted)
     tool = find_merge_tool(command, workspace.start)
     settled = []
     for path, (_, blocks, _) in chosen.items():

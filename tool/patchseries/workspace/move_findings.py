@@ -8,7 +8,8 @@ from patchseries.core.formats.pins import Pin
 from patchseries.core.patch.align import align
 from patchseries.core.patch.model import split_lines
 from patchseries.core.rebase.conflict import Conflict, Location
-from patchseries.core.rebase.restack import Finding, Restack, Step
+from patchseries.core.rebase.findings import Finding
+from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.rebase.soundness import faults_in
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import SeriesError

@@ -20,8 +20,9 @@ from patchseries.core.patch.render import render_patch
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import Labels
 from patchseries.core.rebase.carry import Carried, carry
+from patchseries.core.rebase.findings import Finding
 from patchseries.core.rebase.redirects import parse_redirects
-from patchseries.core.rebase.restack import Finding, Restack, Step
+from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import Problems, SeriesError
 from patchseries.workspace.carry_memory import carry_memory

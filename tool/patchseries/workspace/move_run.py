@@ -172,7 +172,8 @@ def _require_resolution_stands(plan: Plan, state: MoveState, resolved: str | Non
     if faults := [conflict for conflict in conflicts if conflict.code != "broken-reference"]:
         hints = {
             "platform-differs": "run the same `series refresh --to` with --platform OS/ARCH",
-            "shared-patch": f"mend it in vendor/{state.waits_at[0]} so that it suits each image; or --abort",
+            "shared-patch": f"mend it in vendor/{state.waits_at[0]} so that it suits each image; or --abort, and "
+            + ("give each image a patch of its own" if state.merge else "move the images one by one"),
         }
         raise SeriesError(
             f"the resolution of {resolved} cannot be taken: {faults[0].reason}",

@@ -11,27 +11,16 @@ from patchseries.core.patch.model import Changes, Patch
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import Labels
 from patchseries.core.rebase.carry import Carried, carry, carry_each_edit
-from patchseries.core.rebase.conflict import Conflict, Location
+from patchseries.core.rebase.conflict import Conflict
+from patchseries.core.rebase.findings import FindFaults, Finding, faults_by_step
 from patchseries.core.rebase.markers import Draft, draft_of
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.soundness import faults_in
-from patchseries.core.syntax.lint import Fault
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import counted
 
 CarryPatch = Callable[[Patch, Patched, Patched, Sequence[Redirect]], Carried]
-FindFaults = Callable[[Patched, str, str], list[Fault]]
-
-
-class Finding(NamedTuple):
-    """Something that a check found wrong with a patch that merged."""
-
-    conflict: Conflict
-    names: tuple[str, ...]
-    """What `--accept` remembers of it, free of line numbers. Empty if it cannot be accepted."""
-    is_marked: bool = False
-    """Whether the edit that brings it in is shown between markers."""
 
 
 class Step(NamedTuple):
@@ -100,7 +89,7 @@ class Restack:
         stopped: dict[str, Step] = {}
         while True:
             steps, before, after = self._carry_all(image, patches, old, new, stopped)
-            faults = _faults_by_step(steps, before, new, after, self._find_faults) if self._tests_code else ()
+            faults = faults_by_step(steps, before, new, after, self._find_faults) if self._tests_code else ()
             for index, findings in faults:
                 step = steps[index] = self._checked(steps[index], findings)
                 # A faulty resolution stays in, so that the later checks list all that is wrong with it at once.
@@ -189,10 +178,11 @@ class Restack:
             return own
         if _changes_of(earlier.carried, step) == own.carried.changes:
             return own._replace(carried=own.carried._replace(patch=earlier.carried.patch))
-        return self._unshareable(step, f"it needs one form in {earlier.image} and another in {step.image}")
+        reason = f"it needs one form in {earlier.image} and another in {step.image}; move one of these images alone"
+        return self._unshareable(step, reason)
 
     def _unshareable(self, step: Step, reason: str) -> Step:
-        conflict = Conflict(step.patch.paths[0], None, f"{reason}; move one of these images alone", code="shared-patch")
+        conflict = Conflict(step.patch.paths[0], None, reason, code="shared-patch")
         return step._replace(carried=_stopped(self._merge(step.patch, step.old, step.new), [conflict]))
 
     def _carried(self, step: Step) -> Step:
@@ -314,49 +304,3 @@ def _with_knock_on_notes(steps: list[Step]) -> Iterator[Step]:
         yield step._replace(carried=carried._replace(notes=(*carried.notes, *notes))) if causes else step
         if carried.conflicts:
             left_out |= {(patch.pin, path): patch.name for path in patch.paths}
-
-
-def _faults_by_step(
-    steps: list[Step], before: Stack, start: Stack, after: Stack, find_faults: FindFaults
-) -> Iterator[tuple[int, list[Finding]]]:
-    """The faults that the series did not have `before`, by the index of the step that brings each in, lowest first.
-
-    `start` is what the steps were carried onto, and `after` their result.
-    """
-    renames = {new: old for stack in (before, after) for x in stack.applied for old, new in renames_in(x.diffs).items()}
-
-    def faults(tree: Patched, path: str) -> dict[str, int]:
-        found = find_faults(tree, path, renames.get(path, path))
-        return {fault.what: fault.line for fault in reversed(found)}
-
-    gained: dict[tuple[str, str], set[str]] = {}
-    inherited: dict[str, set[str]] = {}
-    for index, step in enumerate(steps):
-        pin, findings = step.patch.pin, []
-        if not step.carried.patch or (step.old.pristine is step.new.pristine and not step.is_answered):
-            continue
-        for path in step.carried.changes:
-            if (pin, path) not in gained:
-                gained[pin, path] = set(faults(after.trees[pin], path))
-            if gained[pin, path] and pin not in inherited:
-                trees = before.trees[pin], start.trees[pin]
-                inherited[pin] = {what for tree in trees for old in tree.changes for what in faults(tree, old)}
-            if suspects := gained[pin, path] - inherited.get(pin, set()):
-                found = faults(step.new.with_changes(step.carried.changes), path)
-                if own := {what: found[what] for what in sorted(found.keys() & suspects)}:
-                    gained[pin, path] -= own.keys()
-                    findings.append(_broken_code(path, own, step.is_answered))
-        if findings:
-            yield index, findings
-
-
-def _broken_code(path: str, lines: dict[str, int], is_answered: bool) -> Finding:
-    conflict = Conflict(
-        path,
-        None,
-        "its resolution leaves the code broken" if is_answered else "it merges cleanly, but leaves the code broken",
-        tuple(f"{path}:{line}: {what}" for what, line in lines.items()),
-        code="broken-code",
-        locations=tuple(Location(path, line) for line in lines.values()),
-    )
-    return Finding(conflict, tuple(f"{path}: {what}" for what in lines), is_marked=True)
