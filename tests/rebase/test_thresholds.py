@@ -45,6 +45,14 @@ def weigh(text):
     return weight(text.strip().encode() + b"\n")
 
 
+@brackets("distinctive_statement", {3: False, 4: True})
+def a_statement_that_upstream_repeats_stops_its_edit(names):
+    call = f"attend({', '.join('qkv'[: names - 1])})"
+    base = function(f"q = prepare_queries(batch)\nreturn {call}")
+    theirs = base.replace("    return", f"    if batch.small:\n        return {call}\n    return")
+    return bool(carried(base, base.replace(call, f"{call[:-1]}, sinks=1)"), theirs).conflicts)
+
+
 # Lines
 
 

@@ -7,9 +7,10 @@ from patchseries.core.rebase.candidates import equal_runs, is_other_branch, plac
 from patchseries.core.rebase.code import Code, Place, is_telling
 from patchseries.core.rebase.conflict import ReasonCode
 from patchseries.core.rebase.edit_result import EditResult, Landing
-from patchseries.core.rebase.fit import Misfit, blank_run, fit, require_same_holder
+from patchseries.core.rebase.fit import Misfit, blank_run, fit
 from patchseries.core.rebase.locate import Verdict, gained_lines, locate_anywhere, locate_at_home, locate_in, new_copies
 from patchseries.core.rebase.repeats import repeats
+from patchseries.core.rebase.surroundings import require_same_holder, require_same_meaning
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.rebase.trees import Trees
 from patchseries.core.syntax.lines import is_comment, is_import
@@ -122,6 +123,10 @@ class LineMatcher:
         above, below = equal_runs(result, place, 1)
         if result.is_gap:
             return bool(above and below) and self.origin.text != result.text
+        try:
+            require_same_holder(result, place)
+        except Misfit:
+            return False
         # Its depth is judged against a neighbour that stands, as upstream may have shifted the block.
         anchors = [-1] * above + [result.end - result.start] * below
         shifts = {
@@ -161,7 +166,7 @@ class LineMatcher:
     def _checked(self, landing: Landing) -> EditResult:
         """Land, unless the place is of another kind, or upstream has added some of the same a little further off."""
         try:
-            require_same_holder(self.edit, self.origin, landing.place)
+            require_same_meaning(self.edit, self.origin, self.result, landing.place)
         except Misfit as misfit:
             return self._stopped_at(landing.place, str(misfit))
         if not (copies := repeats(self.origin, self.result, landing.place)):

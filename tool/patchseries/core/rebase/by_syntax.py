@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from patchseries.core.patch.model import Edit
+from patchseries.core.patch.match import splice
+from patchseries.core.patch.model import Edit, split_lines
 from patchseries.core.rebase.code import Code, Place
 from patchseries.core.rebase.edit_result import EditResult, Landing
 from patchseries.core.rebase.locate import new_copies
@@ -25,14 +26,18 @@ def merged_by_syntax(attempts: Sequence[EditResult], target: Code, trees: Trees)
         return first
     try:
         merged = merge_by_syntax(old.python, [each.edit for each in attempts], target.python, trees.python_containing)
+    except RecursionError:  # an expression of many hundred terms
+        return first
     except Unmergeable as stop:
         failed = first._replace(evidence=(*first.evidence, f"could not merge by syntax{stop.reason and ': '}{stop}"))
-        if not stop.reason or (first.landings and isinstance(stop, NeighbourChanged)):
+        # Where upstream nested the code anew, the merge did not get as far as the place that the lines found.
+        is_nested_anew = any(len(x.place.openers) != len(first.origin.openers) for x in first.landings)
+        if not stop.reason or is_nested_anew or (first.landings and isinstance(stop, NeighbourChanged)):
             return failed
         row = target.python.row_at(stop.offset)
         doubts = first.doubts or (target.place(row, row + 1).changed(),)
         return failed._replace(landings=(), trouble=stop.reason, code=stop.code, doubts=doubts, is_judged=True)
-    if len(attempts) == 1 and merged.edits and merged.edits == [landing.edit for landing in first.landings]:
+    if len(attempts) == 1 and merged.edits and _says_the_same(target, merged.edits, first.landings):
         return first
     edit = _joined([each.edit for each in attempts], old)
     landings = tuple(Landing(target.place(made.start, made.end), made) for made in merged.edits)
@@ -55,6 +60,12 @@ def merged_by_syntax(attempts: Sequence[EditResult], target: Code, trees: Trees)
         notes=tuple(notes),
         evidence=(*first.evidence, "merged by syntax"),
     )
+
+
+def _says_the_same(target: Code, edits: Sequence[Edit], landings: Sequence[Landing]) -> bool:
+    """Whether both give one file, blank lines aside. The line matcher keeps those as the patch's author had them."""
+    results = (splice(target.lines, each) for each in (edits, [landing.edit for landing in landings]))
+    return len({tuple(line for line in split_lines(data) if not line.isspace()) for data in results}) == 1
 
 
 def _copies_elsewhere(statement: Place, here: Place, trees: Trees) -> list[Place]:

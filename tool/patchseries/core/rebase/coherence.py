@@ -6,13 +6,20 @@ from collections.abc import Sequence
 from itertools import combinations, pairwise
 
 from patchseries.core.patch.model import to_text
+from patchseries.core.rebase.code import is_telling
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.syntax.indentation import assigned_names, used_names
+from patchseries.core.syntax.lines import key_of
 
 
 def coherent(results: list[EditResult]) -> list[EditResult]:
     """The results, with those stopped that clash with another."""
     troubles = dict.fromkeys(overlapping(results), "two of its changes now fall on the same lines")
+    carried = {key_of(line) for result in results if result.landings for line in result.edit.lines}
+    for index, result in enumerate(results):
+        removed = [key for key in result.origin.text if is_telling(key)] if result.upstream_at else []
+        if not result.edit.lines and not result.origin.is_gap and removed and carried.issuperset(removed):
+            troubles[index] = "it moves lines that upstream removed"
     in_scope: dict[tuple[str, tuple[bytes, ...]], list[int]] = {}
     for index, result in enumerate(results):
         if result.landings and result.landings[0].place.code is not result.origin.code and result.origin.scope:
@@ -44,8 +51,11 @@ def overlapping(results: Sequence[EditResult]) -> set[int]:
 
 def stopped(result: EditResult, trouble: str) -> EditResult:
     """The result of an edit that has its place, and still needs a person."""
-    doubts = tuple(landing.place.changed() for landing in result.landings)
-    return result._replace(landings=(), withheld=result.landings, trouble=trouble, doubts=doubts, is_located=True)
+    places = [landing.place for landing in result.landings] or filter(None, [result.upstream_at])
+    doubts = tuple(place.changed() for place in places)
+    return result._replace(
+        landings=(), upstream_at=None, withheld=result.landings, trouble=trouble, doubts=doubts, is_located=True
+    )
 
 
 def _were_parted(*results: EditResult) -> bool:

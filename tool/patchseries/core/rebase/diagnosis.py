@@ -81,16 +81,18 @@ def _words_of_the_same_fix(result: EditResult, before: Place, after: Place) -> s
 def _answers(result: EditResult) -> list[Redirect]:
     """The values of --move that would choose each place."""
     origin, paths = result.origin, [place.code.path for place in result.doubts]
-    answers = []
+    answers, may_choose_file = [], not (result.redirects or result.is_located)
     for place in result.doubts:
         path, is_related = place.code.path, kinship(origin.code, place.code) >= Thresholds.related_file
         is_plausible = is_related or (
             not is_among_imports(origin) and support(origin, place) >= Thresholds.plausible_support
         )
-        if place.intact and (paths.count(path) > 1 or len(paths) == 1 or result.redirects):
+        if path != origin.code.path and not is_related and support(origin, place) < Thresholds.plausible_support:
+            continue
+        if place.intact and (paths.count(path) > 1 or len(paths) == 1 or result.redirects or path == origin.code.path):
             answers.append(Redirect(origin.code.path, path, origin.line, place.line))
-        elif place.intact or (
-            is_plausible and not result.redirects and not result.is_located and set(paths) != {origin.code.path}
+        elif path != origin.code.path and (
+            place.intact or (is_plausible and may_choose_file and paths.count(path) == 1)
         ):
             answers.append(Redirect(origin.code.path, path))
     return answers

@@ -10,7 +10,6 @@ from patchseries.core.syntax.lines import (
     ends_in_decorator,
     has_string_across_lines,
     indent_of,
-    is_comment,
     is_directive,
 )
 
@@ -31,18 +30,6 @@ def fit(edit: Edit, origin: Place, place: Place, result: Place | None = None) ->
         result = result or origin.code.edited([edit]).place(edit.start, edit.start + len(lines))
         lines = list(_reindented(edit.lines, _fixed_lines(edit, result), removed, added))
     return _with_endings(Edit(start, end, tuple(lines)), origin.code, place.code), bool(removed or added)
-
-
-def require_same_holder(edit: Edit, origin: Place, place: Place) -> None:
-    """Lines that stood in a call to one function, in a string or in a block must not land in something else."""
-    old, new = origin.code.python, place.code.python
-    if not old or not new:
-        return
-    changed = (*edit.lines, *origin.code.lines[edit.start : edit.end])
-    before, after = old.describe_holder(origin.line - 1), new.describe_holder(place.line - 1)
-    is_only_comments = all(is_comment(line.strip()) or line.isspace() for line in changed)
-    if before != after and not (is_only_comments and not new.string_around(place.line - 1)):
-        raise Misfit(f"its place was in {before}, and is now in {after}")
 
 
 def blank_run(code: Code, at: int) -> tuple[int, int]:

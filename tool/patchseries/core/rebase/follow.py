@@ -11,12 +11,13 @@ from patchseries.core.patch.model import Edit
 from patchseries.core.rebase.by_lines import LineMatcher
 from patchseries.core.rebase.by_syntax import merged_by_syntax
 from patchseries.core.rebase.candidates import equal_runs, kinship, support
-from patchseries.core.rebase.code import Code
+from patchseries.core.rebase.code import Code, Place
 from patchseries.core.rebase.coherence import overlapping
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.locate import is_among_imports
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.successors import successor_places
+from patchseries.core.rebase.surroundings import changes_only_comments
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.rebase.trees import Trees, code_at
 
@@ -82,9 +83,12 @@ def _in_file(matcher: LineMatcher, code: Code, trees: Trees) -> EditResult:
 
 def _finished_by_syntax(result: EditResult, code: Code, trees: Trees) -> EditResult:
     """Let the syntax decide where lines found no place, or only one whose neighbours are not the old ones."""
-    origin, reach = result.origin, Thresholds.near_lines
-    beside_others = origin.is_gap and any(min(equal_runs(origin, x.place, reach)) < reach for x in result.landings)
-    return merged_by_syntax([result], code, trees) if beside_others or not result.is_settled else result
+    origin = result.origin
+    # A common line such as `@dataclass` beside an insertion may be the start of something that upstream put there.
+    reach = Thresholds.near_lines if origin.is_gap else 1
+    is_beside_others = any(min(equal_runs(origin, landing.place, reach)) < reach for landing in result.landings)
+    is_doubtful = not result.is_settled or (is_beside_others and not changes_only_comments(result.edit, origin.code))
+    return merged_by_syntax([result], code, trees) if is_doubtful else result
 
 
 def _anywhere(matcher: LineMatcher, at_home: EditResult, trees: Trees) -> EditResult:
@@ -95,6 +99,13 @@ def _anywhere(matcher: LineMatcher, at_home: EditResult, trees: Trees) -> EditRe
     may_overrule = result.upstream_at or (result.landings and not at_home.is_judged)
     if at_home.doubts and not may_overrule and known.issuperset((place.code, place.scope) for place in found):
         return at_home._replace(evidence=result.evidence)
+    if (
+        at_home.doubts
+        and not result.is_settled
+        and all(_was_there_before(x, trees) for x in found if x.code.path != at_home.origin.code.path)
+        and not any(x.intact and x.code.path == at_home.origin.code.path for x in found)
+    ):
+        return at_home._replace(evidence=result.evidence)
     if not (result.landings or result.is_located) or found[0].code.path == matcher.origin.code.path:
         return result
     heirs = successor_places(matcher.origin, trees, Thresholds.copied_file)
@@ -102,6 +113,12 @@ def _anywhere(matcher: LineMatcher, at_home: EditResult, trees: Trees) -> EditRe
     if result.landings and copies:
         return matcher.doubted(found[0], *copies).after(result)
     return _finished_by_syntax(result, found[0].code, trees)
+
+
+def _was_there_before(place: Place, trees: Trees) -> bool:
+    """Whether the old release had a definition of that name in that file, so that it took nothing over."""
+    old = code_at(trees.old, place.code.path)
+    return bool(place.scope and old and old.python and old.python.definition(place.scope))
 
 
 def _redirected(matcher: LineMatcher, redirects: Sequence[Redirect], trees: Trees) -> EditResult | None:

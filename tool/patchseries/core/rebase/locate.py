@@ -240,7 +240,8 @@ def _candidates(origin: Place, code: Code, are_all_wanted: bool) -> list[Place]:
 
     def is_stranger(place: Place) -> bool:
         has_own_lines = place.text == origin.text and _own_weight(origin) >= Thresholds.enough_alone
-        return not has_own_lines and shared_context(origin, place) < Thresholds.least_context_abroad
+        is_near = has_own_lines or shared_context(origin, place) >= Thresholds.least_context_abroad
+        return not is_near and not (place.intact and kinship(origin.code, code) >= Thresholds.copied_file)
 
     places = places_like(origin, code)
     return places if are_all_wanted or code.path == origin.code.path else [x for x in places if not is_stranger(x)]

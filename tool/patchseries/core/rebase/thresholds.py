@@ -89,6 +89,8 @@ class Thresholds:
     """The share of their names that makes two statements versions of one."""
     copied_statement = 0.75
     """The share of its names that makes a new statement a copy of one that we edit."""
+    distinctive_statement = 4
+    """A statement with this many names that upstream repeats in its function was copied, whatever stands beside it."""
     repeat_distance = 30
     """Within this many lines, one of our statements that upstream also added is a conflict."""
     same_fix_words = 0.4

@@ -16,6 +16,7 @@ _TARGET_FIELDS = {
     "named_expression": "name",
     "as_pattern": "alias",
 }
+_EXITS = (b"exit", b"_exit", b"abort")
 _LOG_METHODS = (b"debug", b"info", b"warning", b"error", b"exception", b"critical")
 _CONSUMING_METHODS = (b"pop", b"popleft", b"popitem", b"setdefault", b"read", b"readline", b"recv", b"send", b"next")
 
@@ -28,6 +29,8 @@ class Effects(NamedTuple):
     writes: set[Variable]
     mutates: set[Variable]
     """What a call may change in place: the receiver and arguments of one that is run for its effect."""
+    receivers: set[Variable]
+    """The objects whose methods it calls."""
     leaves: bool
     """Whether it may return, raise, yield, break or continue out of its block."""
 
@@ -37,6 +40,7 @@ def effects_of(statements: Iterable[Node]) -> Effects:
     reads: set[Variable] = set()
     writes: set[Variable] = set()
     mutates: set[Variable] = set()
+    receivers: set[Variable] = set()
     leaves = False
     waiting = [(statement, False) for statement in statements]
     while waiting:
@@ -55,6 +59,8 @@ def effects_of(statements: Iterable[Node]) -> Effects:
         elif kind == "call":
             receiver = _receiver(node)
             reads.update(receiver)
+            receivers.update(receiver)
+            leaves |= nodes.callee_name(node) in _EXITS
             mutates.update(_mutated(node, receiver))
         elif kind in ("attribute", "keyword_argument"):
             children = children[:1] if kind == "attribute" else children[1:]
@@ -62,7 +68,7 @@ def effects_of(statements: Iterable[Node]) -> Effects:
         leaves |= kind in ("break_statement", "continue_statement") and not in_loop
         is_loop = kind in ("for_statement", "while_statement")
         waiting += [(child, in_loop or (is_loop and child.type == "block")) for child in children]
-    return Effects(reads, writes, mutates, leaves)
+    return Effects(reads, writes, mutates, receivers, leaves)
 
 
 def shared_variable(ours: set[Variable], theirs: set[Variable]) -> str:

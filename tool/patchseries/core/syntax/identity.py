@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ from patchseries.core.syntax.nodes import field_text, members, squeezed
 
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+_REGISTERS = re.compile(rb"register|^add_(argument|option|parser)$")
 
 
 def name_of(node: Node) -> bytes:
@@ -46,7 +49,7 @@ def registered_key(statement: Node) -> bytes:
     call = nodes.expression(statement)
     arguments = call.child_by_field_name("arguments") if call.type == "call" and call != statement else None
     given = members(arguments) if arguments and arguments.type == "argument_list" else []
-    if len(given) < 2 or given[0].type != "string":
+    if len(given) < 2 or given[0].type != "string" or not _REGISTERS.search(nodes.callee_name(call)):
         return b""
     return field_text(call, "function") + b"(" + squeezed(given[0]).replace(b"'", b'"')
 
@@ -73,4 +76,6 @@ def identity_of(node: Node) -> bytes:
         return nodes.head(node)
     if nodes.is_docstring(nodes.expression(node)):
         return b'"""'
+    if node.type == "return_statement":
+        return b"return"
     return name_of(node)

@@ -12,6 +12,9 @@ _IMPORT = re.compile(rb"import \S|from \S+ import |#include")
 _DIRECTIVE = re.compile(rb"#(if|else|elif|endif|define|undef|pragma|include)")
 _DANGLING_DECORATOR = re.compile(rb"^\s*@(?![\s\S]*^\s*(def|async|class) )", re.MULTILINE)
 _STRING_ACROSS_LINES = re.compile(rb"\"\"\"|'''|R\"\w*\(|^[^\"\n]*(\"[^\"\n]*\"[^\"\n]*)*\"[^\"\n]*\\$", re.MULTILINE)
+_PRAGMA = re.compile(rb"#\s*(noqa|(type|ty|pyright|pylint|pragma|fmt|isort|ruff|mypy):)")
+_COMMENT_START = re.compile(rb"\s#|(?<=[;{}])\s*//")
+_CLAUSE = re.compile(rb"(\} *)?(else|elif|except|finally|catch)\b")
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc", ".inl")
 
 Keys = tuple[bytes, ...]
@@ -60,6 +63,22 @@ def is_import(key: bytes) -> bool:
 
 def is_comment(key: bytes) -> bool:
     return key.startswith((b"#", b"//")) and not is_directive(key)
+
+
+def is_pragma(comment: bytes) -> bool:
+    """Whether a comment speaks to a tool, as `# noqa` and `# type: ignore` do."""
+    return bool(_PRAGMA.match(comment))
+
+
+def without_comment(line: bytes) -> bytes:
+    """A line's indentation and code. A line whose comment may be part of a string is kept whole."""
+    code, *comment = _COMMENT_START.split(line, maxsplit=1)
+    return (line if comment and (code.count(b'"') % 2 or code.count(b"'") % 2) else code).rstrip()
+
+
+def continues_statement(key: bytes) -> bool:
+    """Whether the line begins a further clause, such as `else`, of the statement above it."""
+    return bool(_CLAUSE.match(key))
 
 
 def ends_in_decorator(text: bytes) -> bool:

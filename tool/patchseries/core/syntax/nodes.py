@@ -15,7 +15,8 @@ IMPORTS = ("import_statement", "import_from_statement", "future_import_statement
 CLAUSES = ("elif_clause", "else_clause", "except_clause", "except_group_clause", "finally_clause")
 BRANCHING = ("if_statement", "for_statement", "while_statement", "try_statement", "with_statement", "match_statement")
 COMPOUND = (*DEFINITIONS, *BRANCHING, *CLAUSES, "case_clause", "decorated_definition")
-SEQUENCES = ("list", "tuple", "expression_list", "pattern_list", "tuple_pattern", "list_pattern", "with_clause")
+TUPLES = ("tuple", "expression_list", "pattern_list", "tuple_pattern")
+SEQUENCES = (*TUPLES, "list", "list_pattern", "with_clause")
 COMMA_LISTS = ("argument_list", "parameters", "dictionary", "set", *SEQUENCES, *IMPORTS)
 OPERATIONS = (
     *("binary_operator", "boolean_operator", "comparison_operator", "not_operator", "unary_operator"),
@@ -24,6 +25,8 @@ OPERATIONS = (
 """The operands of these get their meaning from the operator and from their position."""
 _LAYOUT = ("comment", "line_continuation", "(", ")", ",", ";")
 
+Role = tuple[str | bytes, int]
+"""What a child is to its parent, and how many earlier children are the same."""
 Shape = tuple[bytes | str | None, ...]
 
 
@@ -48,9 +51,9 @@ def members(node: Node) -> list[Node]:
     return found[1:] if node.type == "import_from_statement" else found
 
 
-def parts(node: Node) -> dict[tuple[str | bytes, int], Node]:
+def parts(node: Node) -> dict[Role, Node]:
     """The children of a node that is no list, each under its role: a field's name, an operator or a clause's head."""
-    found: dict[tuple[str | bytes, int], Node] = {}
+    found: dict[Role, Node] = {}
     for index, child in enumerate(node.children):
         if child.type not in _LAYOUT:
             role: str | bytes = (node.field_name_for_child(index) or "") if child.is_named else child.type
@@ -92,6 +95,11 @@ def callee_name(call: Node) -> bytes:
     """The last name of what is called: `load` for `self.reader.load(...)`."""
     callee = call.child_by_field_name("function")
     return (field_text(callee, "attribute") or squeezed(callee)) if callee else b""
+
+
+def is_raised(call: Node) -> bool:
+    """Whether it makes the exception of a `raise`, whose message means the same whatever its class."""
+    return call.parent is not None and call.parent.type == "raise_statement"
 
 
 def is_docstring(string: Node) -> bool:

@@ -117,6 +117,8 @@ class PythonFile:
         node = self.holder(row)
         if node.type != "argument_list":
             return _HOLDERS.get(node.type, "a block")
+        if node.parent and nodes.is_raised(node.parent):
+            return "an exception's arguments"
         callee = nodes.callee_name(node.parent) if node.parent else b""
         return f"a call to `{callee.decode(errors='replace')}`" if callee else "a list of arguments"
 

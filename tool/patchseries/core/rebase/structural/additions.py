@@ -44,9 +44,16 @@ def is_declaration(node: Node) -> bool:
 
 def position_among_fresh(ours: Sequence[Node], gap: Gap, search: Search) -> int:
     """How many of upstream's new members go before ours. Raises if any order might be wrong."""
+    is_block = gap.base.type in nodes.BLOCKS
+    position = _among_statements(ours, gap, search) if is_block else _among_items(ours, gap, search)
+    # These come last: they are the only stops that do not overrule a place which the line matcher found.
     _check_pattern(ours, gap)
-    if gap.base.type in nodes.BLOCKS:
-        return _among_statements(ours, gap, search)
+    if is_block and not all(map(is_declaration, ours)):
+        _check_old_neighbours(ours, gap)
+    return position
+
+
+def _among_items(ours: Sequence[Node], gap: Gap, search: Search) -> int:
     if gap.base.type == "parameters":
         _check_parameters(ours, gap, search)
     elif by_position(ours) and (
@@ -118,11 +125,10 @@ def _check_parameters(ours: Sequence[Node], gap: Gap, search: Search) -> None:
 
 def _among_statements(ours: Sequence[Node], gap: Gap, search: Search) -> int:
     scope = nodes.scope_of(gap.theirs)
-    if not gap.above and not gap.below:
-        raise Unmergeable
     if not all(map(is_declaration, ours)):
         _check_other_feature(ours, gap)
-        _check_old_neighbours(ours, gap)
+    if gap.fresh and ours[0].type == "case_clause":
+        raise _stop("both sides add a case here, and the first that matches wins", gap)
     if scope.type == "function_definition":
         position = 0 if gap.gone_below else len(gap.fresh)
     else:
@@ -131,9 +137,11 @@ def _among_statements(ours: Sequence[Node], gap: Gap, search: Search) -> int:
         if scope.type == "module" and rank < _rank(gap.theirs, scope):
             # Code that runs at import may already call what we define.
             position = next((i for i, node in enumerate(gap.fresh) if _rank(node, scope) > rank), position)
-    if scope.type == "class_definition" and gap.fresh:
+    if scope.type == "class_definition":
         _check_fields(ours, gap, scope, search)
     _check_independent(ours, gap)
+    if not gap.above and not gap.below:
+        raise Unmergeable
     return position
 
 
@@ -157,11 +165,23 @@ def _check_independent(ours: Sequence[Node], gap: Gap) -> None:
         and not (is_registration and registered_key(node).partition(b"(")[0] in registry)
     ]
     mine, theirs = effects_of(ours), effects_of(fresh)
-    if fresh and (mine.leaves or theirs.leaves):
+    runs_program = any(b"__main__" in nodes.head(node) for node in fresh if node.type == "if_statement")
+    if fresh and (mine.leaves or theirs.leaves or (runs_program and not all(map(is_declaration, ours)))):
         raise _stop("upstream added statements at the same point, and one side's may leave the block", gap)
-    for writer, reader in ((mine, theirs), (theirs, mine)):
-        if name := shared_variable(writer.writes | writer.mutates, reader.reads | reader.writes):
-            raise _stop(f"upstream added statements at the same point, and both sides use `{name}`", gap)
+    sets_up = mine.mutates or any(len(variable) > 1 for variable in mine.writes)
+    if sets_up and any(node.type in nodes.IMPORTS for node in gap.fresh):
+        raise _stop("upstream added an import at the same point, and it may matter which runs first", gap)
+    name = (
+        shared_variable(mine.writes | mine.mutates, theirs.reads | theirs.writes)
+        or shared_variable(theirs.writes | theirs.mutates, mine.reads)
+        or shared_variable(_locals(mine.receivers, gap), theirs.receivers)
+    )
+    if name and len(gap.fresh) > len(gap.gone_above) + len(gap.gone_below):
+        raise _stop(f"upstream added statements at the same point, and both sides use `{name}`", gap)
+    if name:
+        raise _stop(
+            f"upstream rewrote the statement beside its insertion, and both use `{name}`", gap, NeighbourChanged
+        )
 
 
 def _check_other_feature(ours: Sequence[Node], gap: Gap) -> None:
@@ -178,7 +198,9 @@ def _check_other_feature(ours: Sequence[Node], gap: Gap) -> None:
 def _check_old_neighbours(ours: Sequence[Node], gap: Gap) -> None:
     """Our statements must not depend on a neighbour that upstream changed, nested or removed."""
     mine = effects_of(ours)
-    gone = effects_of([*gap.gone_above[-1:], *gap.gone_below[:1]])
+    gone = effects_of([*gap.gone_above, *gap.gone_below[:1]])
+    if effects_of(gap.gone_above).leaves:
+        raise _stop("upstream removed or moved a check that ran before its insertion", gap, NeighbourChanged)
     if name := shared_variable(_locals(mine.reads | mine.writes, gap), gone.reads | gone.writes):
         raise _stop(
             f"upstream rewrote the statement beside its insertion, and both use `{name}`", gap, NeighbourChanged
@@ -210,12 +232,14 @@ def _check_fields(ours: Sequence[Node], gap: Gap, owner: Node, search: Search) -
     """Both sides' new fields or enum members may be kept only where neither their order nor their values clash."""
     mine, theirs = ([x for x in map(expression, side) if x.type == "assignment"] for side in (ours, gap.fresh))
     bases = field_text(owner, "superclasses")
-    if not mine or not theirs:
-        return
-    if (b"Enum" in bases or b"Flag" in bases) and not all(b"auto(" in field_text(x, "right") for x in mine + theirs):
-        values = [field_text(x, "right").replace(b"'", b'"') for x in mine + theirs]
-        if len(set(values)) < len(values) or any(b"auto(" in value for value in values):
-            raise _stop("both sides add enum members, and their values may be equal", gap)
+    if mine and (b"Enum" in bases or b"Flag" in bases):
+        own = {field_text(x, "right").replace(b"'", b'"') for x in mine}
+        before, after = (
+            {field_text(expression(x), "right").replace(b"'", b'"') for x in members(side)} for side in gap[:2]
+        )
+        is_automatic = {b"auto(" in value for value in own | (after - before) if value}
+        if len(is_automatic) > 1 or any(b"auto(" not in value for value in own & (after - before)):
+            raise _stop("both sides give enum members values, and those may be equal", gap)
     mine, theirs = ([x for x in side if field_text(x, "type")] for side in (mine, theirs))
     header = text_of(owner.parent if owner.parent and owner.parent.type == "decorated_definition" else owner)
     header = b"".join(header[: len(header) - len(text_of(gap.theirs))].split())

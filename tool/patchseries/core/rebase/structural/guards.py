@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,8 @@ from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.syntax import nodes
 from patchseries.core.syntax.effects import effects_of, shared_variable
 from patchseries.core.syntax.identity import by_position, imported_items, names_bound_by
-from patchseries.core.syntax.nodes import shape, squeezed
+from patchseries.core.syntax.lines import names_in
+from patchseries.core.syntax.nodes import Role, shape, squeezed
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -20,11 +21,28 @@ if TYPE_CHECKING:
 
 def require_same_operation(base: Node, ours: Node, theirs: Node) -> None:
     """Where both sides changed a call or an operation, neither may have changed what is called or the operators."""
-    if base.type == "call" and len({nodes.callee_name(node) for node in (base, ours, theirs)}) > 1:
+    if (
+        base.type == "call"
+        and not nodes.is_raised(base)
+        and len({nodes.callee_name(node) for node in (base, ours, theirs)}) > 1
+    ):
         raise Unmergeable(
             "one side changed which function is called, and the other changed the call", theirs.start_byte
         )
     if base.type in nodes.OPERATIONS and not _operators(base) == _operators(ours) == _operators(theirs):
+        raise Unmergeable("both sides changed the same expression", theirs.start_byte)
+
+
+def require_same_slot(role: Role, base: Mapping[Role, Node], theirs: Mapping[Role, Node]) -> None:
+    """Parts that only their order tells apart, such as decorators, must be as many as before and in that order."""
+    before, after = ([shape(part) for key, part in side.items() if key[0] == role[0]] for side in (base, theirs))
+    index = role[1]
+    is_reordered = (
+        len(before) == len(after)
+        and before[index] != after[index]
+        and (before[index] in after or after[index] in before)
+    )
+    if len(before) != len(after) or is_reordered:
         raise Unmergeable
 
 
@@ -66,11 +84,12 @@ def require_no_copy(pairs: Sequence[tuple[Node, Node]], *, is_edited: bool) -> N
 
 def _new_copy(base: Node, theirs: Node, is_edited: bool) -> Node | None:
     was_rewritten = is_edited and base.type not in nodes.COMPOUND and shape(base) != shape(theirs)
+    is_distinctive = is_edited and len(names_in(nodes.text_of(base))) >= Thresholds.distinctive_statement
 
     def is_copy(other: Node) -> bool:
         if was_rewritten:
             return similarity(base, other) >= Thresholds.copied_statement
-        return squeezed(other) == squeezed(base) and bool(_neighbours(other) & _neighbours(base))
+        return squeezed(other) == squeezed(base) and (is_distinctive or bool(_neighbours(other) & _neighbours(base)))
 
     before, after = (
         [x for x in nodes.statements_in(nodes.scope_of(node)) if x != node and x.type == base.type and is_copy(x)]
@@ -85,7 +104,7 @@ def _neighbours(statement: Node) -> set[tuple[int, bytes]]:
 
 
 def require_safe_wrap(
-    base: Sequence[Node], ours: Sequence[Node], theirs: Sequence[Node], inner: Sequence[Node], fresh: Sequence[Node]
+    base: Sequence[Node], ours: Sequence[Node], theirs: Sequence[Node], inner: Sequence[Node]
 ) -> None:
     """We put `base` in a block, as `inner`. What upstream changed in those statements must be able to go with them."""
     before, after, at = effects_of(base), effects_of(theirs), theirs[0].start_byte
@@ -97,8 +116,28 @@ def require_safe_wrap(
     name = shared_variable(after.writes - before.writes, effects_of(later).reads | (wrapper.reads - before.reads))
     if name := name or shared_variable(wrapper.writes - before.writes, after.reads - before.reads):
         raise Unmergeable(f"upstream's change to the statements that it wraps shares `{name}` with code outside", at)
-    for edge in (theirs[0].prev_named_sibling, theirs[-1].next_named_sibling):
-        while edge and edge.type == "comment":
-            edge = edge.prev_named_sibling if edge.start_byte < at else edge.next_named_sibling
-        if edge in fresh:
-            raise Unmergeable("upstream added statements at the edge of those that it wraps", at)
+    own = {each.id for node in inner for each in nodes.descendants(node)}
+    others = [x for node in ours for x in nodes.descendants(node) if x.id not in own and x.type == base[0].type]
+    changed = [old for old in base if shape(old) not in map(shape, theirs)]
+    if any(similarity(old, x) >= Thresholds.similar_statement for old in changed for x in others if x not in ours):
+        raise Unmergeable("it copies a statement that upstream changed", at)
+
+
+def require_settled_edges(
+    base: Sequence[Node], ours: Sequence[Node], theirs: Sequence[Node], fresh: Sequence[Node]
+) -> None:
+    """We replace `base` by more than it was. What upstream added right beside it must not care about the difference."""
+    holder, at = theirs[0].parent, theirs[0].start_byte
+    row = nodes.members(holder) if holder else []
+    first, last = row.index(theirs[0]), row.index(theirs[-1])
+    beside = [node for node in (*row[max(first - 1, 0) : first], *row[last + 1 : last + 2]) if node in fresh]
+    is_wrap = any(node.type in nodes.BRANCHING for node in ours)
+    if not holder or not beside or not (is_wrap or len(ours) > len(base)):
+        return
+    if by_position(ours) or (holder.type == "block" and nodes.scope_of(theirs[0]).type == "class_definition"):
+        raise Unmergeable("upstream added at the edge of what it rewrites, where order has meaning", at)
+    # All that we wrap counts as ours, since upstream's statement may belong inside with it.
+    before, mine, new = effects_of([] if is_wrap else base), effects_of(ours), effects_of(beside)
+    name = shared_variable((mine.writes | mine.mutates) - before.writes - before.mutates, new.reads | new.writes)
+    if name or mine.leaves > before.leaves or shared_variable(new.writes | new.mutates, mine.reads - before.reads):
+        raise Unmergeable("upstream added code that depends on what it rewrites", at)

@@ -80,6 +80,12 @@ class Layout:
         else:
             self._add(neighbour.start_byte, neighbour.start_byte, self._inline(ours, neighbour) + b", ", ours)
 
+    def fill(self, ours: Sequence[Node], empty: Node) -> None:
+        """Put our members in a list of theirs that has none."""
+        if empty.type not in ("argument_list", "dictionary") or empty.child_count != 2:
+            raise Unmergeable
+        self._add(empty.end_byte - 1, empty.end_byte - 1, self._inline(ours, empty), ours)
+
     def wrap(self, theirs: Sequence[Node], ours: Sequence[Node], inner: Sequence[Node]) -> None:
         """Replace a run of their statements by ours, in which that run takes the place of `inner`."""
         if not (self._are_lines(self._theirs, theirs) and self._are_lines(self._ours, [*ours, *inner])):
@@ -164,7 +170,8 @@ class Layout:
             return False
         before = file.data[file.offsets[file.row_at(first.start_byte)] : first.start_byte]
         after = file.data[last.end_byte : file.offsets[file.rows_of(last)[1]]]
-        return not before.strip() and after.lstrip(b", \t").strip()[:1] in (b"", b"#")
+        is_continued = file.data[: first.start_byte - len(before)].rstrip(b"\r\n").endswith(b"\\")
+        return not before.strip() and not is_continued and after.lstrip(b", \t").strip()[:1] in (b"", b"#")
 
 
 def _is_item(node: Node) -> bool:

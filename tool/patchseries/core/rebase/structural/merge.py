@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from patchseries.core.patch.model import Edit
 from patchseries.core.rebase.structural.additions import Gap, is_declaration, position_among_fresh
+from patchseries.core.rebase.structural.comments import are_comments_merged
 from patchseries.core.rebase.structural.guards import (
     require_no_clash,
     require_no_copy,
     require_safe_wrap,
     require_same_operation,
     require_same_positions,
+    require_same_slot,
+    require_settled_edges,
 )
 from patchseries.core.rebase.structural.layout import Layout
 from patchseries.core.rebase.structural.pairing import pair_with_patched, pair_with_upstream
@@ -53,24 +55,12 @@ def merge_by_syntax(base: PythonFile, edits: Sequence[Edit], theirs: PythonFile,
     merger = _Merger(Layout(ours, theirs, added_rows), search)
     merger.merge(base.root, ours.root, theirs.root)
     made, merged = merger.layout.result()
-    if not (made or merger.upstream) or (made and _loses_comments(base, ours, theirs, merged, merger.upstream)):
+    if not (made or merger.upstream) or not are_comments_merged(base, ours, theirs, merged):
         raise Unmergeable
     upstream_rows = [theirs.row_at(node.start_byte) for node in merger.upstream]
     return Merged(
         made, list(dict.fromkeys(merger.notes)), upstream_rows, [range(*base.rows_of(x)) for x in merger.displaced]
     )
-
-
-def _loses_comments(
-    base: PythonFile, ours: PythonFile, theirs: PythonFile, merged: PythonFile, upstream: list[Node]
-) -> bool:
-    """Syntax trees leave comments out, so see that those which we add arrived, and that upstream's new ones stayed."""
-
-    def comments(file: PythonFile) -> Counter[bytes]:
-        return Counter(line[line.index(b"#") :].rstrip() for line in file.lines if b"#" in line)
-
-    before, mine, new, result = map(comments, (base, ours, theirs, merged))
-    return bool((not upstream and (mine - before) - result) or (new - result) - (before - mine))
 
 
 class _Merger:
@@ -96,13 +86,16 @@ class _Merger:
                 self.notes.append("made its change in code that upstream changed elsewhere or laid out anew")
                 return
             base, ours, theirs = map(nodes.unparenthesized, (base, ours, theirs))
-            if theirs.type == "await" != base.type and ours.type != "await":
+            if theirs.type == "await" and base.type == ours.type == "call" and _has_same_receiver(base, ours):
                 self.merge(base, ours, members(theirs)[0])
                 return
         elif nodes.decorators(base) == nodes.decorators(ours):
             base, ours, theirs = map(nodes.undecorated, (base, ours, theirs))
-        if not base.type == ours.type == theirs.type or base.type == "string" or not base.child_count:
-            raise Unmergeable
+        if base.type == ours.type == theirs.type == "string":
+            raise Unmergeable  # its lines may still merge
+        if not base.child_count or len({_kind(node) for node in (base, ours, theirs)}) > 1:
+            is_statement = {base.type, ours.type, theirs.type}.intersection(nodes.COMPOUND)
+            raise Unmergeable("" if is_statement else "both sides changed the same expression", theirs.start_byte)
         if base.type in (*nodes.BLOCKS, *nodes.COMMA_LISTS):
             self._merge_members(base, ours, theirs)
         else:
@@ -115,11 +108,15 @@ class _Merger:
             raise Unmergeable
         for role, part in mine.items():
             if role in before and role in new:
+                if text_of(before[role]) != text_of(part):
+                    require_same_slot(role, before, new)
                 self.merge(before[role], part, new[role])
             elif role in before and text_of(before[role]) == text_of(part):
                 continue
             elif role in new and shape(new[role]) == shape(part):
                 self.upstream.append(new[role])
+            elif part.type in nodes.CLAUSES and nodes.head(base) != nodes.head(theirs):
+                raise Unmergeable("upstream changed the statement that it adds a branch to", theirs.start_byte)
             else:
                 raise Unmergeable
 
@@ -128,6 +125,8 @@ class _Merger:
             raise Unmergeable
         before, mine, new = members(base), members(ours), members(theirs)
         to_ours, (to_theirs, counterparts) = pair_with_patched(before, mine), pair_with_upstream(base, theirs)
+        if base.type in nodes.TUPLES and len(mine) < len(before) and len(new) + len(mine) - len(before) < 2:
+            raise Unmergeable  # the comma that makes it a tuple would go
         for i, k in to_ours.items():
             if text_of(before[i]) != text_of(mine[k]):
                 if i not in counterparts:
@@ -153,6 +152,9 @@ class _Merger:
         self, base: list[Node], ours: list[Node], indexes: list[int | None], new: list[Node], fresh: list[Node]
     ) -> None:
         first, last = indexes[0], indexes[-1]
+        if indexes == [None] * len(base) and (same := _run_like(ours, fresh) if ours else _both_removed(base, new)):
+            self.upstream.append(same)
+            return
         if first is None or last is None or first > last:
             raise Unmergeable
         require_no_clash(ours, [node for node in fresh if node not in new[first : last + 1]])
@@ -163,13 +165,15 @@ class _Merger:
         shapes = list(map(shape, base))
         if shapes == list(map(shape, theirs)):
             require_same_positions(base, ours, theirs)
+            require_settled_edges(base, ours, theirs, fresh)
             self.layout.replace(theirs, ours)
             self.notes.append("made its change in code that upstream changed elsewhere or laid out anew")
             return
         runs = [run for run in _runs_inside(ours, len(base)) if list(map(shape, run)) == shapes]
         if len(runs) != 1 or None in indexes:
             raise Unmergeable
-        require_safe_wrap(base, ours, theirs, runs[0], fresh)
+        require_safe_wrap(base, ours, theirs, runs[0])
+        require_settled_edges(base, ours, theirs, fresh)
         self.layout.wrap(theirs, ours, runs[0])
         self.notes.append("wrapped the statements as upstream now has them")
 
@@ -182,8 +186,10 @@ class _Merger:
             self.displaced += [*gap.gone_above[-1:], *gap.gone_below[:1]]
             require_no_copy([pair for pair in (gap.above, gap.below) if pair], is_edited=False)
         row = [gap.above and gap.above[1], *gap.fresh, gap.below and gap.below[1]]
+        if not any(row):
+            self.layout.fill(wanted, gap.theirs)
         for is_wanted, run in groupby(ours, wanted.__contains__):
-            if is_wanted:
+            if is_wanted and any(row):
                 self.layout.insert(list(run), row[position] or None, row[position + 1] or None)
         self.notes.append(
             "kept both its addition and upstream's at the same point"
@@ -193,11 +199,10 @@ class _Merger:
 
     def _still_to_add(self, ours: list[Node], fresh: list[Node], gap: Gap) -> list[Node]:
         """Our members without those that upstream added too. Raises where upstream gave a name another meaning."""
-        if gap.base.type in nodes.BLOCKS and not all(map(is_declaration, ours)):
-            runs = (gap.fresh[at : at + len(ours)] for at in range(len(gap.fresh)))
-            if same := next((run for run in runs if list(map(shape, run)) == list(map(shape, ours))), None):
-                self.upstream.append(same[0])
-                return []
+        is_code = gap.base.type in nodes.BLOCKS and not all(map(is_declaration, ours))
+        if is_code and (same := _run_like(ours, gap.fresh)):
+            self.upstream.append(same)
+            return []
         imported = {item: node for node in members(gap.theirs) for item in imported_items(node).items()}
         wanted = []
         for node in ours:
@@ -205,16 +210,52 @@ class _Merger:
             may_be_anywhere = name_of(node) and (gap.base.type not in nodes.BLOCKS or is_declaration(node))
             equal = [x for x in fresh if may_be_anywhere and name_of(x) == name_of(node) and shape(x) == shape(node)]
             if items and items <= imported.keys():
-                equal = [imported[min(items)]]
+                found = [imported[item] for item in items]
+                equal = found if all(_is_imported_in_time(each, gap) for each in found) else []
             self.upstream += equal[:1]
             wanted += [] if equal else [node]
         require_no_clash(wanted, [*fresh, *imported.values()])
         return wanted
 
 
+def _kind(node: Node) -> str:
+    """Its type. A parameter with a default is one kind of node, whether or not it is annotated."""
+    return node.type.replace("typed_default", "default")
+
+
+def _has_same_receiver(base: Node, ours: Node) -> bool:
+    """False where we turned `f(x)` into `f(x).g()`, which an `await` in front would not fit."""
+    callee = nodes.field_text(ours, "function")
+    return callee.count(b"(") == nodes.field_text(base, "function").count(b"(") and nodes.squeezed(
+        base
+    ) not in nodes.squeezed(ours)
+
+
+def _run_like(ours: Sequence[Node], theirs: Sequence[Node]) -> Node | None:
+    """The first of a run of their members that says just what ours say."""
+    runs = (theirs[at : at + len(ours)] for at in range(len(theirs)) if theirs[at].type == ours[0].type)
+    return next((run[0] for run in runs if list(map(shape, run)) == list(map(shape, ours))), None)
+
+
+def _both_removed(base: Sequence[Node], theirs: Sequence[Node]) -> Node | None:
+    """Where upstream's list lacks the imported names or keywords that we remove too: a node of that list."""
+    names = set(map(name_of, base))
+    is_named_item = all(x.type == "keyword_argument" or (x.parent and x.parent.type in nodes.IMPORTS) for x in base)
+    return theirs[0] if theirs and is_named_item and names.isdisjoint(map(name_of, theirs)) else None
+
+
+def _is_imported_in_time(statement: Node, gap: Gap) -> bool:
+    """Whether no code runs between the point of our import and upstream's import of the same."""
+    start = gap.above[1].end_byte if gap.above else 0
+    between = (x for x in members(gap.theirs) if start <= x.start_byte < statement.start_byte)
+    return all(x.type in nodes.IMPORTS or nodes.is_docstring(nodes.expression(x)) for x in between)
+
+
 def _gap(base: Node, theirs: Node, index: int, pairs: dict[int, int], kept: dict[int, int]) -> Gap:
     """What became of the point above the base's member `index`. `kept` is `pairs` and the members that only moved."""
     before, new = members(base), members(theirs)
+    if base.type in nodes.BLOCKS:  # a statement that moved is no longer beside ours
+        kept = {i: j for i, j in kept.items() if is_declaration(before[i])}
     top = max((i for i in pairs if i < index), default=-1)
     bottom = min((i for i in pairs if i >= index), default=len(before))
     above, below = ((before[i], new[pairs[i]]) if i in pairs else None for i in (top, bottom))

@@ -29,8 +29,15 @@ def pair_with_patched(old: Sequence[Node], patched: Sequence[Node]) -> dict[int,
     top = equal_run(old, patched)
     bottom = equal_run(old[top:][::-1], patched[top:][::-1])
     between = _pair_in_order(old[top : len(old) - bottom], patched[top : len(patched) - bottom])
+    between = {i: j for i, j in between.items() if not _is_wrapped_in(old[top + i], patched[top + j])}
     pairs = {i: i for i in range(top)} | {top + i: top + j for i, j in between.items()}
     return pairs | {len(old) - n: len(patched) - n for n in range(bottom, 0, -1)}
+
+
+def _is_wrapped_in(statement: Node, outer: Node) -> bool:
+    """An `if` that we put inside another `if` resembles that one, and is not it."""
+    inner = nodes.statements_in(outer) if outer.type in nodes.BRANCHING else ()
+    return any(x.type == statement.type and nodes.head(x) == nodes.head(statement) != nodes.head(outer) for x in inner)
 
 
 @lru_cache(maxsize=16)
@@ -98,6 +105,8 @@ def _similar(old: Sequence[Node], new: Sequence[Node]) -> Pairs:
     before, after = ([i for i, node in enumerate(side) if not _is_its_name(node)] for side in (old, new))
     if len(before) * len(after) > Thresholds.most_compared_statements:
         return []
+    if len(old) == len(new) == len(before) == len(after) == 1 and _are_short_calls_of_one_function(old[0], new[0]):
+        return [(0, 0)]
     scores = {(i, j): similarity(old[i], new[j]) for i in before for j in after}
     close = {pair: score for pair, score in scores.items() if score >= Thresholds.similar_statement}
     return _rising(
@@ -107,6 +116,14 @@ def _similar(old: Sequence[Node], new: Sequence[Node]) -> Pairs:
             if all(other < score for (k, m), other in close.items() if (k == i) != (m == j))
         ]
     )
+
+
+def _are_short_calls_of_one_function(a: Node, b: Node) -> bool:
+    """A call with hardly any names can share only few, however little of it changed."""
+    if len(names_in(nodes.text_of(a))) >= Thresholds.distinctive_statement:
+        return False
+    calls = [nodes.expression(node) for node in (a, b)]
+    return all(call.type == "call" for call in calls) and nodes.callee_name(calls[0]) == nodes.callee_name(calls[1])
 
 
 def _is_its_name(node: Node) -> bool:

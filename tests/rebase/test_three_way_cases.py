@@ -1,0 +1,39 @@
+"""Merges that would be valid Python and still wrong, and their near misses. The cases are in three_way_cases.txt."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.carrying import PATH, carried
+
+TEXT = re.sub(r"\n## .*\n", "", Path(__file__).with_name("three_way_cases.txt").read_text())
+CASES = dict(case.split("\n", 1) for case in TEXT.split("\n=== ")[1:])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name):
+    base, ours, theirs, merged = re.split(r"^--- \w+\n", CASES[name], flags=re.MULTILINE)[1:]
+    result = carried(base, ours, theirs)
+    text = result.changes[PATH].data.decode() if result.changes else theirs
+    assert ("" if result.conflicts else text) == merged
+
+
+def test_lines_are_not_added_under_an_if_without_braces():
+    base = "void f(int n) {\n  launch_kernel(n, stream);\n  finish_work(n);\n}\n"
+    ours = base.replace("  finish_work(n)", "  sync_all(n);\n  finish_work(n, 1)")
+    theirs = base.replace("  finish", "  if (n > 1)\n    finish")
+    assert carried(*({"demo/run.cu": text} for text in (base, ours, theirs))).conflicts
+
+
+def test_a_very_long_expression_stops_instead_of_overflowing_the_stack():
+    text = "x = {} + " + " + ".join(f"v{n}" for n in range(600)) + " + {}\n"
+    assert carried(text.format("a", "z"), text.format("b", "z"), text.format("a", "y")).conflicts
+
+
+def test_a_message_is_reworded_although_upstream_raises_another_class():
+    text = 'def check(major):\n    if major != 9:\n        raise {}(\n            "FP8 needs {}, "\n            "not this one"\n        )\n'
+    result = carried(
+        text.format("ValueError", "SM90"), text.format("ValueError", "SM12x"), text.format("Unsupported", "SM90")
+    )
+    assert result.changes[PATH].data.decode() == text.format("Unsupported", "SM12x")
