@@ -32,7 +32,7 @@ def test_a_very_long_expression_stops_instead_of_overflowing_the_stack():
 
 
 def test_a_message_is_reworded_although_upstream_raises_another_class():
-    text = 'def check(major):\n    if major != 9:\n        raise {}(\n            "FP8 needs {}, "\n            "not this one"\n        )\n'
+    text = 'def check(major):\n    raise {}(\n        "FP8 needs {}, "\n        "not this one"\n    )\n'
     result = carried(
         text.format("ValueError", "SM90"), text.format("ValueError", "SM12x"), text.format("Unsupported", "SM90")
     )

@@ -66,10 +66,10 @@ def _require_same_nesting(removed: list[bytes], added: list[bytes], origin: Plac
     own = len(origin.code.indent(origin.start + anchor))
     shift = len(place.code.indent(place.start + anchor)) - own
     (old_next, old_depth), (new_next, new_depth) = _next_code(origin), _next_code(place)
+    shallowest = min([own, *(len(indent_of(line)) for line in removed)])
     if (old_next, old_depth + shift) == (new_next, new_depth):
-        shallowest = old_depth
+        shallowest = min(shallowest, old_depth)
     else:
-        shallowest = min([own, *(len(indent_of(line)) for line in removed)])
         is_clause = continues_statement(new_next)
         reach = new_depth - shift + is_clause
         is_inside = is_clause or new_depth - shift > old_depth
