@@ -8,9 +8,17 @@ from patchseries.core.rebase.code import Code, Place, is_telling
 from patchseries.core.rebase.conflict import ReasonCode
 from patchseries.core.rebase.edit_result import EditResult, Landing
 from patchseries.core.rebase.fit import Misfit, blank_run, fit
-from patchseries.core.rebase.locate import Verdict, gained_lines, locate_anywhere, locate_at_home, locate_in, new_copies
+from patchseries.core.rebase.locate import (
+    Verdict,
+    gained_lines,
+    is_among_imports,
+    locate_anywhere,
+    locate_at_home,
+    locate_in,
+    new_copies,
+)
 from patchseries.core.rebase.repeats import repeats
-from patchseries.core.rebase.surroundings import require_same_holder, require_same_meaning
+from patchseries.core.rebase.surroundings import changes_only_comments, require_same_holder, require_same_meaning
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.rebase.trees import Trees
 from patchseries.core.syntax.lines import is_comment, is_import
@@ -57,6 +65,8 @@ class LineMatcher:
 
     def stop_if_copied(self, trees: Trees, at_home: EditResult) -> EditResult:
         """Where one of an insertion's neighbours was reworded, both may have gone elsewhere as they were."""
+        if is_among_imports(self.origin) and not changes_only_comments(self.edit, self.origin.code):
+            return at_home  # an import belongs to its file, whichever other files have the same ones
         near = [landing.place for landing in at_home.landings if landing.place.text != self.origin.text]
         copies = [x for x in new_copies(self.origin, trees) if x.code is not near[0].code] if near else []
         return self.doubted(*near, *copies).after(at_home) if copies else at_home

@@ -125,8 +125,6 @@ def is_among_imports(origin: Place) -> bool:
 
 def new_copies(origin: Place, trees: Trees) -> list[Place]:
     """Where the origin's very text stands, among some of its neighbours, in files that had it less often."""
-    if is_among_imports(origin):
-        return []
     copies = []
     for code in trees.holding(trees.new, origin.code.path, may_hold(origin, intact=True)):
         old = code_at(trees.old, code.path)

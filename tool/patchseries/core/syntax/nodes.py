@@ -167,4 +167,8 @@ def shape(node: Node, instead: Mapping[int, Shape] | None = None) -> Shape:
 def _string_token(string: Node) -> bytes:
     opening, closing = text_of(string.children[0]), text_of(string.children[-1])
     content = text_of(string)[len(opening) : len(text_of(string)) - len(closing)].replace(b"\r\n", b"\n")
-    return opening.rstrip(b"'\"").lower() + b'"' + (b" ".join(content.split()) if is_docstring(string) else content)
+    return (
+        opening.rstrip(b"'\"").lower()
+        + b'"'
+        + (b"\n".join(map(bytes.strip, content.strip().split(b"\n"))) if is_docstring(string) else content)
+    )
