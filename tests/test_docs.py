@@ -26,9 +26,12 @@ def test_examples(glm, page):
     for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"]):
         tool("git", *command, cwd=glm.root)
     env = glm.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env |= {f"GIT_{who}_{key}": "t@example.invalid" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    folder = glm.root
     for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, *shown = example.splitlines()
-        done = subprocess.run(["bash", "-c", command], cwd=glm.root, env=env, capture_output=True, text=True)
+        done = subprocess.run(["bash", "-c", command], cwd=folder, env=env, capture_output=True, text=True)
+        folder /= command.removeprefix("cd ") if command.startswith("cd ") else ""
         assert done.returncode == int(command.partition("# exits ")[2] or 0), (command, done.stderr)
         printed = iter(done.stdout.splitlines())
         for line in shown:
