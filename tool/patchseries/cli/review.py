@@ -15,7 +15,7 @@ from patchseries.errors import abridged
 
 if TYPE_CHECKING:
     from patchseries.commands.review import PatchChange, Review
-    from patchseries.core.patch.placement import Position
+    from patchseries.core.patch.placement import EditPosition
 
 _MOST_LINES_OF_A_NEW_FILE = 40
 
@@ -91,5 +91,5 @@ def _sections(patch: "PatchChange") -> Iterator[_Section]:
         yield f"{_spelled(new)}: these lines stood elsewhere, at {_spelled(old)}", abridged(lines)
 
 
-def _spelled(position: "Position") -> str:
+def _spelled(position: "EditPosition") -> str:
     return f"{position.path}:{position.line}" + f" (in {position.function})" * bool(position.function)

@@ -20,7 +20,7 @@ from patchseries.targets.site.locate import Site
 from patchseries.targets.site.survey import holding
 from patchseries.targets.vendor_scan import Scanner, read_changes
 from patchseries.workspace.backport import Backport, BackportConflict, open_backport, rebase_onto_pins
-from patchseries.workspace.lint import broken_python
+from patchseries.workspace.checks.lint import broken_python
 from patchseries.workspace.live_edits import applied_images, live_edits
 from patchseries.workspace.new_patches import Added, Addition, append_patches, merge_in, stack_so_far
 from patchseries.workspace.script_changes import changes_by_script

@@ -12,8 +12,8 @@ from patchseries.core.trees.stack import Stack
 from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
 from patchseries.outside.repository import Repository
 from patchseries.results import Extended
+from patchseries.workspace.checks.lint import broken_python, unmet_requirements, unparsed_warnings
 from patchseries.workspace.files_tables import files_table
-from patchseries.workspace.lint import broken_python, unmet_requirements, unparsed_warnings
 from patchseries.workspace.shared_patches import misplaced_hunks
 from patchseries.workspace.workspace import Workspace
 
@@ -131,7 +131,7 @@ def _code_faults(stack: Stack) -> list[SeriesError]:
 
 def _check_types(workspace: Workspace, stacks: dict[str, Stack], faults: dict[str, list[SeriesError]]) -> list[str]:
     """Add each image's missing imports to `faults`, and give the type checker's other findings as warnings."""
-    from patchseries.workspace.findings import patch_findings
+    from patchseries.workspace.checks.findings import patch_findings
 
     findings, warnings = patch_findings(workspace, stacks)
     for image, own in findings.items():

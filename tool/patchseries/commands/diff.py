@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from patchseries.core.patch.diff import diff_changes
 from patchseries.core.patch.model import FileDiff
 from patchseries.workspace.edits import edits_of_pin, fold_edits
-from patchseries.workspace.move_view import view_waiting_move
+from patchseries.workspace.move.view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 

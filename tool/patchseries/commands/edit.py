@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from patchseries.errors import SeriesError
-from patchseries.workspace.move_view import view_waiting_move
+from patchseries.workspace.move.view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 

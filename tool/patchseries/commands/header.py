@@ -10,7 +10,7 @@ from patchseries.core.patch.parse import check_header
 from patchseries.core.patch.render import join_header
 from patchseries.core.patch.unreadable import header_without_diff
 from patchseries.errors import SeriesError
-from patchseries.workspace.move_view import view_waiting_move
+from patchseries.workspace.move.view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 

@@ -13,9 +13,9 @@ from patchseries.core.rebase.redirects import Redirect, parse_redirects
 from patchseries.errors import SeriesError, UsageError
 from patchseries.results import Extended
 from patchseries.sources.kinds import preview_release
-from patchseries.workspace.move_farthest import newer_versions
-from patchseries.workspace.move_plan import MovePlan
-from patchseries.workspace.move_state import MoveState, load_answers
+from patchseries.workspace.move.farthest import newer_versions
+from patchseries.workspace.move.plan import MovePlan
+from patchseries.workspace.move.state import MoveState, load_answers
 from patchseries.workspace.workspace import Workspace
 
 

@@ -9,14 +9,14 @@ from patchseries.core.patch.model import Changes, Patch, pin_of
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
 from patchseries.results import Extended
+from patchseries.workspace.checks.lint import broken_python
 from patchseries.workspace.edits import edits_of_pin, fold_edits, lowered_edits
 from patchseries.workspace.files_tables import update_tables
-from patchseries.workspace.lint import broken_python
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from patchseries.workspace.move_report import MoveReport
+    from patchseries.workspace.move.report import MoveReport
     from patchseries.workspace.rewrite import Rewrite
 
 
@@ -69,7 +69,7 @@ def refresh(
 
             rewrite = rewrite_patch(workspace, new, made_in=state.image)
             if merge and rewrite.stranded and not rewrite.misplaced:
-                from patchseries.workspace.move_run import merge_patches
+                from patchseries.workspace.move.run import merge_patches
 
                 image, name = state.image, new.name
                 report = merge_patches(workspace, transaction, [image], [rewrite.patch], replaces=name, edited=image)

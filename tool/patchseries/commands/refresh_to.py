@@ -11,13 +11,13 @@ from patchseries.core.rebase.restack import resolved
 from patchseries.core.syntax.lint import Fault, parsed
 from patchseries.errors import ConflictWaits, SeriesError, UsageError
 from patchseries.targets.vendor import VendorFolder
-from patchseries.workspace.move_farthest import farthest_clean
-from patchseries.workspace.move_pins import resolve_targets, sources_by_pin
-from patchseries.workspace.move_plan import Request
-from patchseries.workspace.move_report import MoveReport
-from patchseries.workspace.move_run import give_up, plan_move, run_move, staged_report
-from patchseries.workspace.move_state import MoveState, changed_inputs, load_answers, load_state, waiting_state
-from patchseries.workspace.move_stop import read_resolution, stack_below, waiting_stop
+from patchseries.workspace.move.farthest import farthest_clean
+from patchseries.workspace.move.pins import resolve_targets, sources_by_pin
+from patchseries.workspace.move.plan import Request
+from patchseries.workspace.move.report import MoveReport
+from patchseries.workspace.move.run import give_up, plan_move, run_move, staged_report
+from patchseries.workspace.move.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
+from patchseries.workspace.move.stop import read_resolution, stack_below, waiting_stop
 from patchseries.workspace.workspace import END_THE_MOVE, Workspace
 
 

@@ -13,12 +13,12 @@ from patchseries.core.rebase.redirects import parse_redirects
 from patchseries.errors import SeriesError, UsageError, unknown
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.vendor import VendorFolder
-from patchseries.workspace.move_plan import Request
-from patchseries.workspace.move_report import MoveReport, OpenConflict
-from patchseries.workspace.move_run import run_move
-from patchseries.workspace.move_selection import Selection, Wanted, select_blocks
-from patchseries.workspace.move_state import ANSWERS, Stop, load_answers, load_state
-from patchseries.workspace.move_stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
+from patchseries.workspace.move.block_choice import Selection, Wanted, select_blocks
+from patchseries.workspace.move.plan import Request
+from patchseries.workspace.move.report import MoveReport, OpenConflict
+from patchseries.workspace.move.run import run_move
+from patchseries.workspace.move.state import ANSWERS, Stop, load_answers, load_state
+from patchseries.workspace.move.stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
 from patchseries.workspace.workspace import Workspace
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from patchseries.core.syntax.references import Finding
+from patchseries.core.syntax.references import Diagnostic
 from patchseries.errors import SeriesError
 
 _PYTHON = "3.12"
@@ -54,7 +54,7 @@ def checker_identity() -> str:
     return f"{status.st_size} {status.st_mtime_ns} {_CONFIGURATION}"
 
 
-def check_types(project: Path, paths: Sequence[str]) -> dict[str, list[Finding]]:
+def check_types(project: Path, paths: Sequence[str]) -> dict[str, list[Diagnostic]]:
     """The findings in these files of `project/site`. `project` is a scratch folder, and gains ty's settings."""
     (project / f"no-packages/lib/python{_PYTHON}/site-packages").mkdir(parents=True)
     (project / "ty.toml").write_text(_CONFIGURATION)
@@ -69,10 +69,10 @@ def check_types(project: Path, paths: Sequence[str]) -> dict[str, list[Finding]]
     if not 0 <= done.returncode <= _FOUND_PROBLEMS or not done.stdout.startswith(b"["):
         said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise TypeCheckerFailed(f"ty ended with status {done.returncode}{said and ': '}{said}")
-    findings: dict[str, list[Finding]] = {path: [] for path in paths}
+    findings: dict[str, list[Diagnostic]] = {path: [] for path in paths}
     for entry in json.loads(done.stdout):
         rule, location = entry["check_name"], entry["location"]
         if (path := location["path"].removeprefix("site/")) in findings:
             span = (location["positions"][edge][unit] for edge in ("begin", "end") for unit in ("line", "column"))
-            findings[path].append(Finding(rule, entry["description"].removeprefix(f"{rule}: "), *span))
+            findings[path].append(Diagnostic(rule, entry["description"].removeprefix(f"{rule}: "), *span))
     return findings

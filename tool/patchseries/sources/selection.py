@@ -21,7 +21,7 @@ EntriesOf = Callable[[dict[str, str]], dict[str, Entry]]
 """Takes a tree's paths with their paths in the view, and gives the entries of those that are source."""
 
 
-class Selection(NamedTuple):
+class PackageFiles(NamedTuple):
     version: str
     entries: dict[str, Entry]
     origins: dict[str, str]
@@ -30,7 +30,7 @@ class Selection(NamedTuple):
     """The folder in the view that the paths are relative to."""
 
 
-def select(access: Access, source: Source, view: FileView, entries_of: EntriesOf, pinned: str | None) -> Selection:
+def select(access: Access, source: Source, view: FileView, entries_of: EntriesOf, pinned: str | None) -> PackageFiles:
     """The package's files. `pinned` is the digest of an existing pin's tree, or None for a new pin.
 
     Version 0.1 chose files by the names of their folders. If the files that are chosen now do not have the pinned
@@ -49,7 +49,7 @@ def select(access: Access, source: Source, view: FileView, entries_of: EntriesOf
 
 def _select_by_metadata(
     access: Access, source: Source, view: FileView, entries_of: EntriesOf, *, is_new: bool
-) -> Selection:
+) -> PackageFiles:
     layout = Layout(view)
     copy = layout.find(source)
     files, links, root = layout.files_of(copy)
@@ -64,16 +64,16 @@ def _select_by_metadata(
         names = import_names(source.name)
         if not copy.info and "top" not in source.options and copy.tops.keys().isdisjoint(names[:2]):
             access.reporter.warn(f"{source.name} has no metadata there, so {min(copy.tops)}/ was taken for it")
-    return Selection(layout.version_of(copy, files), entries, files, root)
+    return PackageFiles(layout.version_of(copy, files), entries, files, root)
 
 
 def _select_by_names(
     source: Source, view: FileView, entries_of: EntriesOf, pinned: str, likeliest_root: str | None
-) -> Selection | None:
+) -> PackageFiles | None:
     for root, files in _choices_by_names(source, view, likeliest_root):
         with suppress(SeriesError):  # a wrong choice may be over the size limits
             if listing_digest(entries := entries_of(files)) == pinned:
-                return Selection(UNKNOWN_VERSION, entries, files, root)
+                return PackageFiles(UNKNOWN_VERSION, entries, files, root)
     return None
 
 

@@ -14,7 +14,7 @@ from patchseries.outside.transaction import Transaction
 from patchseries.results import Extended
 from patchseries.workspace.backport import Backport
 from patchseries.workspace.files_tables import update_tables
-from patchseries.workspace.move_report import MoveReport
+from patchseries.workspace.move.report import MoveReport
 from patchseries.workspace.shared_patches import misplaced_hunks, unambiguous_everywhere
 from patchseries.workspace.workspace import Workspace
 
@@ -105,7 +105,7 @@ def merge_in(
     replaces: str | None = None,
 ) -> Added:
     """Hand patches that conflict over to the machinery of a pin move, which waits with markers."""
-    from patchseries.workspace.move_run import merge_patches
+    from patchseries.workspace.move.run import merge_patches
 
     for image in (image for image in images if image not in workspace.repo.images()):
         workspace.note_new_image(image)

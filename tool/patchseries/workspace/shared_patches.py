@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from patchseries.core.patch.diff import hunks_for
 from patchseries.core.patch.match import Lines, place_hunks
 from patchseries.core.patch.model import FileDiff, Patch, split_lines
-from patchseries.core.trees.landings import Landing, hunks_apart, landings
+from patchseries.core.trees.landings import HunkMatches, hunks_apart, landings
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import SeriesError
 from patchseries.workspace.workspace import Workspace
@@ -20,7 +20,7 @@ def misplaced_hunks(workspace: Workspace, names: Collection[str] | None = None) 
     distinct = {tuple(repo.series(image).patches): image for image in reversed(repo.images())}
     uses = Counter(repo.patch_identity(name) for listed in distinct for name in listed)
     shared = {key for key in (uses if names is None else map(repo.patch_identity, names)) if uses[key] > 1}
-    first: dict[tuple[str, FileDiff], tuple[str, Landing]] = {}
+    first: dict[tuple[str, FileDiff], tuple[str, HunkMatches]] = {}
     for listed, image in sorted(distinct.items(), key=lambda item: item[1]):
         if shared.isdisjoint(map(repo.patch_identity, listed)):
             continue

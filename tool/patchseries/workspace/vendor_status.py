@@ -9,7 +9,7 @@ from patchseries.core.trees.tree import Entry
 from patchseries.errors import abridged
 from patchseries.targets.status import State
 from patchseries.targets.vendor import VendorFolder
-from patchseries.workspace.move_view import waiting_notes
+from patchseries.workspace.move.view import waiting_notes
 from patchseries.workspace.workspace import Workspace
 
 

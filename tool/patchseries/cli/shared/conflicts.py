@@ -10,7 +10,7 @@ from patchseries.cli.shared.app import table
 
 if TYPE_CHECKING:
     from patchseries.core.rebase.conflict import Conflict
-    from patchseries.workspace.move_report import OpenConflict
+    from patchseries.workspace.move.report import OpenConflict
 
 _OBSOLETE = {
     "upstream-fixed": "where upstream has made the same change in its own way, keep its lines:",

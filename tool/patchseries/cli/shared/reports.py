@@ -17,7 +17,7 @@ from patchseries.errors import ConflictWaits, counted
 
 if TYPE_CHECKING:
     from patchseries.commands.outlook import PinOutlook
-    from patchseries.workspace.move_report import MoveReport, PatchResult, PinMove
+    from patchseries.workspace.move.report import MoveReport, PatchResult, PinMove
 
 _RELEASES_A_TABLE = 6
 _FILES_OF_A_BIG_PATCH = 4

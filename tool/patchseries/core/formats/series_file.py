@@ -53,7 +53,7 @@ def words_of(line: str) -> list[str]:
     return list(takewhile(lambda word: not word.startswith("#"), line.split()))
 
 
-class _Line(NamedTuple):
+class _SeriesLine(NamedTuple):
     text: str
     listed: str | None
     """The patch that the line applies."""
@@ -62,22 +62,22 @@ class _Line(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 14)  # series share most of their lines
-def _parse_line(text: str) -> _Line:
+def _parse_line(text: str) -> _SeriesLine:
     if not (words := words_of(text)):
         commented = _COMMENTED_PATCH.match(text)
-        return _Line(text, None, commented[1] if commented else None)
+        return _SeriesLine(text, None, commented[1] if commented else None)
     if options := [word for word in words[1:] if word != "-p1"]:
         checked_patch_name(words[0], "")
         raise SeriesError(
             f": `{' '.join(options)}` follows the patch; every patch here is plain -p1",
             hint="`series import` converts -pN and -R; a comment begins with #",
         )
-    return _Line(text, checked_patch_name(words[0], ""), None)
+    return _SeriesLine(text, checked_patch_name(words[0], ""), None)
 
 
 class SeriesFile:
     def __init__(self, text: str, where: str) -> None:
-        self._lines: list[_Line] = []
+        self._lines: list[_SeriesLine] = []
         self._newline = "\r\n" if "\r\n" in text else "\n"
         first_seen: dict[str, int] = {}
         for number, line in enumerate(text.splitlines(keepends=True), 1):

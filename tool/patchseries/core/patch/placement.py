@@ -32,7 +32,7 @@ class ChangedLine(NamedTuple):
     """In the patched file if it is added, and else in `base`."""
 
 
-class Position(NamedTuple):
+class EditPosition(NamedTuple):
     path: str
     function: str
     """The dotted name of the function or class; empty at the top level."""
@@ -42,8 +42,8 @@ class Position(NamedTuple):
 class Relocation(NamedTuple):
     """Changed lines that are the same in both revisions, and stand elsewhere among the lines that both share."""
 
-    old: Position
-    new: Position
+    old: EditPosition
+    new: EditPosition
     lines: list[str]
 
 
@@ -116,8 +116,8 @@ def relocations(old: list[ChangedLine], new: list[ChangedLine]) -> list[Relocati
     return [group for group in groups.values() if any(character.isalnum() for character in "".join(group.lines))]
 
 
-def _position(line: ChangedLine) -> Position:
-    return Position(line.base.path, to_text(b".".join(line.scope)), line.line)
+def _position(line: ChangedLine) -> EditPosition:
+    return EditPosition(line.base.path, to_text(b".".join(line.scope)), line.line)
 
 
 def _is_same_place(was: ChangedLine, now: ChangedLine) -> bool:

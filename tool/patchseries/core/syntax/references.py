@@ -36,7 +36,7 @@ _GUARDING_ERRORS = {
 _GUARDING_TEST = re.compile(r"\b(find_spec|hasattr|\w*version\w*)\b", re.IGNORECASE)
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     """One diagnostic of the type checker. Lines and columns count from 1, and columns count characters."""
 
     rule: str
@@ -81,7 +81,7 @@ class Use(NamedTuple):
     """Whether the code around it allows for its failure, or it never runs."""
 
 
-def use_at(finding: Finding, module: ast.Module | None, lines: list[bytes], path: str) -> Use:
+def use_at(finding: Diagnostic, module: ast.Module | None, lines: list[bytes], path: str) -> Use:
     """The use that a finding points at. Without a syntax tree, the finding's own text has to name it."""
     start, end = _offset(lines, finding.line, finding.column), _offset(lines, finding.end_line, finding.end_column)
     around = _nodes_around(module, start, end) if module else []

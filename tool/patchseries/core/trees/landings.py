@@ -18,7 +18,7 @@ _LineId = int | tuple[str, str, int]
 """An upstream line's number; or the patch and the file that added the line, and a count."""
 
 
-class Landing(NamedTuple):
+class HunkMatches(NamedTuple):
     """Where the hunks of one file's diff matched."""
 
     patch: str
@@ -28,7 +28,7 @@ class Landing(NamedTuple):
     places: dict[int, int]
 
 
-def landings(pristine: Stack, patches: Sequence[Patch]) -> Iterator[Landing]:
+def landings(pristine: Stack, patches: Sequence[Patch]) -> Iterator[HunkMatches]:
     """Apply `patches` in turn, leaving out the hunks that do not match."""
     files: dict[tuple[str, str | None], tuple[list[bytes], list[_LineId]]] = {}
     for patch in patches:
@@ -40,7 +40,7 @@ def landings(pristine: Stack, patches: Sequence[Patch]) -> Iterator[Landing]:
                 lines = split_lines(file.data) if file else []
                 ids = list(range(len(lines)))
             places = place_hunks(Lines(lines), diff.hunks)[0]
-            yield Landing(patch.name, diff, lines, ids, places)
+            yield HunkMatches(patch.name, diff, lines, ids, places)
             lines, ids, added = list(lines), list(ids), 0
             for edit in sorted((x for index, at in places.items() for x in diff.hunks[index].edits(at)), reverse=True):
                 lines[edit.start : edit.end] = edit.lines
@@ -50,14 +50,14 @@ def landings(pristine: Stack, patches: Sequence[Patch]) -> Iterator[Landing]:
                 files[patch.pin, diff.new_path] = lines, ids
 
 
-def hunks_apart(one: Landing, other: Landing) -> list[int]:
+def hunks_apart(one: HunkMatches, other: HunkMatches) -> list[int]:
     """The indexes of the hunks that matched in both, but not on the same lines."""
     if one.lines == other.lines:
         return []
     return [index for index in sorted(one.places.keys() & other.places.keys()) if _is_apart(one, other, index)]
 
 
-def _is_apart(one: Landing, other: Landing, index: int) -> bool:
+def _is_apart(one: HunkMatches, other: HunkMatches, index: int) -> bool:
     size, here, there = len(one.diff.hunks[index].old), one.places[index], other.places[index]
     ours, theirs = one.ids[here : here + size], other.ids[there : there + size]
     if not size or any(a == b for a, b in zip(ours, theirs, strict=True)):

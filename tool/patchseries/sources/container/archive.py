@@ -19,7 +19,7 @@ import zstandard
 from patchseries.core.patch.model import sha256
 from patchseries.errors import SeriesError
 from patchseries.outside.cache import CHUNK, Cache
-from patchseries.sources.container.manifests import ContainerImage, Layer, images_in, platform_of, verified
+from patchseries.sources.container.manifests import ContainerImage, ImageLayer, images_in, platform_of, verified
 from patchseries.sources.container.stream import DAMAGE, zstd_reader
 
 _LARGEST_DOCUMENT = 16 << 20
@@ -72,7 +72,7 @@ class SavedImages:
             return whole or present
         return [self._image_in_older_layout(row) for row in json.loads(self._document("manifest.json"))]
 
-    def open_layer(self, layer: Layer) -> IO[bytes]:
+    def open_layer(self, layer: ImageLayer) -> IO[bytes]:
         return self._open(layer.location if layer.is_digest_of_tar else _blob_path(layer.digest))
 
     def _image_in_older_layout(self, row: Any) -> ContainerImage:
@@ -80,7 +80,9 @@ class SavedImages:
         stem = posixpath.basename(row["Config"]).removesuffix(".json").removeprefix("sha256:")
         config = verified(data, f"sha256:{stem}" if len(stem) == 64 else None, self._name)
         pairs = zip(config["rootfs"]["diff_ids"], row["Layers"], strict=True)
-        layers = [Layer(digest, self._sizes.get(posixpath.normpath(path), 0), path, True) for digest, path in pairs]
+        layers = [
+            ImageLayer(digest, self._sizes.get(posixpath.normpath(path), 0), path, True) for digest, path in pairs
+        ]
         return ContainerImage(f"sha256:{sha256(data)}", platform_of(config), row.get("RepoTags") or [], lambda: layers)
 
     def _blob(self, digest: str) -> Any:

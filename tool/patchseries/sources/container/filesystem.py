@@ -11,7 +11,7 @@ from patchseries.core.trees.tree import Entry
 from patchseries.errors import SeriesError
 from patchseries.sources.access import Access, check_limits
 from patchseries.sources.container.layers import LayerFile, LayerListing, scan_layer, visible_files
-from patchseries.sources.container.manifests import Layer, OpenLayer
+from patchseries.sources.container.manifests import ImageLayer, OpenLayer
 from patchseries.sources.file_view import FileView
 from patchseries.sources.layout import Layout
 
@@ -21,7 +21,9 @@ _LARGEST_SPARE_BINARY = 1 << 20
 class ContainerFilesystem:
     """The cache keeps each layer's listing, and the source of the installed packages. It keeps nothing else."""
 
-    def __init__(self, access: Access, layers: Sequence[Layer], open_layer: OpenLayer, *, distrust_cache: bool) -> None:
+    def __init__(
+        self, access: Access, layers: Sequence[ImageLayer], open_layer: OpenLayer, *, distrust_cache: bool
+    ) -> None:
         self._access, self._layers, self._open_layer = access, layers, open_layer
         self._has_scanned = False
         listings: list[LayerListing] = []
@@ -84,14 +86,14 @@ class ContainerFilesystem:
                 if data is not None and (len(data) <= _LARGEST_SPARE_BINARY or b"\0" not in data):
                     put(data)
 
-    def _recall(self, layer: Layer) -> LayerListing | None:
+    def _recall(self, layer: ImageLayer) -> LayerListing | None:
         digest = self._access.cache.get_note(_note_name(layer))
         if not (text := digest and self._access.cache.get(digest)):
             return None
         removed, files = json.loads(text)
         return LayerListing(removed, {path: LayerFile(*row) for path, row in files.items()})
 
-    def _scan(self, layer: Layer, needed_sizes: Collection[int] = ()) -> LayerListing:
+    def _scan(self, layer: ImageLayer, needed_sizes: Collection[int] = ()) -> LayerListing:
         access = self._access
         with self._open_layer(layer) as raw:
             listing = scan_layer(layer, raw, access.spool, access.reporter, needed_sizes)
@@ -101,5 +103,5 @@ class ContainerFilesystem:
         return listing
 
 
-def _note_name(layer: Layer) -> str:
+def _note_name(layer: ImageLayer) -> str:
     return f"listing-{sha256(to_bytes(layer.digest))}"

@@ -16,7 +16,7 @@ from patchseries.outside.cache import CHUNK
 from patchseries.outside.spool import Spool
 from patchseries.reporter import Reporter
 from patchseries.sources.access import MAX_FILE_BYTES
-from patchseries.sources.container.manifests import Layer
+from patchseries.sources.container.manifests import ImageLayer
 from patchseries.sources.container.stream import DAMAGE, LayerStream
 
 _WHITEOUT = ".wh."
@@ -41,7 +41,7 @@ class LayerListing(NamedTuple):
 
 
 def scan_layer(
-    layer: Layer, raw: IO[bytes], spool: Spool, reporter: Reporter, needed_sizes: Collection[int] = ()
+    layer: ImageLayer, raw: IO[bytes], spool: Spool, reporter: Reporter, needed_sizes: Collection[int] = ()
 ) -> LayerListing:
     """Read a layer once, check its digest, and list it.
 

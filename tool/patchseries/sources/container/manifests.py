@@ -12,7 +12,7 @@ from patchseries.core.patch.model import sha256
 from patchseries.errors import SeriesError
 
 
-class Layer(NamedTuple):
+class ImageLayer(NamedTuple):
     digest: str
     size: int
     location: str = ""
@@ -27,10 +27,10 @@ class ContainerImage(NamedTuple):
     digest: str
     platform: str
     names: list[str]
-    layers: Callable[[], list[Layer]]
+    layers: Callable[[], list[ImageLayer]]
 
 
-OpenLayer = Callable[[Layer], IO[bytes]]
+OpenLayer = Callable[[ImageLayer], IO[bytes]]
 
 
 @contextmanager
@@ -67,10 +67,10 @@ def images_in(
     `manifest` and `config` fetch a document by its digest, and give None for one that an archive left out.
     """
 
-    def layers(own: Any) -> list[Layer]:
-        return [Layer(layer["digest"], int(layer["size"])) for layer in own["layers"]]
+    def layers(own: Any) -> list[ImageLayer]:
+        return [ImageLayer(layer["digest"], int(layer["size"])) for layer in own["layers"]]
 
-    def listed(each: str) -> Callable[[], list[Layer]]:
+    def listed(each: str) -> Callable[[], list[ImageLayer]]:
         return lambda: layers(manifest(each))
 
     if "manifests" not in document:

@@ -9,7 +9,7 @@ from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.caches import caches_at_risk
-from patchseries.targets.site.layers import Plan, plan_with, plan_without
+from patchseries.targets.site.layers import InstallPlan, plan_with, plan_without
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
 from patchseries.targets.site.prebuilt import prebuilt_errors
@@ -81,7 +81,7 @@ def _occupied(image: str, other: str) -> SeriesError:
     )
 
 
-def _require_own_name(image: str, found: Installed, plan: Plan) -> None:
+def _require_own_name(image: str, found: Installed, plan: InstallPlan) -> None:
     """A series of the same name counts as an older revision. Under --on-top it must not be reverted unasked."""
     older = found.layer_of(image)
     if older and not older.on_top and not plan.is_recorded_in(found):
@@ -93,7 +93,7 @@ def _require_own_name(image: str, found: Installed, plan: Plan) -> None:
 
 
 def _refusals(
-    package: Package, found: Installed, plan: Plan, reporter: Reporter, allow_drift: bool
+    package: Package, found: Installed, plan: InstallPlan, reporter: Reporter, allow_drift: bool
 ) -> list[SeriesError]:
     """The plan's errors, and an error for drift unless that is allowed, in which case it is warned of."""
     version = public_version(found.install.version)

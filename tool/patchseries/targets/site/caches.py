@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 
-class Cache(NamedTuple):
+class CompileCache(NamedTuple):
     folder: str
     """Where it is by default."""
     variable: str
@@ -33,26 +33,26 @@ class Cache(NamedTuple):
 _KERNEL_SOURCES = (".cu", ".cuh", ".h", ".hpp", ".cc", ".cpp", ".inl", ".jinja")
 _CACHES = (
     # ninja compares file times, and a patched file's time is that of the container image's build.
-    Cache("~/.cache/flashinfer", "FLASHINFER_WORKSPACE_BASE", "flashinfer", ("jit/", "data/"), _KERNEL_SOURCES),
-    Cache("~/.cache/tvm-ffi", "TVM_FFI_CACHE_DIR", "sglang", (), _KERNEL_SOURCES),
+    CompileCache("~/.cache/flashinfer", "FLASHINFER_WORKSPACE_BASE", "flashinfer", ("jit/", "data/"), _KERNEL_SOURCES),
+    CompileCache("~/.cache/tvm-ffi", "TVM_FFI_CACHE_DIR", "sglang", (), _KERNEL_SOURCES),
     # The keys of torch.compile's results cover the traced model code, but not the compiler's passes.
-    Cache("~/.cache/vllm", "VLLM_CACHE_ROOT", "vllm", ("compilation/", "ir/")),
-    Cache("~/.cache/sglang", "SGLANG_CACHE_DIR", "sglang", ("srt/compilation/",)),
+    CompileCache("~/.cache/vllm", "VLLM_CACHE_ROOT", "vllm", ("compilation/", "ir/")),
+    CompileCache("~/.cache/sglang", "SGLANG_CACHE_DIR", "sglang", ("srt/compilation/",)),
 )
 
 
-def caches_at_risk(paths: Collection[str]) -> list[Cache]:
+def caches_at_risk(paths: Collection[str]) -> list[CompileCache]:
     """The caches that may go on serving code compiled from other versions of these files."""
     return [cache for cache in _CACHES if any(map(cache.overlooks, paths))]
 
 
-def caches_filled_by(paths: Collection[str]) -> list[Cache]:
+def caches_filled_by(paths: Collection[str]) -> list[CompileCache]:
     """Every cache of the packages that hold these files."""
     return [cache for cache in _CACHES if any(path.startswith(f"{cache.package}/") for path in paths)]
 
 
 def keyed_environment(
-    caches: Iterable[Cache], fingerprint: str, environment: Mapping[str, str], installed: Collection[str]
+    caches: Iterable[CompileCache], fingerprint: str, environment: Mapping[str, str], installed: Collection[str]
 ) -> dict[str, str]:
     """The variables that give each cache a folder of this fingerprint's, inside the one that it would have used."""
     keyed = {}

@@ -13,7 +13,7 @@ from patchseries.targets.site.package import Installed
 from patchseries.targets.site.receipt import Layer
 
 
-class Plan(NamedTuple):
+class InstallPlan(NamedTuple):
     layers: list[Layer]
     """As the new receipt will have them."""
     changes: Changes
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
         return found.receipt is not None and (found.receipt.after, [x.drift for x in found.layers]) == (after, drift)
 
 
-def plan_with(found: Installed, others: list[Layer], bundle: Bundle, package: Package, *, on_top: bool) -> Plan:
+def plan_with(found: Installed, others: list[Layer], bundle: Bundle, package: Package, *, on_top: bool) -> InstallPlan:
     """Put the bundle's series in the place of its older revision among `others`, or else above them."""
     older = found.layer_of(bundle.image)
     own = Layer(bundle.image, [], False, bundle.left_out, older.on_top if older else on_top, package)
@@ -37,13 +37,13 @@ def plan_with(found: Installed, others: list[Layer], bundle: Bundle, package: Pa
     return _plan(found, layers, own)
 
 
-def plan_without(found: Installed, images: set[str]) -> Plan:
+def plan_without(found: Installed, images: set[str]) -> InstallPlan:
     return _plan(found, [layer for layer in found.layers if layer.image not in images], None)
 
 
-def _plan(found: Installed, layers: list[Layer], own: Layer | None) -> Plan:
+def _plan(found: Installed, layers: list[Layer], own: Layer | None) -> InstallPlan:
     """`own` is the layer being applied; the rest come from the receipt."""
-    plan = Plan([], {}, [], [])
+    plan = InstallPlan([], {}, [], [])
 
     def read(path: str) -> File | None:
         return plan.changes[path] if path in plan.changes else found.unpatched(path)

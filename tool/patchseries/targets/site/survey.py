@@ -12,7 +12,7 @@ from patchseries.errors import SeriesError
 from patchseries.outside.transaction import Transaction, locked, recover
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle, Package
-from patchseries.targets.site.layers import Plan
+from patchseries.targets.site.layers import InstallPlan
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
 from patchseries.targets.site.receipt import RECEIPT
@@ -108,7 +108,7 @@ def edit_errors(packages: list[Installed], planned: Changes | None = None) -> li
     ]
 
 
-def write_plans(plans: list[tuple[Installed, Plan]]) -> list[str]:
+def write_plans(plans: list[tuple[Installed, InstallPlan]]) -> list[str]:
     """All packages in one transaction. Gives the paths that changed."""
     if not plans:
         return []

@@ -28,7 +28,7 @@ class _Replacement(NamedTuple):
     """What `text` must parse as, once it is in place."""
 
 
-class Layout:
+class Rewriter:
     """Collects replacements in `theirs`. `added_rows` are the rows of `ours` that the patch wrote."""
 
     def __init__(self, ours: PythonFile, theirs: PythonFile, added_rows: Container[int]) -> None:

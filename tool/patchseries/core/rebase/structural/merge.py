@@ -18,7 +18,7 @@ from patchseries.core.rebase.structural.guards import (
     require_same_slot,
     require_settled_edges,
 )
-from patchseries.core.rebase.structural.layout import Layout
+from patchseries.core.rebase.structural.layout import Rewriter
 from patchseries.core.rebase.structural.pairing import pair_with_patched, pair_with_upstream
 from patchseries.core.rebase.structural.stop import Unmergeable
 from patchseries.core.syntax import nodes
@@ -52,7 +52,7 @@ def merge_by_syntax(base: PythonFile, edits: Sequence[Edit], theirs: PythonFile,
     for start, end, lines in sorted(edits):
         added_rows.update(range(start + growth, start + growth + len(lines)))
         growth += len(lines) - (end - start)
-    merger = _Merger(Layout(ours, theirs, added_rows), search)
+    merger = _Merger(Rewriter(ours, theirs, added_rows), search)
     merger.merge(base.root, ours.root, theirs.root)
     made, merged = merger.layout.result()
     if not (made or merger.upstream) or not are_comments_merged(base, ours, theirs, merged):
@@ -64,7 +64,7 @@ def merge_by_syntax(base: PythonFile, edits: Sequence[Edit], theirs: PythonFile,
 
 
 class _Merger:
-    def __init__(self, layout: Layout, search: Search) -> None:
+    def __init__(self, layout: Rewriter, search: Search) -> None:
         self.layout, self._search = layout, search
         self.notes: list[str] = []
         self.upstream: list[Node] = []

@@ -17,8 +17,8 @@ from patchseries.outside.repository import Repository
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.kinds import resolve
 from patchseries.sources.spelling import Source, parse_source
-from patchseries.workspace.move_parked import readable
-from patchseries.workspace.move_state import users_of
+from patchseries.workspace.move.parked import readable
+from patchseries.workspace.move.state import users_of
 from patchseries.workspace.workspace import Workspace
 
 

@@ -13,7 +13,7 @@ from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.rebase.soundness import faults_in
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import SeriesError
-from patchseries.workspace.references import BrokenReference, broken_references
+from patchseries.workspace.checks.references import BrokenReference, broken_references
 from patchseries.workspace.workspace import Workspace
 
 

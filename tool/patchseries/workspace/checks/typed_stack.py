@@ -15,14 +15,14 @@ from patchseries.core.syntax.edited import EditedFile, mentioning, parse_outline
 from patchseries.core.syntax.interface import withdrawn_names
 from patchseries.core.syntax.names import module_name
 from patchseries.core.syntax.outline import typed_outline
-from patchseries.core.syntax.references import Finding, Reference, Use, use_at
+from patchseries.core.syntax.references import Diagnostic, Reference, Use, use_at
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import SeriesError
 from patchseries.outside.threads import in_parallel
 from patchseries.outside.type_checker import TypeCheckerFailed, check_types, checker_identity
 from patchseries.outside.unpacked import UnpackedTree, lay_out
-from patchseries.workspace.lint import edited_files, origins_in
+from patchseries.workspace.checks.lint import edited_files, origins_in
 from patchseries.workspace.workspace import Workspace
 
 
@@ -30,7 +30,7 @@ class Suspect(NamedTuple):
     """A finding in lines that a patch changed, or about a name that a patch changed."""
 
     path: str
-    finding: Finding
+    finding: Diagnostic
     use: Use
     patch: str
 
@@ -218,7 +218,9 @@ class TypedStack:
     def _is_own_import(self, reference: Reference) -> bool:
         return reference.kind == "import" and reference.owner.partition(".")[0] in self.packages
 
-    def _on_our_lines(self, path: str, file: EditedFile, findings: list[Finding]) -> Iterator[tuple[Finding, Suspect]]:
+    def _on_our_lines(
+        self, path: str, file: EditedFile, findings: list[Diagnostic]
+    ) -> Iterator[tuple[Diagnostic, Suspect]]:
         """A call can be broken by a change to any of its lines; anything else only by a change to its own."""
         for finding in findings:
             if finding.is_about_call or file.touches(finding.line, finding.end_line):
@@ -228,7 +230,7 @@ class TypedStack:
                     lines = [file.lines[n - 1] for n in own or range(use.first_line, use.last_line + 1)]
                     yield finding, Suspect(path, finding, use, self.author(path, lines))
 
-    def _uses(self, path: str, findings: list[Finding], names: Sequence[bytes]) -> list[tuple[Finding, Use]]:
+    def _uses(self, path: str, findings: list[Diagnostic], names: Sequence[bytes]) -> list[tuple[Diagnostic, Use]]:
         """The findings that may be about one of these names, each with the use that it points at."""
         data = self._text(path)
         names, lines = [name for name in names if name in data], data.splitlines(True)
@@ -260,7 +262,7 @@ class TypedStack:
         texts = {path: self._text(path) for path in paths}
         return {path: typed_outline(data, mentioning(data, names)) for path, data in texts.items()}
 
-    def _findings(self, texts: Mapping[str, bytes]) -> dict[str, list[Finding]]:
+    def _findings(self, texts: Mapping[str, bytes]) -> dict[str, list[Diagnostic]]:
         """What the type checker finds in these shortened forms of the stack's files."""
         if not texts:
             return {}
@@ -273,4 +275,4 @@ class TypedStack:
                 lay_out(project / "site", trees, self.changes | missing)
                 known |= {keys[path]: found for path, found in check_types(project, list(missing)).items()}
             cache.put_note(name, known)
-        return {path: [Finding(*row) for row in known[keys[path]]] for path in texts}
+        return {path: [Diagnostic(*row) for row in known[keys[path]]] for path in texts}

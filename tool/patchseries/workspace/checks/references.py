@@ -13,7 +13,7 @@ from patchseries.core.syntax.edited import words
 from patchseries.core.syntax.names import attribute_definitions
 from patchseries.core.syntax.references import Reference, attributes_read, is_guarded, nodes_around
 from patchseries.core.trees.stack import Stack
-from patchseries.workspace.typed_stack import Checker, Suspect, TypedStack
+from patchseries.workspace.checks.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
 
 

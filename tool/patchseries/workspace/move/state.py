@@ -16,7 +16,7 @@ from patchseries.core.rebase.carry import Carried
 from patchseries.core.rebase.markers import Draft
 from patchseries.errors import SeriesError, abridged
 from patchseries.outside.repository import Repository
-from patchseries.workspace.move_report import OpenConflict
+from patchseries.workspace.move.report import OpenConflict
 from patchseries.workspace.workspace import WAITING_MOVE, Workspace
 
 ANSWERS = "vendor/.series/resolutions.json"

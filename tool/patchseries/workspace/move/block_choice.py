@@ -12,8 +12,8 @@ from patchseries.core.rebase.blocks import PlacedBlock
 from patchseries.core.rebase.conflict import ReasonCode
 from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.targets.vendor import VendorFolder
-from patchseries.workspace.move_state import Stop
-from patchseries.workspace.move_stop import describe_blocks, open_blocks
+from patchseries.workspace.move.state import Stop
+from patchseries.workspace.move.stop import describe_blocks, open_blocks
 from patchseries.workspace.workspace import Workspace
 
 Selection = dict[str, tuple[File, list[PlacedBlock], bool]]

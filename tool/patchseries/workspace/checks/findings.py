@@ -12,7 +12,7 @@ from patchseries.core.syntax.names import imports
 from patchseries.core.syntax.references import Reference
 from patchseries.core.trees.paths import is_metadata
 from patchseries.core.trees.stack import Stack
-from patchseries.workspace.typed_stack import Checker, Suspect, TypedStack
+from patchseries.workspace.checks.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
 
 

@@ -16,10 +16,10 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.outside.transaction import Transaction
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.edits import edits_of_pin
-from patchseries.workspace.move_merge import MergePlan
-from patchseries.workspace.move_plan import MovePlan, Plan, Request
-from patchseries.workspace.move_report import MoveReport, Waiting
-from patchseries.workspace.move_state import (
+from patchseries.workspace.move.merge import MergePlan
+from patchseries.workspace.move.plan import MovePlan, Plan, Request
+from patchseries.workspace.move.report import MoveReport, Waiting
+from patchseries.workspace.move.state import (
     ANSWERS,
     Merge,
     MoveState,
@@ -29,7 +29,7 @@ from patchseries.workspace.move_state import (
     load_answers,
     save_state,
 )
-from patchseries.workspace.move_stop import describe_blocks, stop_at
+from patchseries.workspace.move.stop import describe_blocks, stop_at
 from patchseries.workspace.workspace import WAITING_MOVE, Workspace
 
 

@@ -12,9 +12,9 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.outside.transaction import read_file
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.edits import edits_of_pin
-from patchseries.workspace.move_plan import MovePlan, Plan
-from patchseries.workspace.move_report import OpenConflict
-from patchseries.workspace.move_state import MoveState, Stop, waiting_state
+from patchseries.workspace.move.plan import MovePlan, Plan
+from patchseries.workspace.move.report import OpenConflict
+from patchseries.workspace.move.state import MoveState, Stop, waiting_state
 from patchseries.workspace.workspace import Workspace
 
 _FINDINGS = ("broken-reference", "broken-code")

@@ -26,13 +26,13 @@ from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import Problems, SeriesError
 from patchseries.workspace.carry_memory import carry_memory
+from patchseries.workspace.checks.lint import remembered_faults, unmet_requirements, unparsed_warnings
 from patchseries.workspace.files_tables import update_tables
-from patchseries.workspace.lint import remembered_faults, unmet_requirements, unparsed_warnings
-from patchseries.workspace.move_findings import platform_findings, reference_findings
-from patchseries.workspace.move_parked import carry_parked, readable
-from patchseries.workspace.move_pins import fork_pin, join_pin, pin_to_join, remove_if_unused
-from patchseries.workspace.move_report import FileCount, MoveReport, PatchResult, PinMove
-from patchseries.workspace.move_state import MoveState, users_of
+from patchseries.workspace.move.findings import platform_findings, reference_findings
+from patchseries.workspace.move.parked import carry_parked, readable
+from patchseries.workspace.move.pins import fork_pin, join_pin, pin_to_join, remove_if_unused
+from patchseries.workspace.move.report import FileCount, MoveReport, PatchResult, PinMove
+from patchseries.workspace.move.state import MoveState, users_of
 from patchseries.workspace.shared_patches import misplaced_hunks
 from patchseries.workspace.workspace import Workspace
 

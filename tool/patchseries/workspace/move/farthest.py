@@ -14,10 +14,10 @@ from patchseries.core.formats.pins import Pin
 from patchseries.errors import SeriesError, UsageError
 from patchseries.sources.kinds import final_releases, preview_release
 from patchseries.sources.spelling import Source
-from patchseries.workspace.lint import unmet_requirements
-from patchseries.workspace.move_pins import resolve_targets
-from patchseries.workspace.move_plan import MovePlan
-from patchseries.workspace.move_state import MoveState, load_answers
+from patchseries.workspace.checks.lint import unmet_requirements
+from patchseries.workspace.move.pins import resolve_targets
+from patchseries.workspace.move.plan import MovePlan
+from patchseries.workspace.move.state import MoveState, load_answers
 from patchseries.workspace.workspace import Workspace
 
 

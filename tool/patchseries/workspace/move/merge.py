@@ -10,9 +10,9 @@ from patchseries.core.rebase.restack import Step
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
 from patchseries.workspace.files_tables import update_tables
-from patchseries.workspace.move_plan import Plan, Request
-from patchseries.workspace.move_report import MoveReport
-from patchseries.workspace.move_state import Merge, MoveState
+from patchseries.workspace.move.plan import Plan, Request
+from patchseries.workspace.move.report import MoveReport
+from patchseries.workspace.move.state import Merge, MoveState
 from patchseries.workspace.workspace import Workspace
 
 
