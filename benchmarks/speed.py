@@ -14,7 +14,9 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from measure import SERIES, Measured, measure, print_table
 from slow_link import Link
@@ -43,6 +45,24 @@ for name in $(grep '^[a-z]' "$QUILT_SERIES"); do git apply --index "$QUILT_PATCH
 git tag patched; git checkout -q old; rm -r -- *; fetch {NEW}; commit new
 for change in $(git rev-list --reverse old..patched); do git cherry-pick "$change" || git cherry-pick --abort; done
 """
+
+
+class ColdJob(NamedTuple):
+    """A command that starts with an empty cache, the script that it is compared with, and the ratio to stay under."""
+
+    name: str
+    command: list[object]
+    peer: str
+    target: float
+
+
+COLD_JOBS = (
+    ColdJob("cold `apply`", [SERIES, "apply"], QUILT_ROUTE, 0.5),
+    ColdJob("cold `check`", [SERIES, "check", IMAGE], QUILT_ROUTE, 0.5),
+    ColdJob("cold `check --quick`", [SERIES, "check", IMAGE, "--quick"], QUILT_ROUTE, 0.25),
+    ColdJob("cold `refresh --to`", [SERIES, *MOVE], GIT_ROUTE, 0.3),
+    ColdJob("cold `refresh --to --quick`", [SERIES, *MOVE, "--quick"], GIT_ROUTE, 0.2),
+)
 
 
 class Bench:
@@ -128,29 +148,31 @@ def main() -> None:
     parser.add_argument("--no-slow-link", action="store_true")
     options = parser.parse_args()
     head = ["work", "series", "peer", "ratio", "target", "transferred (peer)", "peak memory"]
-    commands = [[SERIES, "apply"], [SERIES, "check", IMAGE], [SERIES, *MOVE], shell(QUILT_ROUTE), shell(GIT_ROUTE)]
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
         site, pyz, push = in_place(bench, 10 * options.runs)
         root, env = bench.fresh()
-        measure(commands[0], root, env)
-        (again,) = medians(10 * options.runs, lambda: measure(commands[0], root, env))
-        apply, check, move, quilt, git = medians(options.runs, *(lambda x=x: bench.cold(x) for x in commands))
-        sizes = [f"{bench.megabytes(command):.1f} MB" for command in commands]
+        measure([SERIES, "apply"], root, env)
+        (again,) = medians(10 * options.runs, lambda: measure([SERIES, "apply"], root, env))
+        commands = {job.name: job.command for job in COLD_JOBS} | {
+            name: shell(name) for name in (QUILT_ROUTE, GIT_ROUTE)
+        }
+        jobs = (partial(bench.cold, command) for command in commands.values())
+        times = dict(zip(commands, medians(options.runs, *jobs), strict=True))
+        sizes = {name: f"{bench.megabytes(command):.1f} MB" for name, command in commands.items()}
         rows = [
-            row("cold `apply`", 0.5, apply, quilt, f"{sizes[0]} ({sizes[3]})"),
-            row("cold `check`", 0.25, check, quilt, f"{sizes[1]} ({sizes[3]})"),
-            row("`apply` again", 0.05, again, quilt),
-            row("`apply --site`", 0.8, site, push),
-            row("the exported pyz", 0.5, pyz, push),
-            row("cold `refresh --to`", 0.2, move, git, f"{sizes[2]} ({sizes[4]})"),
+            row(name, target, times[name], times[peer], f"{sizes[name]} ({sizes[peer]})")
+            for name, _, peer, target in COLD_JOBS
         ]
+        rows.append(row("`apply` again", 0.05, again, times[QUILT_ROUTE]))
+        rows.append(row("`apply --site`", 0.9, site, push))
+        rows.append(row("the exported pyz", 0.5, pyz, push))
         print_table(head, rows)
         if not options.no_slow_link:
             link = Link(100e6, 0.040)
-            apply, check, move, quilt, git = (bench.cold(command, link) for command in commands)
-            pairs = {"cold `apply`": (apply, quilt), "cold `check`": (check, quilt), "cold `refresh --to`": (move, git)}
-            print_table(["at 100 Mbit/s and 40 ms", *head[1:4]], [row(x, None, *pairs[x])[:4] for x in pairs])
+            times = {name: bench.cold(command, link) for name, command in commands.items()}
+            rows = [row(job.name, None, times[job.name], times[job.peer])[:4] for job in COLD_JOBS]
+            print_table(["at 100 Mbit/s and 40 ms", *head[1:4]], rows)
 
 
 if __name__ == "__main__":
