@@ -24,7 +24,11 @@ class SeriesError(Exception):
         self.hints = [hint] if hint else []
 
     def parts(self) -> list[SeriesError]:
+        """Each error, where several are reported together; otherwise this one alone."""
         return [self]
+
+    def json_form(self) -> dict[str, object]:
+        return {"code": self.code, "message": self.message, "details": self.details, "hints": self.hints}
 
     def copy(self) -> SeriesError:
         """A plain error that says the same, and whose details and hints can be added to."""
@@ -55,7 +59,7 @@ class AlreadyFinished(SeriesError):
 
 
 class Problems(SeriesError):
-    """Several errors, found in one pass and reported together."""
+    """Several errors, found in one pass and reported together. Its code is that of the first."""
 
     def __init__(self, errors: Sequence[SeriesError], *, hint: str | None = None) -> None:
         self._errors = [part for error in errors for part in error.parts()]
@@ -65,6 +69,8 @@ class Problems(SeriesError):
         self._errors[-1].details.append(NOTHING_CHANGED)
         if hint:
             self._errors[-1].hints.append(hint)
+        self.details = [detail for error in self._errors for detail in error.details]
+        self.hints = [hint for error in self._errors for hint in error.hints]
 
     def parts(self) -> list[SeriesError]:
         return self._errors
@@ -84,6 +90,7 @@ def unknown(kind: str, name: str, known: Iterable[str], *, hint: str) -> SeriesE
 
 
 def from_os_error(error: OSError) -> SeriesError:
+    """Describe a failure of the system, such as a full disk, as the tool describes its own refusals."""
     where = error.filename2 or error.filename
     return SeriesError(
         f"{where}: {error.strerror}" if where else str(error),
@@ -93,10 +100,12 @@ def from_os_error(error: OSError) -> SeriesError:
 
 
 def abridged(items: Sequence[str], most: int = 12) -> list[str]:
+    """The first `most` items, and a last one that counts the rest."""
     return list(items) if len(items) <= most else [*items[:most], f"and {len(items) - most} more"]
 
 
 def counted(number: int, noun: str) -> str:
+    """Such as "1 patch" or "2 patches"."""
     plural = "es" if noun.endswith("ch") else "s"
     return f"{number} {noun}{'' if number == 1 else plural}"
 
@@ -107,6 +116,7 @@ def printable(text: str) -> str:
 
 
 def describe(error: SeriesError) -> str:
+    """The lines that the command line prints for an error."""
     lines = []
     for part in error.parts():
         lines.append(f"{'error' if part.exit_status else 'note'}: {part.message}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, from_os_error
 
 _Result = TypeVar("_Result", bound="Extended")
 
@@ -25,6 +25,9 @@ class Extended:
     def __init__(self, *values: Any, **fields: Any) -> None:
         pass
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
+
     def _asdict(self) -> dict[str, Any]:
         return {**super()._asdict(), **vars(self)}  # type: ignore[misc]
 
@@ -32,12 +35,29 @@ class Extended:
         return type(self)(**self._asdict() | changes)
 
 
-def to_json(value: Any) -> Any:
-    """A result or an error as plain dictionaries and lists, ready for `json.dumps`."""
-    if isinstance(value, SeriesError):
-        return {"code": value.code, "message": value.message, "details": value.details, "hints": value.hints}
-    if hasattr(value, "_asdict"):
+def to_json(value: object) -> Any:
+    """What `--json` prints for a command's result or error, as plain dictionaries and lists.
+
+    A named tuple becomes an object of its fields. A result whose JSON has another shape gives it from `json_form()`.
+    """
+    if isinstance(value, OSError):
+        value = from_os_error(value)
+    if not isinstance(value, SeriesError):
+        return _plain(value)
+    parts = value.parts()
+    gathered = {
+        "details": [detail for part in parts for detail in part.details],
+        "hints": [hint for part in parts for hint in part.hints],
+        "problems": _plain(parts),
+    }
+    return {"error": _plain(value) | gathered}
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "json_form"):
+        value = value.json_form()
+    elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
-        return {key: to_json(inner) for key, inner in value.items()}
-    return [to_json(inner) for inner in value] if isinstance(value, list | tuple) else value
+        return {key: _plain(inner) for key, inner in value.items()}
+    return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value

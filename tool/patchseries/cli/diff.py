@@ -8,8 +8,7 @@ from patchseries.cli.shared.app import ImageOption, Json, app, workspace
 from patchseries.cli.shared.colour import say_diff_bytes
 from patchseries.cli.shared.options import PatchOption
 from patchseries.cli.shared.plain import say_json
-from patchseries.cli.shared.usage import at_most_one
-from patchseries.core.patch.model import to_text
+from patchseries.core.patch.model import to_bytes
 
 
 @app.command(epilog="Example: series diff -z -s glm53-sm90")
@@ -22,8 +21,6 @@ def diff(
 ) -> None:
     """Show the top patch as `refresh` would write it."""
     from patchseries.commands.diff import diff
-    from patchseries.core.patch.render import render_diffs
 
-    at_most_one({"-P": patch, "-z": unsaved})
-    text = render_diffs(diff(workspace(), image, patch, paths or (), unsaved=unsaved))
-    say_json({"diff": to_text(text)}) if as_json else say_diff_bytes(text)
+    found = diff(workspace(), image, patch, paths or (), unsaved=unsaved)
+    say_json(found) if as_json else say_diff_bytes(to_bytes(found.diff))

@@ -31,6 +31,6 @@ def outlook(
     at_most_one({"--json": as_json, "--markdown": as_markdown})
     pins = outlook(workspace(), pin, newest=newest, moves=moves or (), quick=quick)
     if as_json:
-        say_json({"pins": pins})
+        say_json(pins)
     else:
         say(*reports.outlook_lines(pins, as_markdown) if pins else ["no series uses a pin"])

@@ -14,7 +14,6 @@ from patchseries.cli.shared.app import (
 )
 from patchseries.cli.shared.grammar import App, Group
 from patchseries.cli.shared.plain import say, say_json
-from patchseries.core.formats.pins import pin_fields
 from patchseries.errors import counted
 
 pin_app = App(cls=Group, help="Add, list, rename or remove pins.")
@@ -35,7 +34,7 @@ def pin_add(
 
     pin = add_pin(workspace(), source, name=name, platform=platform)
     if as_json:
-        say_json({"pin": pin.name, **pin_fields(pin)})
+        say_json(pin)
     else:
         say(f"{pin.name}: pinned {pin.label} ({pin.source or counted(len(pin.wheels), 'wheel')})")
 
@@ -45,19 +44,21 @@ def pin_list(as_json: Json = False) -> None:
     """Show the pins and the images that use them."""
     from patchseries.commands.pin import list_pins
 
-    pins = list_pins(workspace())
+    found = list_pins(workspace())
     if as_json:
-        say_json({"pins": [{"pin": pin.name, **pin_fields(pin), "images": images} for pin, images in pins]})
+        say_json(found)
     else:
-        say(*table([[pin.name, pin.label, ", ".join(images) or "(unused)", pin.source or ""] for pin, images in pins]))
+        rows = [[pin.name, pin.label, ", ".join(images) or "(unused)", pin.source or ""] for pin, images in found.pins]
+        say(*table(rows))
 
 
 @pin_app.command("remove")
-def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)]) -> None:
+def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], as_json: Json = False) -> None:
     """Remove a pin that no series uses."""
     from patchseries.commands.pin import remove_pin
 
-    say(f"{pin}: removed the pin of {remove_pin(workspace(), pin).label}")
+    removed = remove_pin(workspace(), pin)
+    say_json(removed) if as_json else say(f"{pin}: removed the pin of {removed.label}")
 
 
 @pin_app.command("rename", epilog="Example: series pin rename vllm-glm53-sm90 vllm-next")
@@ -76,8 +77,8 @@ def pin_sync(as_json: Json = False) -> None:
     """Rewrite the files tables after patches were edited by hand or merged by git."""
     from patchseries.commands.pin import sync_pins
 
-    changed = sync_pins(workspace())
+    done = sync_pins(workspace())
     if as_json:
-        say_json({"changed": changed})
+        say_json(done)
     else:
-        say(*([f"{name}: updated its files table" for name in changed] or ["every files table is current"]))
+        say(*([f"{name}: updated its files table" for name in done.changed] or ["every files table is current"]))

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from patchseries.core.patch.diff import diff_changes
-from patchseries.core.patch.model import FileDiff
+from patchseries.core.patch.model import FileDiff, to_text
+from patchseries.core.patch.render import render_diffs
+from patchseries.errors import UsageError
 from patchseries.workspace.edits import edits_of_pin, fold_edits
 from patchseries.workspace.move.view import view_waiting_move
 from patchseries.workspace.vendor_state import VendorState
 from patchseries.workspace.workspace import Workspace
+
+
+class Diff(NamedTuple):
+    """A unified diff, and the files that it changes."""
+
+    diff: str
+    """Bytes that are not UTF-8 are kept as surrogate escapes."""
+    files: list[str]
 
 
 def diff(
@@ -19,8 +30,13 @@ def diff(
     paths: Sequence[str] = (),
     *,
     unsaved: bool = False,
-) -> list[FileDiff]:
-    """A patch's diffs, for the top one with the unsaved edits; `unsaved` gives those edits alone."""
+) -> Diff:
+    """The diff of `patch`. The default is the top patch, as `refresh` would write it with the unsaved edits.
+
+    `paths` limits it to those files or folders. `unsaved` gives the unsaved edits alone.
+    """
+    if unsaved and patch is not None:
+        raise UsageError("-P and -z do not go together", hint="give one of them")
     with workspace.reading():
         state = VendorState(workspace, view_waiting_move(workspace, image))
         diffs: Sequence[FileDiff]
@@ -31,7 +47,8 @@ def diff(
         else:
             diffs = workspace.repo.patch(name).diffs
         wanted = tuple(f"{state.folder.path_of(path, workspace.start)}/" for path in paths) or ("",)
-        return [each for each in diffs if any(f"{path}/".startswith(wanted) for path in each.paths)]
+        diffs = [each for each in diffs if any(f"{path}/".startswith(wanted) for path in each.paths)]
+        return Diff(to_text(render_diffs(diffs)), sorted({path for each in diffs for path in each.paths}))
 
 
 def _top_with_edits(workspace: Workspace, state: VendorState) -> Sequence[FileDiff]:

@@ -11,6 +11,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class ChangedFiles(NamedTuple):
+    """Sorted paths, as in site-packages."""
+
     files: list[str]
 
 
@@ -21,6 +23,4 @@ def files(
     if every and patch is not None:
         raise UsageError("-a and a patch do not go together", hint="give one of them")
     names = [*position(workspace, image).applied] if every else [patch]
-    return ChangedFiles(
-        sorted({path for name in names for each in diff(workspace, image, name) for path in each.paths})
-    )
+    return ChangedFiles(sorted({path for name in names for path in diff(workspace, image, name).files}))

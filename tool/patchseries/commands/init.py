@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
+from typing import NamedTuple
 
 from patchseries.core.formats.pins import FORMAT, PINS_FILE
 from patchseries.errors import SeriesError
@@ -14,9 +16,18 @@ from patchseries.reporter import Reporter
 _GIT_LINES = {".gitignore": b"/vendor/", ".gitattributes": b"patches/** -text -whitespace"}
 
 
-def init(folder: Path, reporter: Reporter) -> Path:
-    """Start a repository in `folder`, and give its absolute path."""
-    root = folder.resolve()
+class NewRepository(NamedTuple):
+    """The absolute path of the repository that `init` started. `Workspace` takes it as it is."""
+
+    root: str
+
+    def __fspath__(self) -> str:
+        return self.root
+
+
+def init(folder: str | os.PathLike[str] = ".", reporter: Reporter | None = None) -> NewRepository:
+    """Start a repository in `folder`, which need not exist yet."""
+    root, reporter = Path(folder).resolve(), reporter or Reporter()
     root.mkdir(parents=True, exist_ok=True)
     repo = Repository(root)
     with locked(str(root), reporter), Transaction(str(root)) as transaction:
@@ -30,4 +41,4 @@ def init(folder: Path, reporter: Reporter) -> Path:
         for name in ("series", "patches"):
             (root / name).mkdir(exist_ok=True)
         repo.save(transaction)
-    return root
+    return NewRepository(str(root))

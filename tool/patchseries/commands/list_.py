@@ -1,4 +1,4 @@
-"""What the repository holds: its images, an image's patches, and which images have which patches."""
+"""`series list`: the repository's images, an image's patches, and which images have which patches."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class ImageSummary(NamedTuple):
+    """One image. Its description is the comment at the top of its series file."""
+
     image: str
     description: str
     pins: list[str]
@@ -16,6 +18,8 @@ class ImageSummary(NamedTuple):
 
 
 class PatchSummary(NamedTuple):
+    """One patch, with the files that it touches."""
+
     patch: str
     subject: str
     files: list[str]
@@ -24,7 +28,7 @@ class PatchSummary(NamedTuple):
 class ImageList(list[ImageSummary]):
     """A list of the images, whose JSON is an object."""
 
-    def _asdict(self) -> dict[str, Any]:
+    def json_form(self) -> dict[str, Any]:
         return {"images": list(self)}
 
 
@@ -33,11 +37,13 @@ class PatchList(list[PatchSummary]):
 
     image: str
 
-    def _asdict(self) -> dict[str, Any]:
+    def json_form(self) -> dict[str, Any]:
         return {"image": self.image, "patches": list(self)}
 
 
 class MatrixRow(NamedTuple):
+    """One patch, and whether each image lists or parks it."""
+
     patch: str
     images: dict[str, Literal["listed", "parked"]]
     """Only the images whose series files name the patch."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from patchseries.core.formats.pins import Pin, pin_named
 from patchseries.core.patch.model import pin_of
@@ -36,6 +36,8 @@ class ReleaseOutlook(Extended, _ReleasedReleaseOutlook):
 
 
 class PinOutlook(NamedTuple):
+    """How the patches of one pin fare in each newer release."""
+
     pin: str
     package: str
     version: str
@@ -45,6 +47,13 @@ class PinOutlook(NamedTuple):
     """The newest release to which the pin moves with no conflict."""
 
 
+class OutlookList(list[PinOutlook]):
+    """A list with an entry for each pin, whose JSON is an object."""
+
+    def json_form(self) -> dict[str, Any]:
+        return {"pins": list(self)}
+
+
 def outlook(
     workspace: Workspace,
     pin: str | None = None,
@@ -52,7 +61,7 @@ def outlook(
     newest: int | None = None,
     moves: Sequence[str] = (),
     quick: bool = False,
-) -> list[PinOutlook]:
+) -> OutlookList:
     """Try each patch against each newer final release on the index, and change nothing.
 
     `pin` limits this to one pin, and `newest` to so many releases. `moves` are values of --move, each used in the
@@ -72,9 +81,9 @@ def outlook(
                 code="unused-redirect",
             )
         options = MoveState.start({}, [], moves, quick=quick, joins=False)
-        found = []
+        found = OutlookList()
         for each in pins:
-            versions = _versions(workspace, each, is_named=pin is not None)[-(newest or 0) :]
+            versions = _versions_to_try(workspace, each, is_named=pin is not None)[-(newest or 0) :]
             releases = [_try_release(workspace, each, version, options, unused) for version in versions]
             clean = [release.version for release in releases if "conflict" not in release.outcomes.values()]
             patches = _patches_of(workspace, each)
@@ -94,7 +103,7 @@ def _patches_of(workspace: Workspace, pin: Pin) -> list[str]:
 def _try_release(
     workspace: Workspace, pin: Pin, version: str, options: MoveState, unused: set[Redirect]
 ) -> ReleaseOutlook:
-    """The redirects that settle something are taken out of `unused`."""
+    """Plan the move of `pin` to `version`. The redirects that it used are taken out of `unused`."""
     workspace.reporter.note(f"trying {pin.package} {version}")
     target = preview_release(workspace.access, pin.package, version, previous=pin)._replace(name=pin.name)
     plan = MovePlan(workspace, options._replace(targets={pin.name: target}), load_answers(workspace))
@@ -110,7 +119,7 @@ def _try_release(
     )
 
 
-def _versions(workspace: Workspace, pin: Pin, *, is_named: bool) -> list[str]:
+def _versions_to_try(workspace: Workspace, pin: Pin, *, is_named: bool) -> list[str]:
     try:
         return newer_versions(workspace, pin)
     except SeriesError as error:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 from patchseries.commands.rename import Renamed
 from patchseries.core.formats.git_conflicts import conflict_sides, has_conflict_markers
 from patchseries.core.formats.pins import PINS_FILE, Pin, parse_pins
@@ -16,6 +18,28 @@ from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.workspace import Workspace
 
 
+class PinUse(NamedTuple):
+    """A pin, and the images that use it."""
+
+    pin: Pin
+    images: list[str]
+
+    def json_form(self) -> dict[str, Any]:
+        return {**self.pin.json_form(), "images": self.images}
+
+
+class PinList(NamedTuple):
+    """Every pin, in the order of the pins file."""
+
+    pins: list[PinUse]
+
+
+class SyncedPins(NamedTuple):
+    """The names of the pins whose files table was rewritten."""
+
+    changed: list[str]
+
+
 def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platform: str | None = None) -> Pin:
     """Pin `source`, as `name` or under its package's name. `platform` picks one wheel or one container image."""
     with workspace.writing():
@@ -28,6 +52,7 @@ def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platf
             raise SeriesError(
                 f"the pin {pin.name} exists already, at {pins[pin.name].label}",
                 hint="move it with `series refresh --to SOURCE`, or add a second pin with --as NAME",
+                code="name-taken",
             )
         old = pins[pin.name]  # if it was there already, it may learn more about where its content is
         said = {key: getattr(pin, key) or getattr(old, key) for key in ("platform", "index_url", "installed_in")}
@@ -35,10 +60,10 @@ def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platf
         return pins[pin.name]
 
 
-def list_pins(workspace: Workspace) -> list[tuple[Pin, list[str]]]:
+def list_pins(workspace: Workspace) -> PinList:
     """Each pin, and the images that use it."""
     with workspace.reading():
-        return [(pin, workspace.repo.images_using(name)) for name, pin in workspace.repo.pins.items()]
+        return PinList([PinUse(pin, workspace.repo.images_using(name)) for name, pin in workspace.repo.pins.items()])
 
 
 def remove_pin(workspace: Workspace, name: str) -> Pin:
@@ -50,6 +75,7 @@ def remove_pin(workspace: Workspace, name: str) -> Pin:
             raise SeriesError(
                 f"the pin {name} is used by {', '.join(images)}",
                 hint="take its patches, parked ones too, out of those series first",
+                code="in-use",
             )
         del repo.pins[name]
         return pin
@@ -63,9 +89,13 @@ def rename_pin(workspace: Workspace, name: str, new_name: str) -> Renamed:
         repo = workspace.repo
         repo.pin(name)
         if checked_name("a pin", new_name) in repo.pins:
-            raise SeriesError(f"the pin {new_name} exists already", hint="choose another name")
+            raise SeriesError(f"the pin {new_name} exists already", hint="choose another name", code="name-taken")
         if any(pin_of(path) == new_name for path in repo.files_under("patches")):
-            raise SeriesError(f"patches/{new_name} exists already", hint="choose another name, or remove that folder")
+            raise SeriesError(
+                f"patches/{new_name} exists already",
+                hint="choose another name, or remove that folder",
+                code="name-taken",
+            )
         listed = (patch for image in repo.images_using(name) for patch in repo.series(image).patches)
         paths = [path for path in {*repo.files_under("patches"), *listed} if path.startswith(f"{name}/")]
         new_names = {path: new_name + path.removeprefix(name) for path in sorted(paths)}
@@ -76,8 +106,8 @@ def rename_pin(workspace: Workspace, name: str, new_name: str) -> Renamed:
         return Renamed(name, new_name)
 
 
-def sync_pins(workspace: Workspace) -> list[str]:
-    """Rewrite the files tables in sorted order, and give the pins whose table changed.
+def sync_pins(workspace: Workspace) -> SyncedPins:
+    """Make each pin's files table list, in sorted order, the upstream files that its patches touch.
 
     Conflict markers that git left within those tables are mended.
     """
@@ -91,7 +121,9 @@ def sync_pins(workspace: Workspace) -> list[str]:
         order = {name: list(pin.files) for name, pin in repo.pins.items()}
         repo.write_pins_text(with_sorted_files(repo.pins_text()))
         changed = {*mended, *update_tables(workspace, repo.pins)}
-        return [name for name, pin in repo.pins.items() if name in changed or list(pin.files) != order[name]]
+        return SyncedPins(
+            [name for name, pin in repo.pins.items() if name in changed or list(pin.files) != order[name]]
+        )
 
 
 def _mend_merge(repo: Repository) -> list[str]:

@@ -35,7 +35,7 @@ def say(*lines: str) -> None:
 
 
 def say_bytes(data: bytes) -> None:
-    """Exactly, unless a terminal would take some of it for commands."""
+    """Print the bytes unchanged; on a terminal, with control characters spelled out."""
     if sys.stdout.isatty():
         print(printable(data.decode(errors="backslashreplace")), end="")
     else:
@@ -48,18 +48,8 @@ def say_json(value: Any) -> None:
     _json_was_printed = True
 
 
-def _say_json_error(error: SeriesError) -> None:
-    parts = error.parts()
-    gathered = {
-        "details": [detail for part in parts for detail in part.details],
-        "hints": [hint for part in parts for hint in part.hints],
-        "problems": parts,
-    }
-    say_json({"error": to_json(error) | gathered})
-
-
 def show_target(command: str, result: Status | Written, as_json: bool) -> int:
-    """Print the result of apply, status or revert; gives the exit status."""
+    """Print the result of apply, status or revert, and give the exit status."""
     if isinstance(result, Status):
         what, notes = str(result.state), result.notes
     else:
@@ -99,5 +89,5 @@ def exit_status_of(command: Callable[[], int], wants_json: Callable[[], bool] = 
         error = from_os_error(caught) if isinstance(caught, OSError) else caught
         print(describe(error), file=sys.stderr)
         if wants_json() and not _json_was_printed:  # standard output holds one document at most
-            _say_json_error(error)
+            say_json(error)
         return error.exit_status

@@ -26,6 +26,8 @@ _RESTORE = "mend it, or restore the file from version control"
 
 
 class Wheel(NamedTuple):
+    """One wheel of a pinned release, with the SHA-256 of the file and of its RECORD."""
+
     filename: str
     sha256: str
     record: str
@@ -62,6 +64,9 @@ class Pin(Extended, _ReleasedPin):
 
     def _replace(self, **changes: Any) -> Pin:
         return Pin(**self._asdict() | changes)
+
+    def json_form(self) -> dict[str, Any]:
+        return {"pin": self.name, **pin_fields(self)}
 
     @property
     def content(self) -> list[str]:
