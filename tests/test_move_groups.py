@@ -41,6 +41,23 @@ def test_images_move_in_groups_and_end_on_one_pin(fleet):
     fleet.run("check --quick")
 
 
+@pytest.mark.parametrize("answer", ["mend", "skip"])
+def test_an_answer_leaves_alone_an_image_that_does_not_move(project, answer):
+    project.pin()
+    project.pin({"lib/__init__.py": "OLD = 1\nOTHER = 1\n"}, "lib")
+    project.index.publish("lib", "2.0", {"lib/__init__.py": "NEW = 1\nOTHER = 1\n"})
+    project.add("lib/a.patch", unified("lib/extra.py", "", "EXTRA = 1\n").replace("a/lib/extra.py", "/dev/null"))
+    project.add("demo/use.patch", replacing("LIMIT = 1", "import lib\n\nLIMIT = lib.OLD", "demo/util.py"))
+    write(project.root / "series/stays", listed := project.read("series/img"))
+    shared = project.read("patches/demo/use.patch")
+    project.run("refresh img --to lib==2.0", status=3)
+    project.edit("lib.OLD", "lib.NEW", "demo/util.py")
+    project.run("refresh --continue" if answer == "mend" else "refresh --skip")
+    assert (project.read("series/stays"), project.read("patches/demo/use.patch")) == (listed, shared)
+    assert project.read("series/img").split()[1:] == ["demo/use-img.patch"] * (answer == "mend")
+    assert answer == "skip" or "lib.NEW" in project.read("patches/demo/use-img.patch")
+
+
 def test_a_patch_that_differs_is_not_shared_on_joining(fleet):
     fleet.run("refresh b --to demo==2.0 --quick")
     write(fleet.root / "patches/demo/one.patch", "Subject: One\n\n" + replacing("x + 2", "x + 21"))

@@ -211,13 +211,12 @@ def test_half_of_a_resolution_is_never_taken_for_the_whole(waiting):
     assert conflict["path"] == "demo/util.py"
 
 
-def test_a_line_that_was_moved_between_blocks_is_not_lost(waiting):
-    moved = THEIRS.replace("* 4", "* 40").replace("8 - 1\n", "8 - 1\n    y = x + 20\n")
-    write(waiting.root / "vendor/img/demo/core.py", moved)
-    waiting.run("refresh --continue", status=3)
-    waiting.run("refresh --abort")
-    waiting.index.publish("demo", "3.0", DEMO | {"demo/core.py": CORE.replace("x + 2", "x + 3 - 1")})
-    waiting.run("refresh --quick --to demo==3.0 --dry-run", status=3)
+def test_a_file_that_an_editor_converted_is_not_taken(waiting):
+    waiting.run("resolve --take patch")
+    text = waiting.vendored()
+    for saved, cause in ((text.replace("\n", "\r\n"), "CRLF"), (f"\ufeff{text}", "byte order mark")):
+        write(waiting.root / "vendor/img/demo/core.py", saved)
+        assert cause in waiting.refused("refresh --continue")
 
 
 def test_a_reused_resolution_is_checked(project):

@@ -44,6 +44,22 @@ def test_a_changed_successor_is_offered_like_an_intact_one_and_takes_the_markers
     assert {location.path for location in conflict.locations} == {"demo/nvidia.py"}
 
 
+def test_code_that_was_rewritten_in_place_is_not_called_gone():
+    rewritten = BASE.replace("\n    ".join(STEPS[4:9]), "everything = run_fused_kernel(workspace)")
+    assert [conflict.code for conflict in carried(BASE, OURS, rewritten).conflicts] == ["upstream-changed"]
+
+
+def test_a_look_alike_in_an_unrelated_file_is_listed_and_not_offered():
+    other = "".join(f"def helper_{n}(argument_of_helper_{n}):\n    return unrelated_work_{n}()\n" for n in range(40))
+    theirs = {
+        "demo/heir.py": BASE + other.replace("work", "job"),
+        "demo/stranger.py": other + BASE.replace("forward", "run"),
+    }
+    (conflict,) = carried(BASE, OURS, theirs).conflicts
+    assert {location.path for location in conflict.locations} == set(theirs)
+    assert conflict.moves == (f"{PATH}:12=demo/heir.py:12",)
+
+
 def test_an_import_line_leads_to_no_unrelated_file():
     theirs = {"demo/stranger.py": "import json\nimport sys\n\n\ndef unrelated_function():\n    return 1\n"}
     (conflict,) = carried(BASE, BASE.replace("json\n", "json\nimport os\n"), theirs).conflicts

@@ -15,7 +15,7 @@ from patchseries.workspace.move.farthest import farthest_clean
 from patchseries.workspace.move.pins import resolve_targets, sources_by_pin
 from patchseries.workspace.move.plan import Request
 from patchseries.workspace.move.report import MoveReport
-from patchseries.workspace.move.run import give_up, plan_move, run_move, staged_report
+from patchseries.workspace.move.run import give_up, plan_move, run_move
 from patchseries.workspace.move.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
 from patchseries.workspace.move.stop import read_resolution, stack_below, waiting_stop
 from patchseries.workspace.workspace import END_THE_MOVE, Workspace
@@ -58,7 +58,7 @@ def move(
         with workspace.reading():
             state, notes = start()
             plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
-            report = plan.report() if plan.restack.conflicts else staged_report(plan)
+            report = plan.report() if plan.restack.conflicts else plan.stage()
             return report._replace(notes=report.notes + notes)
     with workspace.writing(during_move=not as_far_as_clean) as transaction:
         state, notes = start()

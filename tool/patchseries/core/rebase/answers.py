@@ -3,14 +3,15 @@
 There are three kinds of answer: a resolution, a redirect, and a finding of the checks that was accepted as false.
 
 A resolution is remembered block by block, so that it still serves when other parts of the patch or the file differ.
-People also edit outside the blocks, as when they carry code to its new place, and the blocks' answers may make no
-sense without those edits. So a resolution that has such edits settles a patch unattended only if all of it fits.
+But one block's answer may be half of a change: its other half is in another block, or outside the markers, as when
+code is carried to its new place by hand. Such an answer settles a patch unattended only together with its other half.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from patchseries.core.patch.align import edits_between
@@ -18,11 +19,14 @@ from patchseries.core.patch.diff import diff_file
 from patchseries.core.patch.model import Changes, File, Patch, sha256, split_lines, to_bytes, to_text
 from patchseries.core.patch.parse import parse_patch
 from patchseries.core.patch.render import render_diffs
-from patchseries.core.rebase.blocks import PlacedBlock, replace_blocks
+from patchseries.core.rebase.blocks import PlacedBlock, find_blocks, replace_blocks
 from patchseries.core.rebase.carry import Carried
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.markers import Draft
 from patchseries.core.rebase.redirects import Redirect
+from patchseries.core.rebase.whole_files import FileResult
+from patchseries.core.syntax.indentation import enclosures
+from patchseries.core.syntax.lines import is_python, names_in
 from patchseries.core.trees.tree import Patched
 
 _FORMAT = 1
@@ -33,9 +37,13 @@ _SURROUNDINGS = 3
 class _BlockAnswer(NamedTuple):
     key: str
     path: str
-    enclosing: str
-    """A digest of the lines that open the code around the block. It tells equal blocks in one file apart."""
+    scope: str
+    """The dotted name of the class or function around the block; its path if there is none."""
+    openers: str
+    """A digest of the `if`, `for` and other lines that it stands under. It tells equal blocks in one scope apart."""
     text: str
+    partners: list[str]
+    """The keys of the blocks without whose answers this one is not used."""
 
 
 class _Resolution(NamedTuple):
@@ -44,7 +52,7 @@ class _Resolution(NamedTuple):
     """A digest of the patch's changed lines. It identifies a resolution that has no blocks."""
     blocks: list[_BlockAnswer]
     other_edits: dict[str, str]
-    """By path, a diff of what was changed outside the blocks; empty if only their answers belong together."""
+    """By path, a diff of what was changed outside the blocks."""
 
 
 class _RedirectAnswer(NamedTuple):
@@ -53,6 +61,8 @@ class _RedirectAnswer(NamedTuple):
     new_path: str
     place: str
     """A digest of the chosen place's scope and surroundings; empty if the whole file was chosen."""
+    candidates: list[str]
+    """The places among which the person chose. The answer does not hold once there is another."""
 
 
 class Recalled(NamedTuple):
@@ -97,80 +107,85 @@ class Answers:
 
     def forget_patch(self, name: str) -> None:
         """Forget every answer that was given for a patch of this name."""
-        self._resolutions = [each for each in self._resolutions if each.patch != _short(name)]
-        self._redirects = [each for each in self._redirects if each.patch != _short(name)]
-        self._accepted = [each for each in self._accepted if each[0] != _short(name)]
+        self._resolutions = [each for each in self._resolutions if each.patch != _without_pin(name)]
+        self._redirects = [each for each in self._redirects if each.patch != _without_pin(name)]
+        self._accepted = [each for each in self._accepted if each[0] != _without_pin(name)]
 
     @property
     def patches(self) -> set[str]:
+        """The names, without their pin, of the patches that have an answer."""
         return (
             {x.patch for x in self._resolutions} | {x.patch for x in self._redirects} | {x[0] for x in self._accepted}
         )
 
     def accept(self, name: str, findings: Iterable[str]) -> None:
-        self._accepted += [[_short(name), finding] for finding in findings if not self.is_accepted(name, finding)]
+        self._accepted += [[_without_pin(name), finding] for finding in findings if not self.is_accepted(name, finding)]
 
     def is_accepted(self, name: str, finding: str) -> bool:
-        return [_short(name), finding] in self._accepted
+        return [_without_pin(name), finding] in self._accepted
 
     @property
     def _redirected_paths(self) -> set[str]:
         return {answer.edit.partition("\0")[0] for answer in self._redirects}
 
-    def learn_redirects(self, patch: Patch, carried: Carried, given: Sequence[Redirect]) -> None:
-        """Remember those of the `given` redirects that decided something in this patch."""
-        learned = []
-        for key, result, redirects in _redirectable(patch, carried, {redirect.old for redirect in given}):
-            for redirect in (redirect for redirect in redirects if redirect in given):
-                places = _places(result) if result and redirect.new_line else {}
+    def learn_redirects(self, patch: Patch, carried: Carried, unaided: Carried) -> None:
+        """Remember the redirects that `carried` used. `unaided` is the same patch carried without any."""
+        learned, paths = [], {redirect.old for redirect in carried.redirects}
+        candidates = {key: _candidates(result) for key, result in _keyed_results(patch, unaided, paths)}
+        for key, result in _keyed_results(patch, carried, paths):
+            for redirect in result.redirects:
+                places = _places(result) if redirect.new_line else {}
                 lines = [line for path, line in places if path == redirect.new]
                 nearest = min(lines, key=lambda line: abs(line - (redirect.new_line or 0)), default=None)
                 if nearest or not redirect.new_line:
                     place = places[redirect.new, nearest] if nearest else ""
-                    learned.append(_RedirectAnswer(_short(patch.name), key, redirect.new, place))
+                    learned.append(
+                        _RedirectAnswer(_without_pin(patch.name), key, redirect.new, place, candidates.get(key, []))
+                    )
         replaced = {answer.edit for answer in learned}
         self._redirects = [answer for answer in self._redirects if answer.edit not in replaced] + learned
 
     def recall_redirects(self, patch: Patch, carried: Carried, new: Patched) -> list[Redirect]:
         """The redirects that were once given for the edits and files of `carried` that conflict."""
-        recalled = []
-        for key, result, _ in _redirectable(patch, carried, self._redirected_paths, only_conflicts=True):
+        recalled, outdated = [], set()
+        for key, result in _keyed_results(patch, carried, self._redirected_paths):
             old_path = key.partition("\0")[0]
-            answers = [answer for answer in self._redirects if answer.edit == key]
+            answers = [answer for answer in self._redirects if answer.edit == key and result.trouble]
+            if any(not set(answer.candidates).issuperset(_candidates(result)) for answer in answers):
+                outdated.add(old_path)
             found = []
-            for answer in (answer for answer in answers if new.get(answer.new_path) or not result):
-                if not answer.place:
+            for answer in answers:
+                if isinstance(result, FileResult) or (new.get(answer.new_path) and not answer.place):
                     found.append(Redirect(old_path, answer.new_path))
-                elif result:
-                    lines = [at[1] for at, x in _places(result).items() if (at[0], x) == answer[2:]]
-                    found += [
-                        Redirect(old_path, answer.new_path, result.origin.line, x) for x in lines if not lines[1:]
-                    ]
+                    continue
+                chosen = answer.new_path, answer.place
+                lines = [line for (path, line), digest in _places(result).items() if (path, digest) == chosen]
+                if len(lines) == 1:
+                    found.append(Redirect(old_path, answer.new_path, result.origin.line, lines[0]))
             if len(found) == len(answers):
                 recalled += found
-        return list(dict.fromkeys(recalled))
+        return [redirect for redirect in dict.fromkeys(recalled) if redirect.old not in outdated]
 
     def forget_redirects(self, patch: Patch, carried: Carried) -> None:
-        keys = {key for key, _, _ in _redirectable(patch, carried, self._redirected_paths)}
+        keys = {key for key, _ in _keyed_results(patch, carried, self._redirected_paths)}
         self._redirects = [answer for answer in self._redirects if answer.edit not in keys]
 
     def learn_resolution(self, patch: Patch, draft: Draft, base: Patched, resolved: Changes) -> None:
         """Remember how `draft` became `resolved`. Both are changes to `base`."""
-        learned = _Resolution(_short(patch.name), _content(patch), [], {})
+        learned = _Resolution(_without_pin(patch.name), _content(patch), [], {})
         for path in dict.fromkeys([*draft.files, *resolved]):
             filled, after = (changes.get(path, base.get(path)) for changes in (draft.files, resolved))
             if filled and (blocks := draft.blocks_in(path)):
-                answers, are_apart = _answers_to_blocks(filled, blocks, after)
-                for placed, lines in zip(blocks, answers, strict=True):
-                    text = to_text(b"".join(lines))
-                    learned.blocks.append(_BlockAnswer(placed.block.key, path, _enclosing(filled, placed), text))
+                answers, partners = _answers_to_blocks(filled, blocks, after)
+                for placed, lines, own in zip(blocks, answers, partners, strict=True):
+                    where = _enclosure(path, filled, placed)
+                    learned.blocks.append(_BlockAnswer(placed.block.key, path, *where, to_text(b"".join(lines)), own))
                 filled = draft.unless_blank(path, replace_blocks(filled, zip(blocks, answers, strict=True)))
-                if not are_apart:
-                    learned.other_edits[path] = ""
             if filled != after:
                 learned.other_edits[path] = to_text(render_diffs([diff_file(path, filled, path, after)]))
-        for path in _files_that_traded_lines(draft, learned.blocks):
-            learned.other_edits.setdefault(path, "")
+        for first, second in _halves_of_one_change(draft, learned.blocks):
+            first.partners.append(second.key)
+            second.partners.append(first.key)
         if learned.blocks or learned.other_edits:
             self._resolutions = [learned, *(x for x in self._resolutions if _identity(x) != _identity(learned))]
 
@@ -181,7 +196,7 @@ class Answers:
             for each in self._resolutions
             if not any(answer.key in draft.origins for answer in each.blocks) and _identity(each) != [_content(patch)]
         ]
-        self._accepted = [each for each in self._accepted if each[0] != _short(patch.name)]
+        self._accepted = [each for each in self._accepted if each[0] != _without_pin(patch.name)]
 
     def recall_resolutions(self, patch: Patch, draft: Draft, base: Patched) -> Recalled:
         """Fill in the blocks of `draft` that were settled before. The newest answer to a block wins."""
@@ -214,7 +229,7 @@ def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, r
     is_whole = len(used) == len(resolution.blocks)
     for path, text in resolution.other_edits.items():
         own = [answer for answer in resolution.blocks if answer.path == path]
-        is_due = all(x in used for x in own) if own else is_whole or resolution.patch == _short(patch.name)
+        is_due = all(x in used for x in own) if own else is_whole or resolution.patch == _without_pin(patch.name)
         repeated = _repeat(text, base.with_changes(recalled.files | changes)) if is_due else None
         if repeated is None:
             for other, pairs in matches.items():  # their answers may be half of an edit
@@ -231,21 +246,32 @@ def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, r
 
 
 def _matching_blocks(resolution: _Resolution, draft: Draft) -> dict[str, list[tuple[PlacedBlock, _BlockAnswer]]]:
-    """By path, the open blocks that the resolution answers. Equal blocks must all stand where they stood then."""
+    """By path, the open blocks that the resolution answers.
+
+    A block must be in the scope that it was in then. Equal blocks must all stand exactly where they stood then.
+    """
     by_key: dict[str, list[tuple[str, PlacedBlock]]] = {}
-    for path in draft.files:
+    for path in sorted(draft.files):
         for placed in draft.blocks_in(path):
             by_key.setdefault(placed.block.key, []).append((path, placed))
-    matches: dict[str, list[tuple[PlacedBlock, _BlockAnswer]]] = {}
+    found: list[tuple[str, PlacedBlock, _BlockAnswer]] = []
     for key, blocks in by_key.items():
-        blocks.sort(key=lambda block: block[0])
         answers = sorted((answer for answer in resolution.blocks if answer.key == key), key=lambda x: x.path)
         if len(answers) != len(blocks):
             continue
-        places = [(path, _enclosing(draft.files[path], placed)) for path, placed in blocks]
-        if len(blocks) == 1 or places == [answer[1:3] for answer in answers]:
-            for (path, placed), answer in zip(blocks, answers, strict=True):
-                matches.setdefault(path, []).append((placed, answer))
+        now = [(path, *_enclosure(path, draft.files[path], placed)) for path, placed in blocks]
+        then = [(answer.path, answer.scope, answer.openers) for answer in answers]
+        if now == then or (len(blocks) == 1 and now[0][1] == answers[0].scope):
+            found += [(*block, answer) for block, answer in zip(blocks, answers, strict=True)]
+    while True:
+        keys = {answer.key for _, _, answer in found}
+        incomplete = {answer.key for _, _, answer in found if not keys.issuperset(answer.partners)}
+        if not incomplete:
+            break
+        found = [each for each in found if each[2].key not in incomplete]
+    matches: dict[str, list[tuple[PlacedBlock, _BlockAnswer]]] = {}
+    for path, placed, answer in found:
+        matches.setdefault(path, []).append((placed, answer))
     return matches
 
 
@@ -257,78 +283,87 @@ def _repeat(diff: str, tree: Patched) -> Changes | None:
 
 def _answers_to_blocks(
     marked: File, blocks: Sequence[PlacedBlock], resolved: File | None
-) -> tuple[list[tuple[bytes, ...]], bool]:
-    """The lines that took each block's place, and whether each block's can be told from its neighbours'."""
-    placeholders = [b"\0%d\n" % index for index in range(len(blocks))]
+) -> tuple[list[tuple[bytes, ...]], list[list[str]]]:
+    """For each block: the lines that took its place, and the keys of the blocks that were rewritten as one with it."""
+    placeholders = {b"\0%d\n" % index: placed.block.key for index, placed in enumerate(blocks)}
     outline = split_lines(replace_blocks(marked, zip(blocks, zip(placeholders), strict=True)).data)
     answers: dict[bytes, tuple[bytes, ...]] = dict.fromkeys(placeholders, ())
-    are_apart = True
+    partners: dict[bytes, list[str]] = {placeholder: [] for placeholder in placeholders}
     for edit in edits_between(outline, split_lines(resolved.data) if resolved else []):
-        if covered := [line for line in outline[edit.start : edit.end] if line in answers]:
+        if edit.lines and (covered := [line for line in outline[edit.start : edit.end] if line in answers]):
             answers[covered[0]] = edit.lines
-            are_apart &= len(covered) == 1 or not edit.lines
-    return list(answers.values()), are_apart
+            for one, other in permutations(covered, 2):
+                partners[one].append(placeholders[other])
+    return list(answers.values()), list(partners.values())
 
 
-def _files_that_traded_lines(draft: Draft, answers: Sequence[_BlockAnswer]) -> set[str]:
-    """The files where a line that the patch adds was taken out of one block and put into another."""
+def _halves_of_one_change(draft: Draft, answers: Sequence[_BlockAnswer]) -> Iterator[tuple[_BlockAnswer, _BlockAnswer]]:
+    """Pairs of blocks that are two places for one edit, or where the second was given what the first dropped."""
 
-    def keys(lines: Iterable[bytes]) -> set[bytes]:
-        return {line.strip() for line in lines if any(map(str.isalpha, to_text(line)))}
+    def lines_and_names(lines: Sequence[bytes]) -> set[bytes]:
+        return {each for line in lines if (names := names_in(line)) for each in (line.strip(), *names)}
 
     blocks = {placed.block.key: placed.block for path in draft.files for placed in draft.blocks_in(path)}
-    lost, gained = [], []
+    rows = []
     for answer in answers:
-        (upstream, base, patch), kept = map(keys, blocks[answer.key]), keys(split_lines(to_bytes(answer.text)))
-        lost.append((answer.path, patch - base - kept))
-        gained.append((answer.path, kept - upstream - base - patch))
-    return {path for source, left in lost for target, came in gained if left & came for path in (source, target)}
+        upstream, base, patch = map(lines_and_names, blocks[answer.key])
+        kept = lines_and_names(split_lines(to_bytes(answer.text)))
+        edits = {(path, line) for path, line in draft.origins[answer.key] if line}
+        rows.append((answer, edits, patch - base - kept, kept - upstream - base - patch))
+    for (first, edits, dropped, _), (second, other_edits, _, gained) in permutations(rows, 2):
+        if edits & other_edits or dropped & gained:
+            yield first, second
 
 
-def _enclosing(file: File | None, placed: PlacedBlock) -> str:
-    """A digest of each line above the block that is indented less than all between it and the block."""
+def _enclosure(path: str, file: File | None, placed: PlacedBlock) -> tuple[str, str]:
+    """A block's `scope` and `openers`, as `_BlockAnswer` has them."""
+    above = File(b"".join(split_lines(file.data)[: placed.start]) if file else b"")
+    above = replace_blocks(above, ((each, each.block.upstream) for each in find_blocks(above)))
     own = [line for side in placed.block for line in side if line.strip()]
-    depth, openers = min((len(line) - len(line.lstrip()) for line in own), default=0), []
-    for line in reversed(split_lines(file.data)[: placed.start] if file else []):
-        is_opener = line.lstrip()[:1].isalpha()
-        if is_opener and (indent := len(line) - len(line.lstrip())) < depth:
-            depth = indent
-            openers.append(line)
-    return sha256(b"".join(openers))
+    lines = [line for line in split_lines(above.data) if line.strip()]
+    scope, openers = enclosures([*lines, *own[:1]], is_python=is_python(path))[-1] if lines else ((), ())
+    return to_text(b".".join(scope)) or path, sha256(b"".join(openers))
 
 
-def _redirectable(
-    patch: Patch, carried: Carried, paths: set[str], *, only_conflicts: bool = False
-) -> Iterator[tuple[str, EditResult | None, tuple[Redirect, ...]]]:
-    """Each change to one of `paths`: a key for its content that begins with its path, and the redirects it took."""
+def _keyed_results(patch: Patch, carried: Carried, paths: set[str]) -> Iterator[tuple[str, EditResult | FileResult]]:
+    """What became of each change to one of `paths`, with a key for the change's content that begins with its path."""
     for result in carried.edit_results:
-        if result.origin.code.path in paths and (result.trouble or not only_conflicts):
-            code, edit = result.origin.code, result.edit
+        if (code := result.origin.code).path in paths:
+            edit = result.edit
             lines = [*code.lines[max(edit.start - 1, 0) : edit.end + 1], b"\0", *edit.lines]
-            yield f"{code.path}\0{sha256(b''.join(lines))}{result.origin.scope}", result, result.redirects
+            yield f"{code.path}\0{sha256(b''.join(lines))}{result.origin.scope}", result
     for whole in carried.file_results:
-        if whole.path in paths and (whole.trouble or not only_conflicts):
+        if whole.path in paths:
             own = patch._replace(diffs=tuple(diff for diff in patch.diffs if whole.path in diff.paths))
-            yield f"{whole.path}\0{_content(own)}", None, whole.redirects
+            yield f"{whole.path}\0{_content(own)}", whole
 
 
-def _places(result: EditResult) -> dict[tuple[str, int], str]:
+def _candidates(result: EditResult | FileResult) -> list[str]:
+    """The file and scope of each place where a change that stopped may belong."""
+    if isinstance(result, FileResult):
+        return list(result.choices)
+    return [f"{place.code.path} {place.scope_name}" for place in result.doubts]
+
+
+def _places(result: EditResult | FileResult) -> dict[tuple[str, int], str]:
     """By path and line, a digest of the scope and surroundings of each place where the edit went or may go."""
     digests = {}
-    for place in (*result.doubts, *(landing.place for landing in result.landings)):
+    for place in (*result.doubts, *(x.place for x in result.landings)) if isinstance(result, EditResult) else ():
         around = place.code.lines[max(place.line - 1 - _SURROUNDINGS, 0) : place.line + _SURROUNDINGS]
         digests[place.code.path, place.line] = sha256(b"".join([to_bytes(str(place.scope)), *around]))
     return digests
 
 
 def _content(patch: Patch) -> str:
+    """A digest of the lines that a patch adds and removes."""
     lines = (line for diff in patch.diffs for hunk in diff.hunks for line in hunk.lines if line[:1] != b" ")
     return sha256(b"".join(lines))
 
 
 def _identity(resolution: _Resolution) -> list[str]:
-    return sorted(answer.key + answer.path for answer in resolution.blocks) or [resolution.content]
+    """Equal for two resolutions of the same conflicts, of which only the newer is kept."""
+    return sorted(answer.key + answer.path + answer.scope for answer in resolution.blocks) or [resolution.content]
 
 
-def _short(name: str) -> str:
+def _without_pin(name: str) -> str:
     return name.partition("/")[2]

@@ -6,8 +6,8 @@ from collections import Counter
 
 from patchseries.core.patch.align import edits_between
 from patchseries.core.patch.model import to_text
-from patchseries.core.rebase.candidates import kinship, support
-from patchseries.core.rebase.code import Place
+from patchseries.core.rebase.candidates import kinship, places_like, support
+from patchseries.core.rebase.code import Place, is_telling
 from patchseries.core.rebase.conflict import Conflict, Location, ReasonCode
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.locate import is_among_imports
@@ -22,6 +22,7 @@ _LINES_SHOWN_A_SIDE = 6
 
 
 def conflict_of(result: EditResult, trees: Trees) -> Conflict:
+    """The report's entry for an edit that stopped."""
     origin = result.origin
     home = code_at(trees.new, origin.code.path)
     elsewhere = result.doubts[0].code if result.doubts and all(x.code is not home for x in result.doubts) else None
@@ -33,7 +34,7 @@ def conflict_of(result: EditResult, trees: Trees) -> Conflict:
         origin.line,
         reason,
         tuple(f"{x}{'' if x.intact or result.is_located else ', changed'}" for x in result.doubts),
-        tuple(dict.fromkeys(map(str, _answers(result)))),
+        tuple(dict.fromkeys(map(str, _redirects_to_offer(result)))),
         code=code,
         locations=tuple(Location(x.code.path, x.line, x.scope_name, not x.intact) for x in result.doubts),
         upstream_change=_upstream_change(origin, before, after) if after and code != "several-places" else (),
@@ -41,6 +42,7 @@ def conflict_of(result: EditResult, trees: Trees) -> Conflict:
 
 
 def _kind(result: EditResult, before: Place, after: Place | None, trees: Trees) -> tuple[ReasonCode, str]:
+    """The reason code and its words. `before` and `after` are the stretch around the edit in each release."""
     path = result.origin.code.path
     if not result.redirects and not result.is_located and (package := package_of(path, trees)):
         return "became-package", f"the module has become the package {package}/"
@@ -52,7 +54,8 @@ def _kind(result: EditResult, before: Place, after: Place | None, trees: Trees) 
         return "upstream-fixed", f"upstream seems to have made the same fix in its own way: it too adds {words}"
     kept = set(names_in(b"".join(after.code.keys[after.start : after.end])))
     own = set(names_in(b"".join(result.origin.text)))
-    if not result.doubts and len(own & kept) < Thresholds.reworded_line * len(own):
+    is_replaced = after.scope == result.origin.scope and any(map(is_telling, after.code.keys[after.start : after.end]))
+    if not result.doubts and not is_replaced and len(own & kept) < Thresholds.reworded_line * len(own):
         return "code-gone", "the code that it changes is gone"
     return "upstream-changed", result.trouble
 
@@ -78,11 +81,29 @@ def _words_of_the_same_fix(result: EditResult, before: Place, after: Place) -> s
     return ", ".join(f"`{to_text(name)}`" for name in novel[:2])
 
 
-def _answers(result: EditResult) -> list[Redirect]:
+def likely_places(result: EditResult) -> list[Place]:
+    """The places of a stopped edit that get markers and a --move.
+
+    Where the code stands intact in its own function or in a successor of its file, a look-alike in another function
+    of an unrelated file is only listed in the report.
+    """
+    origin = result.origin
+    related = [
+        place
+        for place in result.doubts
+        if place.code.path in (origin.code.path, *(redirect.new for redirect in result.redirects))
+        or (origin.scope and place.scope[-1:] == origin.scope[-1:])
+        or kinship(origin.code, place.code) >= Thresholds.related_file
+    ]
+    return related if any(place.intact for place in related) else list(result.doubts)
+
+
+def _redirects_to_offer(result: EditResult) -> list[Redirect]:
     """The values of --move that would choose each place."""
-    origin, paths = result.origin, [place.code.path for place in result.doubts]
+    origin, places = result.origin, likely_places(result)
+    paths = [place.code.path for place in places]
     answers, may_choose_file = [], not (result.redirects or result.is_located)
-    for place in result.doubts:
+    for place in places:
         path, is_related = place.code.path, kinship(origin.code, place.code) >= Thresholds.related_file
         is_plausible = is_related or (
             not is_among_imports(origin) and support(origin, place) >= Thresholds.plausible_support
@@ -95,6 +116,8 @@ def _answers(result: EditResult) -> list[Redirect]:
             place.intact or (is_plausible and may_choose_file and paths.count(path) == 1)
         ):
             answers.append(Redirect(origin.code.path, path))
+        elif result.code == "several-places" and place in places_like(origin, place.code):
+            answers += [Redirect(origin.code.path, path, origin.line, place.line)] * is_plausible
     return answers
 
 
@@ -107,8 +130,13 @@ def _upstream_change(origin: Place, before: Place, after: Place) -> tuple[str, .
 
     def marked(sign: str, side: list[bytes], focus: int = 0) -> list[str]:
         first = max(min(focus, len(side) - _LINES_SHOWN_A_SIDE), 0)
-        shown, left_out = side[first : first + _LINES_SHOWN_A_SIDE], max(len(side) - _LINES_SHOWN_A_SIDE, 0)
-        return [sign + to_text(x) for x in shown] + [f"{sign}... and {counted(left_out, 'more line')}"] * bool(left_out)
+        first *= first > 1  # one line takes no more room than saying that it is left out
+        last = min(first + _LINES_SHOWN_A_SIDE, len(side))
+        last += last + 1 == len(side)
+        above, below = (
+            [f"{sign}... {counted(count, 'more line')}"] * bool(count) for count in (first, len(side) - last)
+        )
+        return [*above, *(sign + to_text(line) for line in side[first:last]), *below]
 
     old, new = lines(before), lines(after)
     if not (edits := edits_between(old, new)):

@@ -13,6 +13,7 @@ from patchseries.core.patch.match import splice
 from patchseries.core.patch.model import Changes, Edit, File, Patch, split_lines
 from patchseries.core.rebase.blocks import Block, Labels, PlacedBlock, find_blocks
 from patchseries.core.rebase.carry import Carried
+from patchseries.core.rebase.diagnosis import likely_places
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.fit import Misfit, blank_run, fit
 from patchseries.core.trees.tree import Patched
@@ -109,7 +110,7 @@ class _Drafter:
             self._regions.setdefault(landing.place.code.path, []).append(region)
         if result.withheld:
             return True
-        for place in result.doubts:
+        for place in likely_places(result):
             code, lines = place.code, edit.lines
             start, end = blank_run(code, place.start)[1], blank_run(code, min(place.end, len(code.rows)))[0]
             if place.intact or result.is_located:

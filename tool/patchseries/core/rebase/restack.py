@@ -210,7 +210,8 @@ class Restack:
             self._answers.forget_redirects(patch, carried)
         given = {redirect.old for redirect in carried.redirects if not redirect.old_line}
         recalled = [x for x in self._answers.recall_redirects(patch, carried, new) if x.old not in given]
-        self._answers.learn_redirects(patch, carried, self._redirects)
+        if carried.redirects:
+            self._answers.learn_redirects(patch, carried, self._carry_patch(patch, old, new, ()))
         if recalled:
             again = self._carry_patch(patch, old, new, [*self._redirects, *recalled])
             if notes := [

@@ -38,7 +38,7 @@ class MergePlan(Plan):
     def report(self) -> MoveReport:
         return MoveReport([], self.images, [self._result(step) for step in self.steps], [])
 
-    def stage(self) -> None:
+    def _stage(self) -> None:
         workspace, repo, steps = self._workspace, self._workspace.repo, self.restack.steps
         for name, step in steps.items():
             if name not in self._incoming:
@@ -55,9 +55,6 @@ class MergePlan(Plan):
                     series.insert(name, position=len(series.patches))
                     repo.write_series(image, series)
         update_tables(workspace, {patch.pin for patch in self._merge.patches})
-        rewritten = (name for name in (*steps, *self._incoming) if name not in steps or steps[name] in self.steps)
-        for image in sorted({image for name in rewritten for image in repo.images_using(name)} - self._results.keys()):
-            workspace.stack(image)  # it shares a patch that was carried, and must still apply
         self._verify({image: stack for image, stack in self._results.items() if image in repo.images()})
 
     def _carry(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, count
@@ -77,7 +78,7 @@ def fork_pin(repo: Repository, name: str, images: Sequence[str]) -> Pin:
     new_names = {patch: fork + patch.removeprefix(name) for patch in _patches_of(repo, name, images)}
     for patch, new_name in new_names.items():
         repo.write_patch(new_name, repo.patch_bytes(patch))
-    _relist(repo, images, new_names)
+    relist(repo, images, new_names)
     return repo.pins[fork]
 
 
@@ -103,14 +104,17 @@ def join_pin(repo: Repository, name: str, joined: str, images: Sequence[str], st
             new_names[patch] = equal
             continue
         if repo.has_patch(wanted):
-            stem, dot, extension = wanted.rpartition(".")
-            image = next(image for image in images if image in users_of(repo, patch))
-            pattern = f"{stem}-{image}\0{dot}{extension}" if stem.startswith(f"{joined}/") else f"{wanted}-{image}\0"
-            wanted = _first_free(lambda suffix: pattern.replace("\0", suffix), repo.has_patch)  # noqa: B023
+            wanted = free_patch_name(repo, wanted, next(image for image in images if image in users_of(repo, patch)))
         repo.write_patch(wanted, data)
         new_names[patch] = wanted
-    _relist(repo, images, new_names)
+    relist(repo, images, new_names)
     return {patch: new_name for patch, new_name in new_names.items() if new_name}
+
+
+def free_patch_name(repo: Repository, taken: str, image: str) -> str:
+    """A name for the image's own form of the patch `taken`: `NAME-IMAGE.patch`, numbered if need be."""
+    stem, extension = posixpath.splitext(taken)
+    return _first_free(lambda suffix: f"{stem}-{image}{suffix}{extension}", repo.has_patch)
 
 
 def remove_if_unused(repo: Repository, name: str) -> bool:
@@ -142,7 +146,7 @@ def _patches_of(repo: Repository, pin: str, images: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if pin_of(name) == pin]
 
 
-def _relist(repo: Repository, images: Sequence[str], new_names: Mapping[str, str | None]) -> None:
+def relist(repo: Repository, images: Sequence[str], new_names: Mapping[str, str | None]) -> None:
     """Rename or, for None, remove patches in these series alone; delete the files that no series names any more."""
     for image in images:
         series = repo.series(image)

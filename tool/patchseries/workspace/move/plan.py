@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 from patchseries.core.formats.metadata import public_version
 from patchseries.core.formats.pins import Pin
 from patchseries.core.patch.header import header_field
-from patchseries.core.patch.model import Patch, pin_of, to_text
+from patchseries.core.patch.model import Changes, Patch, pin_of, to_text
 from patchseries.core.patch.render import render_patch
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import Labels
@@ -30,7 +30,7 @@ from patchseries.workspace.checks.lint import remembered_faults, unmet_requireme
 from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.move.findings import platform_findings, reference_findings
 from patchseries.workspace.move.parked import carry_parked, readable
-from patchseries.workspace.move.pins import fork_pin, join_pin, pin_to_join, remove_if_unused
+from patchseries.workspace.move.pins import fork_pin, free_patch_name, join_pin, pin_to_join, relist, remove_if_unused
 from patchseries.workspace.move.report import FileCount, MoveReport, PatchResult, PinMove
 from patchseries.workspace.move.state import MoveState, users_of
 from patchseries.workspace.shared_patches import misplaced_hunks
@@ -74,13 +74,15 @@ class Plan(ABC):
         )
         self.series: dict[str, list[Patch]] = {}
         """By image, the patches that were to be carried, and those below them."""
+        self._new_names: dict[str, str] = {}
+        self._removed: list[str] = []
         self._carry()
         while self.restack.take_findings(self._findings()):
             self._carry()
 
     @property
     def steps(self) -> list[Step]:
-        """Those that the report shows."""
+        """The steps that the report shows."""
         return list(self.restack.steps.values())
 
     @abstractmethod
@@ -88,11 +90,22 @@ class Plan(ABC):
         """The names for the markers of this patch's conflicts."""
 
     @abstractmethod
-    def report(self) -> MoveReport: ...
+    def report(self) -> MoveReport:
+        """What becomes of each patch."""
+
+    def stage(self) -> MoveReport:
+        """Put the results among the repository's pending changes, and report them. There must be no conflict."""
+        report = self.report()
+        self._stage()
+        patches, parked = (
+            [result._replace(stored_as=self._new_names.get(result.patch)) for result in results]
+            for results in (report.patches, report.parked)
+        )
+        return report._replace(patches=patches, parked=tuple(parked), removed_pins=tuple(self._removed))
 
     @abstractmethod
-    def stage(self) -> None:
-        """Put the results among the repository's pending changes. There must be no conflict."""
+    def _stage(self) -> None:
+        """Write the patches, series and pins."""
 
     @abstractmethod
     def _carry(self) -> None:
@@ -117,10 +130,27 @@ class Plan(ABC):
         )
 
     def _store(self, step: Step) -> None:
-        if step.carried.patch is None:
-            self._workspace.repo.drop_patch(step.patch.name)
-        elif step.carried.patch != step.patch:
-            self._workspace.repo.write_patch(step.patch.name, render_patch(step.carried.patch))
+        """Write or drop a carried patch. Images that share it and take no part in the job keep the files they have."""
+        repo, name, patch = self._workspace.repo, step.patch.name, step.carried.patch
+        if patch == step.patch:
+            return
+        users = users_of(repo, name)
+        own, others = [x for x in users if x in self.images], [x for x in users if x not in self.images]
+        if patch is None:
+            relist(repo, own, {name: None})
+            return
+        before, stored = self._effects(others), repo.patch_bytes(name)
+        repo.write_patch(name, render_patch(patch))
+        if None in before or self._effects(others) != before:
+            repo.write_patch(name, stored)
+            self._new_names[name] = copy = free_patch_name(repo, name, own[0])
+            repo.write_patch(copy, render_patch(patch))
+            relist(repo, own, {name: copy})
+
+    def _effects(self, images: Collection[str]) -> list[Changes | None]:
+        """What each series makes of its pins; None for one that does not apply."""
+        workspace = self._workspace
+        return [None if workspace.failing_patches(image) else workspace.stack(image).changes() for image in images]
 
     def _verify(self, expected: Mapping[str, Stack]) -> None:
         """Read each image back as later commands will, and refuse unless that gives the planned files."""
@@ -152,8 +182,6 @@ class MovePlan(Plan):
         self._stacks: dict[str, tuple[Stack, Stack]] = {}
         self._warnings: list[str] = []
         self._check_warnings: list[str] = []
-        self._new_names: dict[str, str] = {}
-        self._removed: list[str] = []
         staying = {name: pin for name, pin in repo.pins.items() if name not in state.targets}
         for name, target in state.targets.items():
             pin, users = repo.pin(name), users_of(repo, name)
@@ -188,7 +216,6 @@ class MovePlan(Plan):
         return Labels(new.label, old.label, patch.name)
 
     def report(self) -> MoveReport:
-        """Ask before `stage`, and pass the result through `staged` afterwards."""
         repo = self._workspace.repo
         shown = [x for x in self.restack.steps.values() if x.patch.pin in self.targets or x.carried.conflicts]
         used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
@@ -218,19 +245,7 @@ class MovePlan(Plan):
             notes=tuple(notes),
         )
 
-    def staged(self, report: MoveReport) -> MoveReport:
-        """The report, with the names that patches were given when their images joined another pin."""
-
-        def named(result: PatchResult) -> PatchResult:
-            return result._replace(stored_as=self._new_names.get(result.patch))
-
-        return report._replace(
-            patches=list(map(named, report.patches)),
-            parked=tuple(map(named, report.parked)),
-            removed_pins=tuple(self._removed),
-        )
-
-    def stage(self) -> None:
+    def _stage(self) -> None:
         workspace, repo = self._workspace, self._workspace.repo
         parked = [step for step in self._parked if not step.carried.conflicts]
         joins = {move.pin: move.joined for move in self.moves if move.joined}
@@ -245,6 +260,7 @@ class MovePlan(Plan):
         gone = [name for name in (*joins, *forks) if name not in joins.values() and remove_if_unused(repo, name)]
         self._removed = [name for name in gone if name in joins]
         touched = {name for move in self.moves for name in (move.pin, move.forked_from, move.joined) if name}
+        touched |= {step.patch.pin for step in self.restack.steps.values() if step.is_answered}
         update_tables(workspace, touched & repo.pins.keys())
         self._verify({image: after for image, (_, after) in self._stacks.items()})
 

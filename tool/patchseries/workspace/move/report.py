@@ -48,7 +48,7 @@ class PatchResult(Extended, _ReleasedPatchResult):
     files: tuple[FileCount, ...] = ()
     """Empty where no edit had to be placed."""
     stored_as: str | None = None
-    """Its new name, if its images joined another pin."""
+    """Its new name, if its images joined another pin or were given a copy of their own."""
     explanation: tuple[str, ...] = ()
     """If asked for: the candidate places for each edit, and the evidence for each."""
 

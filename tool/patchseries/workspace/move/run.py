@@ -86,13 +86,6 @@ def plan_move(
     return plan
 
 
-def staged_report(plan: Plan) -> MoveReport:
-    """Stage a plan that has no conflict, and report it."""
-    report = plan.report()
-    plan.stage()
-    return plan.staged(report) if isinstance(plan, MovePlan) else report
-
-
 def run_move(
     workspace: Workspace,
     transaction: Transaction,
@@ -188,7 +181,7 @@ def _require_resolution_stands(plan: Plan, state: MoveState, resolved: str | Non
 def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool) -> MoveReport:
     repo, merge = workspace.repo, state.merge
     images = {*state.borrowed, *filter(None, [merge.edited])} if merge else plan.images
-    report = staged_report(plan)
+    report = plan.stage()
     for folder in (VendorFolder(workspace.root, image) for image in sorted(images)):
         if not folder.checkout:
             continue

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
+
 from patchseries.core.patch.model import Changes, File, digest_of
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import PlacedBlock, find_blocks, gained_markers, replace_blocks
@@ -123,6 +125,13 @@ def read_resolution(folder: VendorFolder, state: MoveState, stop: Stop, base: St
             hint="`series resolve` lists them; settle each, then run `series refresh --continue`",
             code="unresolved",
         )
+    for path, file in edits.items():
+        if file and (added := _added_by_an_editor(file, tree.get(path), stop.draft.files.get(path))):
+            raise SeriesError(
+                f"{folder.label}/{path} was saved with {added}, which upstream's file does not have",
+                hint="save it as UTF-8 with LF line endings, then run `series refresh --continue`",
+                code="unresolved",
+            )
     result = tree.with_changes(edits)
     for path, file in edits.items():
         if file and not tree.get(path) and (package := package_that_shadows(result, path)):
@@ -132,3 +141,12 @@ def read_resolution(folder: VendorFolder, state: MoveState, stop: Stop, base: St
                 code="unresolved",
             )
     return edits
+
+
+def _added_by_an_editor(saved: File, upstream: File | None, shown: File | None) -> str | None:
+    """What saving added to a file that would turn its whole text, or its first line, into a change."""
+    before = [file.data for file in (upstream, shown) if file]
+    for mark, name in ((b"\r\n", "CRLF line endings"), (BOM_UTF8, "a byte order mark")):
+        if upstream and mark in saved.data and not any(mark in data for data in before):
+            return name
+    return None

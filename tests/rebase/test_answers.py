@@ -1,0 +1,70 @@
+"""Where a remembered answer is used again, and where it must not be."""
+
+import pytest
+
+from patchseries.core.patch.model import File
+from patchseries.core.rebase.answers import Answers
+from patchseries.core.rebase.blocks import Labels, replace_blocks
+from patchseries.core.rebase.carry import carry
+from patchseries.core.rebase.markers import draft_of
+from patchseries.core.rebase.redirects import parse_redirects
+from support.carrying import PATH, function, patch_and_trees
+
+STEPS = [f"value_{n} = compute_stage_number_{n}(batch, cache)" for n in range(12)]
+BASE = function("\n".join(STEPS))
+OURS = BASE.replace("number_2(batch, cache)", "number_2(batch, clamp(cache))")
+THEIRS = BASE.replace("number_2(batch, cache)", "number_2(batch, None)")
+
+
+def drafted(*sides):
+    patch, old, new = patch_and_trees(*sides)
+    return patch, draft_of(patch, carry(patch, old, new), old, new, Labels("new", "old", "fix")), new
+
+
+def answered(sides, *choices):
+    """Each block in turn is given one of its sides, or a text."""
+    patch, draft, new = drafted(*sides)
+    remaining, files = list(choices), {}
+    for path, file in sorted(draft.files.items()):
+        pairs = [(placed, remaining.pop(0)) for placed in draft.blocks_in(path)]
+        files[path] = replace_blocks(file, ((x, x.block.take(y) if y.isalpha() else [y.encode()]) for x, y in pairs))
+    assert not remaining
+    answers = Answers()
+    answers.learn_resolution(patch, draft, new, files)
+    return Answers(answers.dump())
+
+
+def is_reused(answers, *sides):
+    patch, draft, new = drafted(*sides)
+    assert draft.origins
+    return bool(answers.recall_resolutions(patch, draft, new).settled)
+
+
+def test_the_same_clash_in_another_function_is_asked_again():
+    answers = answered((BASE, OURS, THEIRS), "upstream")
+    assert is_reused(answers, BASE, OURS, {"demo/renamed.py": f"# licence\n{THEIRS}"})
+    assert not is_reused(answers, *(text.replace("forward", "backward") for text in (BASE, OURS, THEIRS)))
+
+
+def test_a_place_that_was_passed_over_for_another_is_not_dropped_once_it_stands_alone():
+    second = BASE.replace("number_2(batch, cache)", "number_2(batch, cache, 1)")
+    answers = answered((BASE, OURS, {"demo/a.py": THEIRS, "demo/b.py": second}), "upstream", "patch")
+    assert is_reused(answers, BASE, OURS, {"demo/a.py": THEIRS, "demo/b.py": second})
+    assert not is_reused(answers, BASE, OURS, {"demo/a.py": THEIRS})
+
+
+@pytest.mark.parametrize(("second", "is_independent"), [("patch", True), ("    value_9 = clamp(value_8)\n", False)])
+def test_a_change_that_was_moved_to_another_block_is_not_lost(second, is_independent):
+    ours, theirs = OURS.replace("9(batch,", "9(batch, 1,"), THEIRS.replace("9(batch,", "9(batch, 2,")
+    answers = answered((BASE, ours, theirs), "upstream", second)
+    assert is_reused(answers, BASE, ours, THEIRS) == is_independent
+
+
+def test_a_redirect_is_not_reused_once_there_is_a_new_place_to_choose():
+    twins = {"demo/amd.py": BASE, "demo/nvidia.py": BASE}
+    patch, old, new = patch_and_trees(BASE, OURS, twins)
+    answers, redirects = Answers(), parse_redirects(f"{PATH}={path}" for path in twins)
+    answers.learn_redirects(patch, carry(patch, old, new, redirects), carry(patch, old, new))
+    assert answers.recall_redirects(patch, carry(patch, old, new), new) == redirects
+    later = new.with_changes({"demo/intel.py": File(BASE.encode())})
+    assert answers.recall_redirects(patch, carry(patch, old, later), later) == []
