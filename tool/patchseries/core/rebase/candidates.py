@@ -56,13 +56,13 @@ def may_hold(origin: Place, *, intact: bool) -> LineTest:
     """A quick test of a file: one that has neither the origin's lines nor two of its neighbours has no candidate."""
     own, reach = max(origin.text, key=weight), 2 * Thresholds.near_lines
     neighbours = sorted({*origin.above(reach), *origin.below(reach)}, key=lambda key: (weight(key), key))
-    around = [key.strip() for key in neighbours[1 - reach :]]
+    around = {key.strip() for key in neighbours[1 - reach :]}
     says_enough, needle = is_telling(own) or len(around) < 2, own.strip()
 
     def test(lines: Collection[bytes]) -> bool:
         if needle in lines:
-            return says_enough or any(map(lines.__contains__, around))
-        return not intact and sum(map(lines.__contains__, around)) >= 2
+            return says_enough or not around.isdisjoint(lines)
+        return not intact and len(around.intersection(lines)) >= 2
 
     return test
 

@@ -58,7 +58,7 @@ def successor_places(origin: Place, trees: Trees, share: float) -> list[Place]:
     lines = {key.strip() for key in own if is_telling(key) and not is_import(key)}
 
     def has_much(other: Collection[bytes]) -> bool:
-        return bool(lines) and sum(map(other.__contains__, lines)) >= share * len(lines)
+        return bool(lines) and len(lines.intersection(other)) >= share * len(lines)
 
     if not (holders := trees.holding(trees.new, old.path, has_much)):
         return []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
 from patchseries.core.syntax.lines import is_pragma
@@ -21,4 +22,4 @@ def are_comments_merged(base: PythonFile, ours: PythonFile, theirs: PythonFile, 
 
 
 def _comments(file: PythonFile) -> Counter[bytes]:
-    return Counter(line[line.index(b"#") :].rstrip() for line in file.lines if b"#" in line)
+    return Counter(map(bytes.rstrip, re.findall(rb"#.*", file.data)))

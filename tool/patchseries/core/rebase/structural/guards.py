@@ -35,7 +35,10 @@ def require_same_operation(base: Node, ours: Node, theirs: Node) -> None:
 
 def require_same_slot(role: Role, base: Mapping[Role, Node], theirs: Mapping[Role, Node]) -> None:
     """Parts that only their order tells apart, such as decorators, must be as many as before and in that order."""
-    before, after = ([shape(part) for key, part in side.items() if key[0] == role[0]] for side in (base, theirs))
+    alike = [[part for key, part in side.items() if key[0] == role[0]] for side in (base, theirs)]
+    if len(alike[0]) == len(alike[1]) == 1:  # such as a class's whole body, whose shape is slow to take
+        return
+    before, after = (list(map(shape, parts)) for parts in alike)
     index = role[1]
     is_reordered = (
         len(before) == len(after)
