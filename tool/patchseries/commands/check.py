@@ -14,6 +14,7 @@ from patchseries.outside.repository import Repository
 from patchseries.results import Extended
 from patchseries.workspace.checks.lint import broken_python, unmet_requirements, unparsed_warnings
 from patchseries.workspace.files_tables import files_table
+from patchseries.workspace.move.parked import readable
 from patchseries.workspace.shared_patches import misplaced_hunks
 from patchseries.workspace.workspace import Workspace
 
@@ -163,8 +164,12 @@ def _with_affected_images(faults: dict[str, list[SeriesError]], *, is_one_of_man
 def _stale_table(workspace: Workspace, pin: Pin) -> Iterator[SeriesError]:
     table = files_table(workspace, pin)
     details = [f"{path}: not listed" for path in table if path not in pin.files]
+    repo = workspace.repo
+    parked = {name for image in repo.images_parking(pin.name) for name in repo.parked(image)}
+    # Parking a patch is an edit by hand, which should not call for `pin sync`.
+    spare = {path for name in parked if (patch := readable(repo, name)) for path in patch.paths} - table.keys()
     for path, digest in pin.files.items():
-        if table.get(path) != digest:
+        if table.get(path) != digest and path not in spare:
             details.append(f"{path}: {'another digest' if path in table else 'no patch touches it'}")
     if details:
         yield SeriesError(

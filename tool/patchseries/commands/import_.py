@@ -15,7 +15,7 @@ from patchseries.workspace.backport import Backport, BackportConflict, open_back
 from patchseries.workspace.import_batch import Batch, Contained, adopt_batch
 from patchseries.workspace.import_inputs import Input, origin_to_fetch, read_inputs
 from patchseries.workspace.new_patches import Added, Addition, append_patches, merge_in, stack_so_far
-from patchseries.workspace.revisions import Replaced, as_revisions, find_replaced, recorded_origin
+from patchseries.workspace.revisions import Replaced, as_revisions, copies_left_behind, find_replaced, recorded_origin
 from patchseries.workspace.rewrite import rewrite_patch
 from patchseries.workspace.workspace import Workspace
 
@@ -146,6 +146,10 @@ def _replace(
             raise SeriesError("--merge settles a new revision of one patch at a time", hint=hint) from None
         images = [image for image, listed in users.items() if named.name in listed]
         return merge_in(workspace, transaction, images, revisions, backport, options.moves, replaces=named.name)
+    for name in copies_left_behind(workspace, replaced) if changed else ():
+        workspace.reporter.warn(
+            f"{name} has the same `Origin:` and was left as it is; repeat this with `--replace {shlex.quote(name)}`"
+        )
     shares = {image: own for image, listed in users.items() if (own := [name for name in changed if name in listed])}
     return Added(replaced.image, changed, images=shares, replaced=True, carried=carried)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from patchseries.core.formats.pins import PINS_FILE
@@ -82,15 +82,21 @@ def review(workspace: Workspace, revision: str = "HEAD") -> Review:
         except SeriesError as error:
             error.message = f"at {revision}: {error.message}"
             raise
-        former = _former_names(old, new)
+        listed = {
+            image: (then.series(image, create=True).patches, now.series(image, create=True).patches)
+            for image in sorted({*then.images(), *now.images()})
+        }
+        successors = {image: _successors(*lists, old, new) for image, lists in listed.items()}
+        formers = _former_names(old, new, successors.values())
         surroundings = _Surroundings(workspace, then)
         patches = []
         for name, patch in new.items():
-            was = old.get(former.get(name, name))
-            patches.append(_change(was, patch, surroundings.compare(was, patch) if was else []))
-        patches += [_change(patch, None, []) for name, patch in old.items() if name not in {*new, *former.values()}]
+            rows = [_change(old[was], patch, surroundings.compare(old[was], patch)) for was in formers[name]]
+            patches += rows or [_change(None, patch, [])]
+        continued = {was for own in formers.values() for was in own}
+        patches += [_change(patch, None, []) for name, patch in old.items() if name not in continued]
         pins = _pins(now)
-        series = (_series_change(then, now, image, former) for image in sorted({*then.images(), *now.images()}))
+        series = (_series_change(image, *lists, successors[image]) for image, lists in listed.items())
         return Review(
             revision,
             [
@@ -171,17 +177,33 @@ def _pins(repo: Repository) -> dict[str, str]:
     return {name: pin.source or pin.label for name, pin in repo.pins.items()} if repo.read(PINS_FILE) else {}
 
 
-def _former_names(old: dict[str, Patch], new: dict[str, Patch]) -> dict[str, str]:
-    """A new name continues an old patch with the same changes, or the same name under the pin that it forked."""
-    former = {}
-    for name in new.keys() - old.keys():
-        keys = substance(new[name])
-        pin, _, rest = name.partition("/")
-        forked = [x for x in old if x.partition("/")[2] == rest and pin.startswith(f"{old[x].pin}-")]
-        renamed = [x for x in old if x not in new and keys and substance(old[x]) == keys]
-        if len(found := forked or renamed) == 1:
-            former[name] = found[0]
-    return former
+def _successors(before: list[str], after: list[str], old: dict[str, Patch], new: dict[str, Patch]) -> dict[str, str]:
+    """For each patch that left a series, the one that came in its stead: of its name in another pin, or its changes."""
+    arrived = [name for name in after if name not in before and name in new]
+    found = {}
+    for was in (name for name in before if name not in after and name in old):
+        namesakes = [name for name in arrived if name.partition("/")[2] == was.partition("/")[2]]
+        if len(heirs := namesakes or [name for name in arrived if _same_changes(old[was], new[name])]) == 1:
+            found[was] = heirs[0]
+            arrived.remove(heirs[0])
+    return found
+
+
+def _former_names(
+    old: dict[str, Patch], new: dict[str, Patch], successors: Iterable[dict[str, str]]
+) -> dict[str, list[str]]:
+    """For each patch, the old ones that it continues. There are several where pins have joined."""
+    formers = {name: [name] if name in old else [] for name in new}
+    for was, name in sorted({pair for own in successors for pair in own.items()}):
+        formers[name].append(was)
+    for name in (name for name in new if not formers[name]):
+        renamed = [was for was in old if was not in new and _same_changes(old[was], new[name])]
+        formers[name] = renamed if len(renamed) == 1 else []
+    return formers
+
+
+def _same_changes(old: Patch, new: Patch) -> bool:
+    return bool(new.diffs) and substance(old) == substance(new)
 
 
 def _change(old: Patch | None, new: Patch | None, relocated: list[Relocation]) -> PatchChange:
@@ -204,10 +226,8 @@ def _change(old: Patch | None, new: Patch | None, relocated: list[Relocation]) -
     return PatchChange(patch.name, subject, changes, former, left, entered, lines, files=files, relocations=relocated)
 
 
-def _series_change(then: Repository, now: Repository, image: str, former: dict[str, str]) -> SeriesChange:
-    old, new = (repo.series(image, create=True).patches for repo in (then, now))
-    current = {former[name]: name for name in new if name in former and former[name] not in new}
-    old = [current.get(name, name) for name in old]
+def _series_change(image: str, old: list[str], new: list[str], successors: dict[str, str]) -> SeriesChange:
+    old = [successors.get(name, name) for name in old]
     return SeriesChange(
         image, [x for x in new if x not in old], [x for x in old if x not in new], moved_in_order(old, new)
     )

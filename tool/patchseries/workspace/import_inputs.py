@@ -86,8 +86,13 @@ def _public_url(url: str) -> str:
 
 
 def _portable_path(workspace: Workspace, path: Path) -> str | None:
-    """The path from the repository's root if the file is near it, else only its name: the rest is this machine's."""
+    """The path from the repository's root if the file is near it, else only its name: the rest is this machine's.
+
+    A copy of a stored patch gets none. It keeps that patch's header, so the two become one when their pins join.
+    """
     if not path.is_file() or path.is_relative_to("/dev"):
+        return None
+    if any(map(path.samefile, (workspace.root / "patches" / name for name in workspace.repo.patch_files()))):
         return None
     relative = os.path.relpath(path, workspace.root)
     is_near = not relative.startswith("../..") and os.path.commonpath([path.resolve(), workspace.root]) != "/"

@@ -10,6 +10,7 @@ from patchseries.core.patch.model import Patch
 from patchseries.core.patch.render import render_patch
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import Problems, SeriesError
+from patchseries.outside.repository import Repository
 from patchseries.outside.transaction import Transaction
 from patchseries.results import Extended
 from patchseries.workspace.backport import Backport
@@ -66,15 +67,20 @@ def stack_so_far(workspace: Workspace, image: str, named: Sequence[str], *, ever
 
 
 def append_patches(workspace: Workspace, additions: Mapping[str, Addition]) -> Added:
-    """Stage each image's patches. Images that get a patch of one name share its file."""
+    """Stage each image's patches. Images that get a patch of one name share its file.
+
+    So does an image whose new patch has the name and the effect of a stored one.
+    """
     repo = workspace.repo
     shared = _shared_forms(additions)
-    if taken := [name for name in shared if repo.has_patch(name) or repo.images_using(name)]:
+    stored = [name for name in shared if repo.has_patch(name) or repo.images_using(name)]
+    if taken := [name for name in stored if not _can_share(repo, name, additions)]:
         raise Problems(
             [SeriesError(f"patches/{name} exists already", code="name-taken") for name in taken],
-            hint="give it another name with --name; to share that patch, list it in the series file; "
-            "`series import --replace PATCH` takes a new revision of it",
+            hint="give it another name with --name; `series import --replace PATCH` takes a new revision of it",
         )
+    for name in stored:
+        workspace.reporter.note(f"patches/{name} makes this change already, so it is shared as it is")
     for image, (_, patches) in additions.items():
         if patches and image not in repo.images():
             workspace.note_new_image(image)
@@ -88,7 +94,7 @@ def append_patches(workspace: Workspace, additions: Mapping[str, Addition]) -> A
     update_tables(workspace, {patch.pin for patch in shared.values()})
     for image in (image for image, addition in additions.items() if addition.patches):
         workspace.stack(image)
-    if len(additions) > 1 and (errors := list(misplaced_hunks(workspace, shared))):
+    if (stored or len(additions) > 1) and (errors := list(misplaced_hunks(workspace, shared))):
         raise Problems(errors)
     images = {image: [patch.name for patch in addition.patches] for image, addition in additions.items()}
     return Added(next(iter(additions)), list(shared), images=images)
@@ -114,6 +120,22 @@ def merge_in(
     )
     saved = [patch.name for patch in patches if not report.waiting and workspace.repo.has_patch(patch.name)]
     return Added(images[0], saved, images=dict.fromkeys(images, saved), replaced=bool(replaces), merge=report)
+
+
+def _can_share(repo: Repository, name: str, additions: Mapping[str, Addition]) -> bool:
+    """Whether the stored patch `name` is new to each image that is to get one so named, and does the same there."""
+    if not repo.has_patch(name):
+        return False
+    for image, (stack, patches) in additions.items():
+        for patch in patches:
+            if patch.name == name:
+                tree = stack.trees[patch.pin]
+                attempt = tree.attempt(repo.patch(name), only_once=True)
+                is_listed = name in repo.series(image, create=True).patches_and_parked
+                if is_listed or attempt.errors or attempt.changes != tree.attempt(patch).changes:
+                    return False
+            stack = stack.push([patch])
+    return True
 
 
 def _shared_forms(additions: Mapping[str, Addition]) -> dict[str, Patch]:

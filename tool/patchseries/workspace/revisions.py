@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from patchseries.core.patch.compare import substance
 from patchseries.core.patch.header import header_field
 from patchseries.core.patch.model import Patch
 from patchseries.core.trees.stack import Stack
@@ -43,6 +44,19 @@ def find_replaced(workspace: Workspace, typed: str, images: Sequence[str]) -> Re
     ends = {patch.pin: index for index, patch in enumerate(listed) if patch in patches.values()}
     below = [patch for index, patch in enumerate(listed) if index < ends.get(patch.pin, len(listed))]
     return Replaced(image, patches, workspace.pristine(repo.pins_of(image), below).push(below))
+
+
+def copies_left_behind(workspace: Workspace, replaced: Replaced) -> list[str]:
+    """The patches of other pins that have the name, the `Origin:` and the old revision of the replaced one."""
+    repo, named = workspace.repo, next(iter(replaced.patches.values()))
+    origin = header_field(named.header, "Origin")
+    others = (f"{pin}/{named.name.partition('/')[2]}" for pin in repo.pins if pin not in replaced.patches)
+    return [
+        name
+        for name in others
+        if origin and repo.images_using(name) and header_field(repo.patch(name).header, "Origin") == origin
+        if substance(repo.patch(name)) == substance(named)
+    ]
 
 
 def recorded_origin(patch: Patch) -> str:
