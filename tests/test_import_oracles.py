@@ -4,6 +4,7 @@ import base64
 import os
 import quopri
 import random
+from textwrap import indent
 
 import pytest
 
@@ -122,6 +123,10 @@ AS_GNU_PATCH = {
     "the epoch on the new side": f"--- a/demo/core.py\n+++ b/demo/core.py\t{EPOCH}\n{HUNK}",
     "the epoch on an empty file": f"--- a/demo/__init__.py\t{EPOCH}\n+++ b/demo/__init__.py\n{CREATE}",
     "the epoch and no context": f"--- a/demo/core.py\t{EPOCH}\n+++ b/demo/core.py\n@@ -1,0 +2 @@\n+NEW = 1\n",
+    "a date in another order": f"--- /dev/null\n+++ b/demo/x.py 31.12.2026 10:00\n{CREATE}",
+    "a dated /dev/null": f"--- a/demo/core.py\n+++ /dev/null 2026-12-31\n@@ -1,24 +0,0 @@\n{indent(CORE, '-')}",
+    "LF, then CRLF": FIX + f"--- /dev/null\n+++ b/demo/x.py\n{CREATE}".replace("\n", "\r\n"),
+    "CRLF, then a CRLF file": FIX.replace("\n", "\r\n") + f"--- /dev/null\n+++ b/demo/x.bat\n{CREATE[:-1]}\r\n",
     "doubled slashes": f"--- a//demo//core.py\n+++ b/./demo/core.py\n{HUNK}",
     "a repeated git line": f"{GIT_LINE}{GIT_LINE}{FIX}",
     "a footer with a list": f"{FIX}-- \n- Somebody\n+1 555 0100\n",
@@ -174,11 +179,23 @@ def renaming(old, new):
         (FIX + creating("sub/new.py"), "no pinned package"),
         (FIX + unified("sub/util.py", TREE["demo/sub/util.py"], "gone\n"), "no pinned package"),
         (FIX + creating("setup.py"), "no pinned package"),
+        (FIX.replace("/demo/", "/demo/demo/") + creating("demo/tools/x.py"), "no pinned package"),
+        (FIX.replace("core.py\n", "core.py.orig\n"), "does not have"),
+        (f"--- a/demo/core.py.orig\n+++ /dev/null\n@@ -1,24 +0,0 @@\n{indent(CORE, '-')}", "does not have"),
+        (f"--- a/demo/core.py\n+++ b/demo/core.py\n@@ -0,0 +1,24 @@\n{indent(EDITED, '+')}", "exists already"),
+        (f"{GIT_LINE}index 1234567..89abcde\n{FIX.replace(',7 ', ',12 ')}", "cut short"),
+        (f"{FIX}diff --git a/demo/n.py b/demo/n.py\nnew file mode 100644\nindex 0000000..1234567\n", "cut short"),
+        (renaming("demo/core.py", "demo/n.py") + "index 1234567..89abcde 100644\n", "cut short"),
+        (creating("demo/n.py")[:-1] + GIT_LINE + FIX, "middle of this line"),
+        (FIX + indent(creating("demo/n.py"), "\x1b[1m"), "colour codes"),
+        (indent(FIX, "\x1b[1m"), "colour codes"),
+        (f"{FIX}>>>>>>> theirs\n", "conflict markers"),
+        (FIX + "Only in demo/sub: a helper.py\n", "diff -ruN"),
         (FIX + "Only in b/demo: helper.py\n", "diff -ruN"),
         ("Only in b/demo: a helper.py\n" + FIX, "diff -ruN"),
         (FIX + "Common subdirectories: a/demo/sub and b/demo/sub\n", "diff -ruN"),
         (FIX + "Binary files a/demo/logo.png and b/demo/logo.png differ\n", "binary"),
-        (FIX + "diff a/demo/sub/util.py b/demo/sub/util.py\n1c1\n< v0\n---\n> v\n", "not a unified diff"),
+        (FIX + "diff a/demo/sub/util.py b/demo/sub/util.py\n1c1\n< v0\n---\n> v\n", "default format"),
         (FIX.replace("@@ -3,7 +3,7 @@", "@@@ -3,7 -3,7 +3,7 @@@"), "merge"),
         (f"{GIT_LINE}deleted file mode 100644\nindex 1234567..0000000\n", "not what the diff expects"),
         (renaming("demo/core.py", "demo/sub/util.py"), "exists already"),
@@ -196,6 +213,7 @@ def test_what_is_in_doubt_is_refused(diff, said):
     [
         ("Only in b/demo: __pycache__\n", "__pycache__"),
         ("Only in b: build\n", "build"),
+        ("Subject: Next\n\n 2 files changed, 2 insertions(+)\n", "cut short"),
         ("Binary files a/demo/__pycache__/x.pyc and b/demo/__pycache__/x.pyc differ\n", "x.pyc"),
         (unified("benchmarks/serve.py", TREE["demo/benchmarks/serve.py"], "ours\n"), "benchmarks/serve.py"),
         (
@@ -209,6 +227,17 @@ def test_what_is_in_doubt_is_refused(diff, said):
 def test_what_is_left_out_is_named(extra, said):
     assert imported(FIX + extra) == TREE | {"demo/core.py": EDITED}
     assert said in " ".join(adopt(Foreign("in", (FIX + extra).encode()), trees()).notes)
+
+
+@pytest.mark.parametrize("checkout", ["demo", "python/demo"])
+def test_a_checkout_with_the_name_of_its_package_is_not_the_package(checkout):
+    test, module = creating(f"{checkout}/tests/test_new.py"), creating(f"{checkout}/demo/sub/new.py")
+    assert imported(FIX.replace("/demo/", f"/{checkout}/demo/") + test) == TREE | {"demo/core.py": EDITED}
+    assert imported(test + module) == TREE | {"demo/sub/new.py": "NEW = 1\n"}
+
+
+def test_joined_diffs_may_each_have_a_byte_order_mark():
+    assert "demo/n.py" in imported(f"\ufeff{FIX}\ufeff{renaming('demo/sub/util.py', 'demo/n.py')}")
 
 
 def test_data_that_the_wheel_moves_has_a_root_of_its_own():

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from patchseries.core.patch.model import split_lines, to_text
 from patchseries.core.patch.parse import DIFF_IN_TEXT, check_header
 from patchseries.core.patch.sections import BINARY, Section, Sections, Unsupported
+from patchseries.core.patch.unreadable import refuse_unreadable
 from patchseries.errors import SeriesError, counted
 
 _MESSAGE_START = re.compile(rb"(From|commit) [0-9a-f]{7,}\b|From \S+ +\w{3} \w{3} |(Subject|From|Description): |# HG ")
@@ -19,7 +20,7 @@ _DIFFSTAT = re.compile(
 )
 _RULE = re.compile(rb"-{2,} *\n")
 _GIT_SIGNATURE = re.compile(rb"-- ?\n\d+\.\d.*\s*")
-_NORMAL_DIFF = re.compile(rb"^\d+(?:,\d+)?[acd]\d+(?:,\d+)?\n[<>] ", re.MULTILINE)
+_FILE_COUNT = re.compile(rb"^ (\d{1,9}) files? changed", re.MULTILINE)
 _ONLY_IN = re.compile(r"Only in (?P<folder>.+?): (?P<name>.+)")
 _NOT_COMPARED = Unsupported(
     "the diff names this file or folder, but does not hold its change",
@@ -73,12 +74,16 @@ def describe(parsed: Sections, name: str, is_side_folder: Callable[[str], bool])
     kept = (_DIFFSTAT.sub(b"", text).strip(b"\n").removesuffix(b"\n---").rstrip(b"\n") for text in texts)
     header = b"".join(text + b"\n\n" for text in kept if text.strip())
     check_header(header, name)
-    _refuse_normal_diff(header, name)
+    announced = sum(int(count) for text in texts for count in _FILE_COUNT.findall(text))
+    if announced > (held := len(parsed.sections)):
+        notes.append(f"its diffstat counts {announced} files and it holds {held}, so it may have been cut short")
     return Description(header, remarks, notes)
 
 
 def _remark(line: str, line_number: int, is_side_folder: Callable[[str], bool]) -> Section | None:
-    if (only := _ONLY_IN.fullmatch(line)) and (is_side_folder(only["folder"]) or line.count(" ") == 3):
+    if (only := _ONLY_IN.fullmatch(line)) and (
+        is_side_folder(only["folder"]) or re.fullmatch(r"\S*/\S*", only["folder"]) or line.count(" ") == 3
+    ):
         path = f"{only['folder']}/{only['name']}"
         return Section(line_number, [], path, path, False, None, [], unsupported=_NOT_COMPARED)
     for pattern, unsupported in _REMARKS:
@@ -97,13 +102,5 @@ def _footer_start(lines: list[bytes], name: str) -> int:
                 f"{name}: this line stands outside any hunk: {to_text(line).strip()}",
                 hint="a line above it may have lost its leading space; mend it or make the diff again",
             )
-    _refuse_normal_diff(b"".join(lines), name)
+    refuse_unreadable(b"".join(lines), name)
     return start
-
-
-def _refuse_normal_diff(text: bytes, name: str) -> None:
-    if found := _NORMAL_DIFF.search(text):
-        raise SeriesError(
-            f"{name}: the change at `{to_text(found[0].split()[0])}` is not a unified diff",
-            hint="make that part again with `diff -u`",
-        )

@@ -8,21 +8,29 @@ from functools import partial
 from typing import NamedTuple
 
 from patchseries.core.adopt.description import describe, starts_commit
-from patchseries.core.adopt.hunks import place_loosely, read_loosely
+from patchseries.core.adopt.hunks import place_loosely, read_loosely, refuse_cut_short
 from patchseries.core.adopt.mail import decoded_mail
 from patchseries.core.adopt.mapping import Fits, Mapper, Spellings, Target
 from patchseries.core.adopt.spelling import Speller
 from patchseries.core.adopt.unshipped import Unshipped, refusals
+from patchseries.core.formats.git_conflicts import refuse_conflict_markers
 from patchseries.core.patch.diff import diff_changes
 from patchseries.core.patch.match import Lines
 from patchseries.core.patch.model import File, FileDiff, split_lines
-from patchseries.core.patch.sections import BINARY, Section, read_sections, require_patch_size, starts_from_nothing
+from patchseries.core.patch.sections import (
+    BINARY,
+    Section,
+    has_content,
+    read_sections,
+    require_patch_size,
+    starts_from_nothing,
+)
+from patchseries.core.patch.unreadable import refuse_unreadable
 from patchseries.core.trees.paths import is_litter
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import Problems, SeriesError
 
 DOES_NOT_APPLY = "does-not-apply"
-_EMPTY_BLOB = "e69de29"
 
 
 class Foreign(NamedTuple):
@@ -82,7 +90,9 @@ class _Adoption:
     def run(self) -> Adopted:
         require_patch_size(len(self._foreign.data), self._label)
         parsed = read_sections(decoded_mail(self._foreign.data), self._label, foreign=True)
+        refuse_conflict_markers(self._foreign.data, self._label)
         if not parsed.sections:
+            refuse_unreadable(parsed.header, self._label)
             raise SeriesError(
                 f"{self._label} holds no unified diff",
                 hint="make one with `diff -ruN` or `git diff`; for a pull request, add .diff to its URL",
@@ -92,6 +102,8 @@ class _Adoption:
         description = describe(parsed, self._label, self._speller.is_side_folder)
         self._speller = Speller([*parsed.sections, *description.remarks], folders, self._label, self._foreign.strip)
         self._notes += description.notes
+        if not any(line.strip() for line in parsed.text_after):
+            refuse_cut_short(parsed.sections[-1], self._label)
         commits = _commits(parsed.sections)
         if self._foreign.reverse:
             commits = [[_reversed(section) for section in commit[::-1]] for commit in commits[::-1]]
@@ -233,6 +245,8 @@ class _Adoption:
         self._notes += [*notes, *([f"recounted the hunks for {target.path}"] if is_recounted else [])]
         if not section.new_name and data and not failures and not _is_known_by_hash(section, before):
             failures = ["it deletes the file, whose content is not what the diff expects"]
+        if not failures and self._may_create(section) and _repeats_the_file(hunks[0].new, lines.lines):
+            failures = [f"it creates {target.path}, which exists already"]
         if failures:
             self._errors.append(self._mismatch(target, failures))
         executable = section.executable
@@ -312,7 +326,14 @@ def _has_two_files(section: Section) -> bool:
 
 def _lacks_old_lines(section: Section) -> bool:
     """Whether this deletes a file without listing its lines, as `git diff -D` does."""
-    return not section.hunks and bool(section.old_blob.strip("0")) and not section.old_blob.startswith(_EMPTY_BLOB)
+    return not section.hunks and has_content(section.old_blob)
+
+
+def _repeats_the_file(added: list[bytes], present: list[bytes]) -> bool:
+    """Whether lines that would go at the top of a file are another revision of that whole file."""
+    lines = {line for line in added if line.strip()} if present else set()
+    shared = len(lines.intersection(present))
+    return shared > 1 and 2 * shared > len(lines)
 
 
 def _is_known_by_hash(section: Section, file: File) -> bool:

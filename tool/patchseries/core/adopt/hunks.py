@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from patchseries.core.patch.diff import CONTEXT
 from patchseries.core.patch.hunk_text import Miscounted, hunk_from_body, read_hunk
 from patchseries.core.patch.match import Lines, Mismatch, place_hunk, place_hunks, splice
-from patchseries.core.patch.model import Hunk, to_text
-from patchseries.core.patch.sections import RawHunk
+from patchseries.core.patch.model import Hunk, signs_of, to_text
+from patchseries.core.patch.sections import RawHunk, Section, stated_counts
 from patchseries.errors import SeriesError, counted
 
-_NEW_COUNT = re.compile(rb"@@ -[\d,]+ \+\d+,(\d{1,9}) @@")
 _SWAPPED = bytes.maketrans(b"+-", b"-+")
 _DEFINITION = re.compile(rb"\s*(?:async def|def|class) \w+")
 
@@ -61,14 +61,26 @@ def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
             + ("it matches in more than one way" if places else "its lines do not match the file"),
             hint="correct its `@@` line and its lines' first characters; --from names another release",
         )
-    stated = _NEW_COUNT.match(raw.at_line)
+    stated = stated_counts(raw.at_line)
     is_open = hunk.lines[-1][:1] in b"+-" and (not sought or places[0] + len(sought) < len(file.lines))
-    if stated and is_open and len(hunk.new) < int(stated[1]):
-        raise SeriesError(
-            f"{where}: the hunk looks cut short",
-            hint="fetch or make the diff again; if it is whole, correct its counts",
-        )
+    if stated and is_open and len(hunk.new) < stated[1]:
+        raise _cut_short(where)
     return hunk._replace(start=places[0])
+
+
+def refuse_cut_short(last: Section, name: str) -> None:
+    """Refuse a diff from git whose last hunk lacks more than some context. Recounting would lose the rest of it."""
+    if not (last.old_blob and last.hunks and (stated := stated_counts(last.hunks[-1].at_line))):
+        return
+    signs = signs_of(last.hunks[-1].body)
+    lacks_old, lacks_new = (count - len(signs) + signs.count(other) for count, other in zip(stated, b"+-", strict=True))
+    if min(lacks_old, lacks_new) > 0 and (lacks_old != lacks_new or lacks_old > CONTEXT):
+        raise _cut_short(f"{name}, line {last.hunks[-1].line_number}")
+
+
+def _cut_short(where: str) -> SeriesError:
+    hint = "fetch or make the diff again; if it is whole, correct its counts"
+    return SeriesError(f"{where}: the hunk looks cut short", hint=hint)
 
 
 def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int) -> Placed:

@@ -200,11 +200,13 @@ class Mapper:
 
     def _settle_by_folders(self) -> None:
         """With only new files to go by, the root is where the most of their folders exist."""
+        roots: list[Root] = []
         for name in self._created:
             inside = self._in_packages(name)
             if len(inside) > 1:
                 self._doubts[name] = inside
-            self._roots += [Root(target.pin, name.removesuffix(target.path)) for target in inside]
+            roots += [Root(target.pin, name.removesuffix(target.path)) for target in inside]
+        self._roots = [root for root in roots if not _is_above(root, roots)]
         for name in self._created if not self._roots else ():
             cut, _, last = name.rpartition("/")
             cut = "" if self._is_site_rooted or not cut else f"{cut}/"
@@ -269,6 +271,7 @@ class Mapper:
             for pin, folders in self.folders.items()
             if parts[start] in folders and (self._holds_packages(cut) or any(x.cut == cut for x in self._roots))
         ]
+        roots = [root for root in roots if root in self._roots or not _is_above(root, self._roots)]
         cuts = {root.cut for root in self._roots if not root.prefix}
         best = _highest(roots, lambda x: (x in self._roots, x.cut in cuts, self._known_folders(x, name)))
         return [root.target(name) for root in best]
@@ -310,6 +313,11 @@ class Mapper:
             hint=hint,
             code="path-in-doubt",
         )
+
+
+def _is_above(root: Root, others: Iterable[Root]) -> bool:
+    """Whether another root of the pin lies under this one: then a checkout with the package's name was taken for it."""
+    return any(x.pin == root.pin and x.cut != root.cut and x.cut.startswith(root.cut) for x in others)
 
 
 def _highest(roots: Iterable[Root], score: Callable[[Root], int | tuple[int, ...]]) -> list[Root]:

@@ -31,7 +31,9 @@ class Speller:
         is_pair = section.renamed or section.copied
         names = self._usable([section.old_name or ""] if is_pair else _written(section)[::-1], section)
         plain = [name for name in names if not BACKUP_SUFFIX.search(name)]
-        return tuple(dict.fromkeys([*plain, *names, *([] if plain else [BACKUP_SUFFIX.sub("", names[0])])]))
+        # `x.old` and `x.new` are two copies of `x`, but a diff that names only `x.orig` is about that leftover.
+        copied = [BACKUP_SUFFIX.sub("", names[0])] if not plain and len(set(names)) > 1 else []
+        return tuple(dict.fromkeys([*plain, *names, *copied]))
 
     def after(self, section: Section) -> str:
         """The name of the file that the section creates. Of `x` and `x.new`, that is `x`, as in GNU patch."""

@@ -29,6 +29,7 @@ _REFUSALS: dict[Kind, tuple[str, str | None]] = {
     "outside": (
         "changes files that no pinned package has",
         "say where they are with --pin, -p or --directory (`--directory .` is site-packages itself); "
+        "if its paths start from two different folders, split the diff and import each part; "
         "or pass --drop-unshipped to import the rest",
     ),
 }

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from itertools import chain, islice
 
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
-from patchseries.core.patch.model import Hunk, to_bytes, to_text
+from patchseries.core.patch.model import Hunk, signs_of, to_bytes, to_text
 from patchseries.core.patch.sections import RawHunk, counted_length
 from patchseries.errors import SeriesError
 
@@ -40,16 +41,17 @@ def read_hunk(raw: RawHunk, name: str) -> Hunk:
 def hunk_from_body(start: int, body: list[bytes], heading: bytes, where: str) -> Hunk:
     """Fold each `No newline at end of file` into the line above it, and refuse a hunk that makes no sense."""
     lines: list[bytes] = []
-    for line in body:
-        if not line.startswith(b"\\"):
-            lines.append(line)
-        elif lines:
-            lines[-1] = lines[-1].removesuffix(b"\n")
-    if any(b"\0" in line for line in lines):
+    done = 0
+    for remark in re.finditer(rb"\\", signs_of(body)):
+        lines += body[done : remark.start()]
+        lines[-1:] = [line.removesuffix(b"\n") for line in lines[-1:]]
+        done = remark.end()
+    lines += body[done:]
+    if any(0 in line for line in lines):
         raise SeriesError(f"{where}: the hunk holds binary data", hint="copy that file into the image instead")
-    old, new = ([line for line in lines if line[:1] != other_side] for other_side in (b"+", b"-"))
+    old, new = ([line for line in lines if line[0] != other_side] for other_side in b"+-")
     for side in (old, new):
-        if side and (len(side[-1]) == 1 or not all(line.endswith(b"\n") for line in side[:-1])):
+        if done and side and (len(side[-1]) == 1 or not all(line.endswith(b"\n") for line in side[:-1])):
             raise SeriesError(f"{where}: `\\ No newline at end of file` is misplaced", hint="make the diff again")
     if len(old) == len(new) and all(before[1:] == after[1:] for before, after in zip(old, new, strict=True)):
         raise SeriesError(f"{where}: the hunk changes nothing", hint="take it out")

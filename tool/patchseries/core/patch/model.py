@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import io
+import re
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 _MANY_LINES = 200_000
 _SHORT_LINE = 7
+_PLUS, _MINUS = b"+-"
 
 
 class File(NamedTuple):
@@ -37,33 +40,32 @@ class Hunk(NamedTuple):
 
     @property
     def old(self) -> list[bytes]:
-        return _without_signs([line for line in self.lines if line[:1] != b"+"])
+        return _without_signs([line for line in self.lines if line[0] != _PLUS])
 
     @property
     def new(self) -> list[bytes]:
-        return _without_signs([line for line in self.lines if line[:1] != b"-"])
+        return _without_signs([line for line in self.lines if line[0] != _MINUS])
 
     def edits(self, at: int) -> list[Edit]:
         """Each run of changed lines, given that the old text begins at `at`."""
         edits = []
-        start = end = at
-        added: list[bytes] = []
-        for line in (*self.lines, b" "):
-            if line[:1] == b"+":
-                added.append(line)
-            elif line[:1] == b"-":
-                end += 1
-            else:
-                if added or end > start:
-                    edits.append(Edit(start, end, tuple(_without_signs(added))))
-                start = end = end + 1
-                added = []
+        added_above = 0
+        for run in re.finditer(rb"[-+]+", signs_of(self.lines)):
+            added = _without_signs([line for line in self.lines[run.start() : run.end()] if line[0] == _PLUS])
+            start = at + run.start() - added_above
+            edits.append(Edit(start, start + len(run[0]) - len(added), tuple(added)))
+            added_above += len(added)
         return edits
+
+
+def signs_of(lines: Iterable[bytes]) -> bytes:
+    """The first byte of each line. Searching these is far quicker than a loop over a long hunk."""
+    return bytes(map(itemgetter(0), lines))
 
 
 def _without_signs(lines: list[bytes]) -> list[bytes]:
     if len(lines) > _MANY_LINES:
-        return _sharing_equal_lines(line[1:] for line in lines)
+        return _sharing_equal_lines(map(itemgetter(slice(1, None)), lines))
     return [line[1:] for line in lines]
 
 

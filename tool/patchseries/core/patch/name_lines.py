@@ -9,9 +9,9 @@ from patchseries.core.patch.quoting import QUOTED, unquote
 
 _DATE_AFTER_SPACE = re.compile(
     rb" +(?:\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*\d\d:\d\d|\d\d? \w{3} \d{4} \d\d:"
-    rb"|\((?:revision \d+|working copy|nonexistent|date \d+)\)$)"
+    rb"|\d+[-/.]\d+[-/.]\d+(?: +\d\d?:\d\d|$)|\((?:revision \d+|working copy|nonexistent|date \d+)\)$)"
 )
-_NAME_AND_LABEL = re.compile(rb"(\S+\.\w+) [^./]+")
+_NAME_AND_LABEL = re.compile(rb"(/dev/null|\S+\.\w+) [^./]+")
 _NEAR_EPOCH = re.compile(
     rb"(?:(?P<eve>1969-12-31|Wed Dec 31)|1970-01-01|Thu Jan +0?1)[ T](?P<hour>\d\d):(?P<minute>\d\d):00(?:\.0+)?"
     rb"(?: 19(?:69|70))?(?: ?(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?| ?[A-Z]{1,5})?(?: 19(?:69|70))?"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable, Iterator
 
-from patchseries.core.patch.model import FileDiff, Patch
+from patchseries.core.patch.model import FileDiff, Patch, signs_of
 from patchseries.core.patch.quoting import quote
 
 _MODES = {False: b"100644", True: b"100755"}
@@ -47,7 +47,8 @@ def _diff_lines(diff: FileDiff) -> Iterator[bytes]:
         )
     growth = 0
     for hunk in diff.hunks:
-        removed, added = len(hunk.old), len(hunk.new)
+        signs = signs_of(hunk.lines)
+        removed, added = len(signs) - signs.count(b"+"), len(signs) - signs.count(b"-")
         heading = b" " + hunk.heading if hunk.heading else b""
         yield b"@@ -%s +%s @@%s\n" % (
             _range(hunk.start, removed),

@@ -5,11 +5,11 @@ from __future__ import annotations
 import io
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from patchseries.core.patch.model import to_text
+from patchseries.core.patch.model import signs_of, to_text
 from patchseries.core.patch.name_lines import NameLine, read_name_line
 from patchseries.core.patch.quoting import QUOTED, unquote
 from patchseries.errors import SeriesError
@@ -27,8 +27,14 @@ _COUNTS = re.compile(rb"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _FROM_NOTHING = re.compile(rb"@@ -0,0 ")
 _TO_NOTHING = re.compile(rb"@@ -[\d,]+ \+0,0 ")
 _RULE = re.compile(rb"-{2,} *\n")
+_GLUED_DIFF = re.compile(rb"..+diff --git \S+ \S+\n")
 _BLANK = (b"\n", b"\r\n")
 _SHORT_LINE = 12
+_NO_CONTENT = (
+    "0" * 64,
+    "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
+    "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
+)
 
 
 class Unsupported(NamedTuple):
@@ -91,11 +97,15 @@ def read_sections(data: bytes, name: str, *, foreign: bool = False) -> Sections:
     return _Scanner(data, name, foreign).scan()
 
 
-def counted_length(at_line: bytes, body: Iterable[bytes]) -> int | None:
+def counted_length(at_line: bytes, body: Sequence[bytes]) -> int | None:
     """How many lines of `body` the `@@` line's counts cover, or None if no number of them fits the counts."""
-    if not (counts := _COUNTS.match(at_line)):
+    if not (counts := stated_counts(at_line)):
         return None
-    old, new, length = int(counts[1] or 1), int(counts[2] or 1), 0
+    signs = signs_of(body)
+    lines = len(signs) - signs.count(b"\\")
+    if counts == (lines - signs.count(b"+"), lines - signs.count(b"-")):
+        return len(body)
+    (old, new), length = counts, 0
     for line in body:
         if line[:1] != b"\\":
             if old <= 0 and new <= 0:
@@ -105,22 +115,39 @@ def counted_length(at_line: bytes, body: Iterable[bytes]) -> int | None:
     return length if old == new == 0 else None
 
 
+def stated_counts(at_line: bytes) -> tuple[int, int] | None:
+    """How many old and new lines an `@@` line announces, if it is well formed."""
+    counts = _COUNTS.match(at_line)
+    return (int(counts[1] or 1), int(counts[2] or 1)) if counts else None
+
+
+def has_content(blob: str) -> bool:
+    """Whether the start of a git hash stands for a file that is neither absent nor empty."""
+    return not any(digest.startswith(blob) for digest in _NO_CONTENT)
+
+
 def starts_from_nothing(hunks: list[RawHunk]) -> bool:
     """Whether the hunks are those of a file that was empty or absent."""
     return len(hunks) == 1 and bool(_FROM_NOTHING.match(hunks[0].at_line))
 
 
 def _lines_of(data: bytes) -> list[bytes]:
-    data = data.removeprefix(BOM_UTF8)
-    # A CR on the diff's own syntax comes from an editor; one on content alone is content.
-    if (syntax := re.search(rb"^(?:@@|diff --git ).*", data, re.MULTILINE)) and syntax[0].endswith(b"\r"):
-        data = data.replace(b"\r\n", b"\n")
+    """The lines, without what editors add. Diffs that were joined may each have been saved in another way."""
+    data = data.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
+    if b"\r\n" in data:
+        data = b"".join(map(_without_editors_cr, re.split(rb"(?m)^(?=@@|diff --git )", data)))
     # A line costs some 50 bytes more than its text, so the shortest ones, which must repeat, are kept only once.
     short: dict[bytes, bytes] = {}
     lines = [short.setdefault(x, x) if len(x) < _SHORT_LINE and len(short) < 1 << 16 else x for x in io.BytesIO(data)]
     if lines and not lines[-1].endswith(b"\n"):
         lines[-1] += b"\n"
     return lines
+
+
+def _without_editors_cr(part: bytes) -> bytes:
+    """A CR on the `@@` line of a hunk comes from an editor; one on the hunk's other lines alone is content."""
+    is_content = part.startswith(b"@@") and not part.partition(b"\n")[0].endswith(b"\r")
+    return part if is_content else part.replace(b"\r\n", b"\n")
 
 
 class _Scanner:
@@ -185,7 +212,8 @@ class _Scanner:
         old_name, new_name = None if is_new else old.name, None if is_deleted else new.name
         mode = fields.get(b"new mode") or fields.get(b"new file mode") or fields.get(b"deleted file mode")
         renamed, copied = b"rename from" in fields, b"copy from" in fields
-        has_change = hunks or unsupported or (not has_names and (mode or renamed or copied))
+        needs_hunks = has_names or _changes_content(fields.get(b"index", b""))
+        has_change = hunks or unsupported or (not needs_hunks and (mode or renamed or copied))
         if not has_change or not (old_name or new_name):
             raise self._error("a file is named, but no change follows", "make the diff again; it looks cut short")
         return Section(
@@ -256,15 +284,20 @@ class _Scanner:
         line_number, at_line = self.at + 1, self._take()
         start, lines = self.at, self.lines
         for end in range(start, len(lines) + 1):
+            if end < len(lines) and lines[end][0] in b" +":
+                continue
             self.at = end
             line = self._peek()
-            if not line or not (line[:1] in b" +-\\" or line in _BLANK):
+            if not line or not (line[:1] in b"-\\" or line in _BLANK):
                 break
             if line.startswith(b"--- ") and self._at_section() and not self._ends_hunk(at_line, start):
                 break
         body = lines[start : self.at]
         del body[self._footer_start(at_line, body) :]
         self.at = start + len(body)
+        if body and _GLUED_DIFF.match(body[-1]) and (self._at_names() or _GIT_FIELD.fullmatch(self._peek())):
+            self.at -= 1
+            raise self._error("another diff begins in the middle of this line", "break the line before `diff --git`")
         return RawHunk(line_number, at_line, body)
 
     def _ends_hunk(self, at_line: bytes, start: int) -> bool:
@@ -285,6 +318,12 @@ class _Scanner:
             return length if rest else len(body)
         is_set_apart = body[length] in _BLANK or _RULE.fullmatch(rest[0])
         return length if is_set_apart and all(x[:1] == b" " or _RULE.fullmatch(x) for x in rest) else len(body)
+
+
+def _changes_content(index_field: bytes) -> bool:
+    """Whether git's `index OLD..NEW` line says that the file gets content which it did not have."""
+    old, _, new = to_text(index_field.partition(b" ")[0]).partition("..")
+    return old != new and has_content(new)
 
 
 def _is_executable(mode: bytes | None) -> bool | None:

@@ -13,7 +13,11 @@ _SIGNS = (
     (rb"\0", "holds binary data, or is saved as UTF-16", "save it as UTF-8 text"),
     (rb"^(\x1b\[[0-9;]*m)+(diff |--- |\+\+\+ |@@ )", "holds colour codes", "make the diff again, with --no-color"),
     (rb"\Aversion https?://\S+\s+oid \w+:", "is a Git LFS pointer", "fetch its content with `git lfs pull`"),
-    (rb"(?i)\A\s*<(!doctype|html|\?xml)", "is a web page", "download the raw diff"),
+    (
+        rb"(?i)\A\s*<(!doctype|html|\?xml)",
+        "is a web page",
+        "download the raw diff; on GitHub, add .diff to the URL",
+    ),
     (rb"^\d+(,\d+)?[acd]\d+(,\d+)?\r?\n[<>] ", "is in diff's default format", "make it again with `diff -u`"),
 )
 _SIGNS_WITHOUT_DIFF = (
