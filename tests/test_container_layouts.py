@@ -14,6 +14,8 @@ import zstandard
 from patchseries.api import Workspace
 from patchseries.core.formats.editable import read_editable
 from patchseries.core.patch.model import sha256
+from patchseries.errors import SeriesError
+from patchseries.sources.container.manifests import choose, images_in
 from patchseries.sources.kinds import installed_in
 from support.images import SITE, Link, ScriptedRegistry, TinyImage, installed, recorded, tar_bytes, write_tar
 from support.project import DEMO, write
@@ -168,3 +170,21 @@ def test_tags_and_platforms_in_one_archive(project):
         source = f"demo @ docker-archive:two.tar#image={name}"
         assert project.json("pin add", source, "--as", re.sub(r"\W", "-", name))["version"] == version
     assert "no container image for linux/arm64" in project.refused("pin add --platform linux/arm64", source)
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen"), [("demo:1", "a"), ("team/demo:1", "b"), ("other/demo:1", None), ("base:1", None), ("x", "d")]
+)
+def test_a_name_chooses_only_its_own_container_image(name, chosen):
+    names = {"a": "demo:1", "b": "example.test/team/demo:1", "c": "c:1", "d": "localhost/x:latest"}
+    base = {"org.opencontainers.image.base.name": "base:1"}
+    rows = [
+        {"digest": digest, "platform": {"os": "linux"}, "annotations": {"io.containerd.image.name": own} | base}
+        for digest, own in names.items()
+    ]
+    images = list(images_in({"manifests": rows}, "", None, None, []))
+    if chosen:
+        assert choose(images, {"image": name}, "saved.tar").digest == chosen
+    else:
+        with pytest.raises(SeriesError, match="no container image for"):
+            choose(images, {"image": name}, "saved.tar")

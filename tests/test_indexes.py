@@ -1,11 +1,13 @@
 """Nightlies, several indexes, pip's settings, and one platform's wheels."""
 
+import os
 import ssl
 import zipfile
 from hashlib import sha256
 
 import pytest
 
+from patchseries.api import Workspace
 from support.index import Index
 from support.project import CORE, DEMO, replacing, tool, write
 from support.wheels import build_wheel
@@ -186,3 +188,28 @@ def test_a_platform_that_a_source_cannot_use_is_refused(project, index):
     index.publish("pure", "1.0", {"pure/a.py": ""})
     assert "not a platform" in project.refused("pin add pure --platform /", status=2)
     assert project.json("pin add pure --platform linux/arm64")["platform"] == "linux/arm64"
+
+
+def test_a_move_to_a_nightly_finds_the_old_release_on_the_default_index(demo, index, second, monkeypatch):
+    second.publish("demo", NIGHTLY, DEMO)
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setattr("patchseries.sources.index.DEFAULT_INDEX", index.url)
+    workspace = Workspace(demo.root, index_url=second.url, cache_dir=demo.root.parent / "cold")
+    assert workspace.tree(workspace.repo.pin("demo")).get("demo/core.py").data.decode() == CORE
+
+
+def test_each_url_gets_the_login_of_the_nearest_index_on_its_host(project, index, second):
+    name = second.publish("demo", "1.0", DEMO)
+    second.login = b"me:s3 cret"
+    ours = second.origin.replace("//", "//me:s3 cret@")
+    project.run("pin add demo --index-url", f"{ours}/simple")
+    assert "cret" not in project.read("vendor-pins.toml")
+    project.env["PIP_EXTRA_INDEX_URL"] = f"{ours.replace(' ', '%20')}/team/simple"
+    project.env["PIP_INDEX_URL"] = second.origin.replace("//", "//other:wrong@") + "/else/simple"
+    said = project.run("pin add --as by-url", f"demo @ {second.origin}/team/files/{name}?key=1").err
+    assert "stores the query" in said
+    index.publish("demo", "1.0", DEMO)
+    index.login = second.login
+    assert "refused access" in project.refused("pin add --as elsewhere", f"demo @ {index.origin}/team/files/{name}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import posixpath
 import re
 import ssl
 import threading
@@ -12,7 +13,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import requests
 import urllib3
@@ -195,12 +196,16 @@ class _SessionWithoutNetrc(requests.Session):
 
 
 class Http:
-    """The connections of one run, which threads may share."""
+    """The connections of one run, which threads may share. `index_url` is the one that `--index-url` gave."""
 
-    def __init__(self, reporter: Reporter) -> None:
+    def __init__(self, reporter: Reporter, index_url: str | None = None) -> None:
         self.reporter = reporter
         self.settings = PipSettings()
-        self._credentials: dict[tuple[str, str], tuple[str, str]] = {}
+        self._logins: dict[tuple[str, str, str], tuple[str, str]] = {}
+        """The user and password that each URL held, by its scheme, host and path."""
+        # A pin's URLs hold no credentials, so they borrow those of an index on the same host.
+        for url in filter(None, [*self.settings.extra_indexes, self.settings.main_index, index_url]):
+            self._remember_login(url)
         self._session, self._session_without_netrc = requests.Session(), _SessionWithoutNetrc()
         adapter = TlsAdapter(self.settings, CONNECTIONS)
         client_cert = self.settings.get("client-cert")
@@ -211,15 +216,18 @@ class Http:
                 session.mount(scheme, adapter)
         self._slots = threading.Semaphore(CONNECTIONS)
 
-    def remember_credentials(self, url: str) -> tuple[str, str] | None:
-        """As with pip, the credentials in one URL serve every later request to that host. Gives those of `url`."""
+    def _remember_login(self, url: str) -> None:
         with suppress(ValueError):  # a request to it will say what is wrong
             parts = urlsplit(url)
             if parts.username:
-                login = unquote(parts.username), unquote(parts.password or "")
-                self._credentials[parts.scheme, parts.netloc.rpartition("@")[2]] = login
-                return login
-        return None
+                place = parts.scheme, parts.netloc.rpartition("@")[2], parts.path
+                self._logins[place] = unquote(parts.username), unquote(parts.password or "")
+
+    def _login_for(self, url: SplitResult) -> tuple[str, str] | None:
+        """As with pip, a login serves its whole host. Of several, the one whose URL has the nearest path is taken."""
+        on_host = [(path, login) for (*host, path), login in self._logins.copy().items() if host == [*url[:2]]]
+        on_host.sort(key=lambda row: len(posixpath.commonpath([row[0] or "/", url.path or "/"])))
+        return on_host[-1][1] if on_host else None
 
     def get(self, url: str, headers: Mapping[str, str] | None = None) -> requests.Response:
         """The answer, with its whole body read."""
@@ -273,7 +281,7 @@ class Http:
         bare = without_credentials(url)
         parts = urlsplit(bare)
         _ = parts.port  # fails where a password's stray `/` or `#` split the URL early
-        login = self.remember_credentials(url) or self._credentials.get((parts.scheme, parts.netloc))
+        self._remember_login(url)
         proxy = self.settings.get("proxy")
         timeout = self.settings.get("timeout") or self.settings.get("default-timeout") or ""
         read_seconds = (re.fullmatch(r"\d+(\.\d+)?", timeout) and float(timeout)) or _READ_SECONDS
@@ -282,7 +290,7 @@ class Http:
             bare,
             headers=headers,
             data=form,
-            auth=login if use_logins else None,
+            auth=self._login_for(parts) if use_logins else None,
             proxies={"http": proxy, "https": proxy} if proxy else None,
             timeout=(min(_CONNECT_SECONDS, read_seconds), read_seconds),
             stream=True,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 
@@ -28,6 +29,21 @@ class PipSettings:
 
     def get_list(self, option: str) -> list[str]:
         return (self.get(option) or "").split()
+
+    @property
+    def main_index(self) -> str | None:
+        url = self.get("index-url", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
+        return url and _without_name(url)
+
+    @property
+    def extra_indexes(self) -> list[str]:
+        of_uv = [url for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for url in os.environ.get(name, "").split()]
+        return list(map(_without_name, [*self.get_list("extra-index-url"), *of_uv]))
+
+
+def _without_name(index: str) -> str:
+    """uv lets an index be given as NAME=URL."""
+    return re.sub(r"^[\w.-]+=", "", index)
 
 
 def _config_files() -> list[str]:

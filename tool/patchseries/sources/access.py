@@ -93,7 +93,7 @@ class Access:
             if self._http is None:
                 from patchseries.outside.http import Http
 
-                self._http = Http(self.reporter)
+                self._http = Http(self.reporter, self._index_url)
             return self._http
 
     def index(self, what: str) -> Indexes:

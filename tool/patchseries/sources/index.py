@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 import threading
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -35,13 +33,9 @@ class Indexes:
     def __init__(self, http: Http, reporter: Reporter, named_url: str | None) -> None:
         self._http, self._reporter = http, reporter
         self._named = normalized_index_url(named_url) if named_url else None
-        main = http.settings.get("index-url", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
-        self._main = _configured_url(main) if main else self._named or DEFAULT_INDEX
-        of_uv = [url for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for url in os.environ.get(name, "").split()]
-        self._extras = list(map(_configured_url, [*http.settings.get_list("extra-index-url"), *of_uv]))
-        # A recorded index has no credentials of its own, so it borrows those of a setting for the same host.
-        for url in filter(None, [*self._extras, self._main, self._named]):
-            http.remember_credentials(url)
+        main = http.settings.main_index
+        self._main = normalized_index_url(main) if main else DEFAULT_INDEX
+        self._extras = list(map(normalized_index_url, http.settings.extra_indexes))
         self._pages: dict[tuple[str, str], list[Link] | SeriesError | None] = {}
         self._page_locks: dict[tuple[str, str], threading.Lock] = {}
 
@@ -92,11 +86,15 @@ class Indexes:
         urls = list(dict.fromkeys(filter(None, [self._named, recorded, self._main, *self._extras])))
         failures: dict[str, SeriesError] = {}
         other_builds: list[Link] = []
+        is_mirrored = False
         for url in urls:
+            if is_mirrored and url == DEFAULT_INDEX:
+                continue  # a mirror that holds only some platforms' wheels may be all that can be reached
             page = self._page(url, pin.package)
             if isinstance(page, SeriesError):
                 failures[url] = page
                 continue
+            is_mirrored = is_mirrored or any(str(link.version) == pin.version for link in page or ())
             same_name = [link for link in page or () if link.filename == wheel.filename]
             for digest in (wheel.sha256, None):
                 if found := [link for link in same_name if link.sha256 == digest]:
@@ -112,7 +110,8 @@ class Indexes:
                 details=[f"expected {wheel.sha256}", *(f"found    {link.sha256}" for link in other_builds)],
                 hint=TAMPER_HINT,
             )
-        looked = [failures[url].message if url in failures else f"looked in {redacted(url)}" for url in urls]
+        asked = [url for url in urls if (url, pin.package) in self._pages]
+        looked = [failures[url].message if url in failures else f"looked in {redacted(url)}" for url in asked]
         raise WheelGone(f"the index has no {wheel.filename}", looked)
 
     def _search_order(self, recorded: str | None) -> list[list[str]]:
@@ -167,11 +166,6 @@ class Indexes:
                 except SeriesError as error:
                     self._pages[url, package] = error
             return self._pages[url, package]
-
-
-def _configured_url(setting: str) -> str:
-    """uv lets an index be given as NAME=URL."""
-    return normalized_index_url(re.sub(r"^[\w.-]+=", "", setting))
 
 
 def _newest_that_fits(releases: dict[Version, list[Link]], wanted: SpecifierSet) -> Version | None:

@@ -69,7 +69,7 @@ def read_links(http: Http, index_url: str, package: str) -> list[Link] | None:
 
 def normalized_index_url(url: str) -> str:
     """The URL without its final slash. As with pip, a folder's path serves too."""
-    return Path(url).resolve().as_uri() if os.path.isdir(url) else url.strip().rstrip("/")
+    return Path(url).resolve().as_uri() if os.path.isdir(url) else url.strip().rstrip("/").replace(" ", "%20")
 
 
 def _version_of_wheel(filename: str, package: str) -> Version | None:

@@ -41,6 +41,11 @@ def resolve(access: Access, source: Source, platform: str | None) -> Pin:
     artifact.whole()
     wheel = WheelReader(access, artifact, None).pinned()
     stored = source._replace(url=without_credentials(source.url), options={})
+    if "?" in stored.url:
+        access.reporter.warn(
+            f"the pin stores the query of {redacted(stored.url)}; "
+            "if that holds a token, pin a downloaded copy of the wheel instead, or use ~/.netrc"
+        )
     digests = {"sha256": wheel.sha256, "record": wheel.record}
     return Pin(package, package, str(version), (), str(stored), digests, {}, platform=platform)
 

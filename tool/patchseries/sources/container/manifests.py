@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
@@ -10,6 +11,8 @@ from typing import IO, Any, NamedTuple
 from patchseries.core.formats.platforms import fits_platform
 from patchseries.core.patch.model import sha256
 from patchseries.errors import SeriesError
+
+_NAME_KEYS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 
 
 class ImageLayer(NamedTuple):
@@ -79,7 +82,7 @@ def images_in(
             yield ContainerImage(digest, platform, names, lambda: layers(document))
         return
     for row in document["manifests"]:
-        own = names + [value for key, value in (row.get("annotations") or {}).items() if key.endswith(".name")]
+        own = names + [value for key, value in (row.get("annotations") or {}).items() if key in _NAME_KEYS]
         if not row.get("platform") or row.get("mediaType", "").endswith(("index.v1+json", "list.v2+json")):
             inner = manifest(row["digest"])
             yield from images_in(inner, row["digest"], manifest, config, own) if inner else ()
@@ -95,7 +98,7 @@ def choose(images: list[ContainerImage], options: dict[str, str], where: str) ->
         by_digest[image.digest] = image._replace(names=earlier.names + image.names) if earlier else image
     images = list(by_digest.values())
     platform, name, digest = (options.get(key) for key in ("platform", "image", "digest"))
-    named = [image for image in images if digest in (None, image.digest) and (not name or _has_name(image, name))]
+    named = [image for image in (_with_name(images, name) if name else images) if digest in (None, image.digest)]
     fitting = [image for image in named if not platform or fits_platform(platform, image.platform)]
     if len(fitting) == 1:
         return fitting[0]
@@ -114,11 +117,15 @@ def choose(images: list[ContainerImage], options: dict[str, str], where: str) ->
     raise SeriesError(message, details=details, hint=hint)
 
 
-def _has_name(image: ContainerImage, name: str) -> bool:
-    """Either name may lack the registry, as Docker's own do, and `latest` need not be said."""
+def _with_name(images: list[ContainerImage], name: str) -> list[ContainerImage]:
+    """Those called `name`; or if there are none, those whose name differs only by a registry in front of either."""
     wanted = {name, name if ":" in name.rpartition("/")[2] else f"{name}:latest"}
-    return any(
-        f"/{own}".endswith(f"/{each}") or (":" in own and each.endswith(f"/{own}"))
-        for own in image.names
-        for each in wanted
-    )
+    local = set(map(_without_registry, wanted))
+    return [image for image in images if wanted.intersection(image.names)] or [
+        image for image in images if any(_without_registry(own) in wanted or own in local for own in image.names)
+    ]
+
+
+def _without_registry(name: str) -> str:
+    """As Docker reads a name, its first part is a host if it has a dot or a port, or is `localhost`."""
+    return re.sub(r"^(localhost|[^/]*[.:][^/]*)/(library/)?", "", name)
