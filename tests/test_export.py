@@ -26,9 +26,10 @@ def applied(demo):
     return snapshot(demo.root / "vendor/img/demo")
 
 
-def run_pyz(path, *arguments):
+def run_pyz(path, *arguments, cwd=None):
     """Isolated and without site-packages, so that nothing installed can help it."""
-    return subprocess.run([sys.executable, "-I", "-S", path, *map(str, arguments)], capture_output=True, text=True)
+    command = [sys.executable, "-I", "-S", path, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
 
 
 @pytest.mark.parametrize("form", ["pyz", "wheel", "overlay", "diff"])
@@ -141,6 +142,23 @@ def test_the_pyz_prints_what_was_edited(demo, tmp_path):
     assert "demo/__init__.py is changed" in shown.stderr
     tool("patch", "-p1", "-F0", cwd=tmp_path / "copy", stdin=shown.stdout.encode())
     assert snapshot(tmp_path / "copy", without=("__init__",)) == snapshot(site, without=("__init__",))
+
+
+def test_an_overlays_new_file_is_no_edit(demo, applied, tmp_path):
+    site = demo.install()
+    shutil.copytree(demo.root / "vendor/img/demo", site / "demo", dirs_exist_ok=True)
+    demo.run("export --format pyz -o ../img.pyz")
+    assert json.loads(run_pyz(tmp_path / "img.pyz", "diff", "--json", "--site", site).stdout)["files"] == []
+
+
+def test_run_refuses_a_module_that_python_would_take_from_the_current_folder(demo, tmp_path):
+    site, checkout = demo.install(), demo.install(name="checkout")
+    demo.run("export --format pyz -o ../img.pyz")
+    for options, status in (([], 1), (["-I"], 0)):
+        done = run_pyz(
+            tmp_path / "img.pyz", "run", "--site", site, "--", sys.executable, *options, "-c", "", cwd=checkout
+        )
+        assert (done.returncode, "Python imports demo" in done.stderr) == (status, bool(status))
 
 
 def test_an_empty_series_exports_a_pyz_that_does_nothing(demo, tmp_path):

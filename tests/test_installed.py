@@ -5,9 +5,12 @@ import os
 import py_compile
 import shutil
 import sys
+from contextlib import nullcontext
 
 import pytest
 
+from patchseries.errors import SeriesError
+from patchseries.targets.site.locate import Site
 from support.project import CORE, DEMO, replacing, snapshot, tool, write
 
 PATCHED = CORE.replace("x + 2", "x + 20")
@@ -186,6 +189,24 @@ def test_targets_that_would_not_take_effect_are_refused(demo, venv, tmp_path):
     assert "symlink" in demo.refused("apply --site", site)
 
 
+@pytest.mark.parametrize(
+    ("order", "copy", "wins"),
+    [
+        ("other ours", "demo.py", True),
+        ("other ours", "demo/core.py", False),
+        ("ours other", "demo/__init__.py", False),
+        ("site other", "demo/__init__.py", True),  # ours is behind an import finder
+        ("other", "demo/core.py", True),  # an overlay that was laid beside an editable install
+    ],
+)
+def test_which_other_copies_python_would_import(tmp_path, order, copy, wins):
+    for path in ("ours/demo/__init__.py", "ours/demo/core.py", "site/x.py", f"other/{copy}"):
+        write(tmp_path / path, "")
+    site = Site([str(tmp_path / name) for name in order.split()], "")
+    with pytest.raises(SeriesError, match="Python imports demo from") if wins else nullcontext():
+        site.require_unshadowed(str(tmp_path / "ours"), ["demo/core.py"])
+
+
 def test_a_refusal_under_json_is_one_json_document(demo):
     site = demo.install()
     write(site / "demo/core.py", "other\n")
@@ -254,13 +275,16 @@ def test_an_overlay_is_recognised_and_a_release_with_the_same_fix_is_not(demo, i
 def test_a_folder_that_an_editable_install_links_to_is_patched(project, tmp_path):
     project.pin({"kit/__init__.py": "", "kit/data/include/k.cuh": "int k = 1;\n"}, "kit")
     project.add("kit/p.patch", replacing("1", "2", "kit/data/include/k.cuh", "int k = 1;\n"))
-    site, checkout = tmp_path / "site", project.install(name="checkout")
-    (checkout / "kit/data/include").rename(checkout / "include")
-    (checkout / "kit/data/include").symlink_to(checkout / "include")
-    make_editable(site, checkout, "kit-1.0.dist-info")
+    site, checkout, source = tmp_path / "site", tmp_path / "checkout", project.install(name="checkout/src")
+    (source / "kit/data/include").rename(checkout / "include")
+    (source / "kit/data/include").symlink_to(checkout / "include")
+    make_editable(site, source, "kit-1.0.dist-info")
+    assert "leaves the tree" in project.refused("apply --site", site)
+    origin = {"url": checkout.as_uri(), "dir_info": {"editable": True}}
+    write(site / "kit-1.0.dist-info/direct_url.json", json.dumps(origin))
     project.run("apply --site", site)
     assert (checkout / "include/k.cuh").read_text() == "int k = 2;\n"
-    assert (checkout / "kit/data/include").is_symlink()
+    assert (source / "kit/data/include").is_symlink()
 
 
 def test_new_folders_are_as_open_as_their_parent(demo):

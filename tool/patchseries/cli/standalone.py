@@ -97,16 +97,13 @@ def _run(bundle: Bundle) -> int:
         from patchseries.targets.site.revert import revert
 
         return show_target("revert", revert(bundle, site, reporter, **call.switches()), as_json)
+    if call.command == "run":
+        from patchseries.cli.standalone_extras import apply_and_start
+
+        apply_and_start(call.program, bundle, site, call.switches())
     from patchseries.targets.site.apply import apply
 
-    written = apply(bundle, site, reporter, warn_of_caches=not call.program, **call.switches())
-    if not call.program:
-        return show_target("apply", written, as_json)
-    from patchseries.cli.standalone_extras import start
-
-    reporter.note(f"{bundle.image} is applied (fingerprint {written.fingerprint})")  # standard output is the program's
-    start(call.program, bundle, site)
-    return 0
+    return show_target("apply", apply(bundle, site, reporter, **call.switches()), as_json)
 
 
 def main(bundle: str) -> None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import signal
 import sys
+from typing import NoReturn
 
 from patchseries.cli.shared.install_help import HELP
 from patchseries.cli.shared.plain import PlainReporter, say, say_bytes, say_json
 from patchseries.core.patch.model import to_bytes
 from patchseries.errors import SeriesError
+from patchseries.targets.site.apply import apply
 from patchseries.targets.site.bundle import Bundle
 from patchseries.targets.site.caches import caches_filled_by, keyed_environment
 from patchseries.targets.site.locate import Site
@@ -48,15 +50,27 @@ def show_diff(bundle: Bundle, site: Site, as_json: bool) -> None:
         reporter.note("`series capture --site DIR` can fetch the pinned files, and saves edits to them too")
 
 
-def start(program: list[str], bundle: Bundle, site: Site) -> None:
-    """Become `program`, with cache folders that only containers of the same patched code share."""
+def apply_and_start(program: list[str], bundle: Bundle, site: Site, switches: dict[str, bool]) -> NoReturn:
+    """Apply the series, then become `program`, with cache folders that only the same patched code shares."""
+    reporter = PlainReporter()
+    if _imports_from_current_folder(program):
+        site.folders.insert(0, os.getcwd())  # so that `apply` refuses if a copy there would be imported
+    written = apply(bundle, site, reporter, warn_of_caches=False, **switches)
+    reporter.note(f"{bundle.image} is applied (fingerprint {written.fingerprint})")  # standard output is the program's
     survey = Survey(bundle, site)
     keyed = keyed_environment(caches_filled_by(survey.patched_paths()), survey.fingerprint(), os.environ, site.installs)
     for name, value in keyed.items():
-        PlainReporter().note(f"{name}={value}")
+        reporter.note(f"{name}={value}")
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
         os.execvpe(program[0], program, os.environ | keyed)
     except OSError as error:
         raise SeriesError(f"cannot start {program[0]}: {error.strerror}", hint="check the words after --") from None
+
+
+def _imports_from_current_folder(program: list[str]) -> bool:
+    """True for `python -m` and `python -c`, unless Python is told to leave that folder off its path."""
+    first = next((word for word in program if word in ("-m", "-c", "-I", "-P")), None)
+    is_python = os.path.basename(program[0]).startswith("python")
+    return is_python and first in ("-m", "-c") and not os.environ.get("PYTHONSAFEPATH")

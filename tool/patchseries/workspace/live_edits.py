@@ -39,7 +39,7 @@ def live_edits(workspace: Workspace, site: Site, pin: Pin, source: Patched, seri
     """`source` is the release that is said to be installed, and `series` the tree that the edits are to join."""
     tops = {path.partition("/")[0] for path in source.pristine.entries if path.endswith("/__init__.py")}
     found = Installed(site.install_of(normalized(pin.package)), sorted(tops))
-    site.require_unshadowed(found.install, found.root, sorted(tops))
+    site.require_unshadowed(found.root, sorted(tops))
     expected = _expected_digests(workspace, found, pin, source, is_named=source is not series)
     now = {path: digest_at(f"{found.root}/{path}") for path in [*expected, *_unlisted_files(site, found, expected)]}
     saved = {path: entry.digest for path, entry in series.entries.items()}

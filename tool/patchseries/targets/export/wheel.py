@@ -65,7 +65,7 @@ def _label(layer: Layer) -> str:
     """The image's name as a local version. A digest stands for words that it must lack, and for patches left out."""
     words = re.findall(r"[a-z0-9]+", layer.image.lower())
     kept = [word for word in words if not _READ_AS_PLATFORM.search(word)]
-    if kept != words or layer.left_out:
+    if not kept or kept != words or layer.left_out:
         kept.append("s" + sha256(to_bytes(" ".join([layer.image, *layer.left_out])))[:8])
     return ".".join(kept)
 

@@ -39,7 +39,7 @@ def apply(
         errors = [error for _, plan in plans for error in plan.errors]
         for package, found in survey.targets:
             kept = package.without(bundle.left_out)
-            site.require_unshadowed(found.install, found.root, list(kept.pristine_digests()))
+            site.require_unshadowed(found.root, list(kept.pristine_digests()))
             others = [layer for layer in found.layers if layer.image not in replaced]
             if others and not on_top and not found.layer_of(bundle.image):
                 raise _occupied(bundle.image, others[0].image)

@@ -81,7 +81,7 @@ def _changed_files(found: Installed, package: Package | None, reporter: Reporter
         if not path.endswith(".pyc") and (now := _hash_of(os.path.join(found.root, path), algorithm)) != digest:
             states[path] = "missing" if now is None else "new" if digest is None else "changed"
     if is_listed:
-        known = set(record_paths(record))
+        known = {*record_paths(record), *hashes}
         # A namespace folder is shared with other packages, whose files are not new.
         for folder in {path.rpartition("/")[0] for path in hashes if path.count("/") == 1 and "/__init__." in path}:
             for parent, _, names in os.walk(os.path.join(found.root, folder)):

@@ -1,4 +1,4 @@
-"""Find installed packages from their metadata alone: importing one may need a GPU."""
+"""Find installed packages from their metadata, without importing them, which may need a GPU."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ import json
 import os
 import sys
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from patchseries.core.formats.metadata import field_values, package_of
 from patchseries.core.patch.model import File
 from patchseries.errors import SeriesError, UsageError
 from patchseries.outside.transaction import read_file
+
+if TYPE_CHECKING:
+    from patchseries.core.formats.editable import EditableInstall
 
 _PRINT_PATH = "import sys; path = sys.path[:]; import json; print(); print(json.dumps(path))"
 
@@ -49,23 +53,35 @@ class Install:
     def record(self) -> bytes | None:
         return read_file(f"{self.info}/RECORD")
 
+    @cached_property
+    def _editable(self) -> EditableInstall | None:
+        origin = read_file(f"{self.info}/direct_url.json") or b""
+        if b".pth," not in (self.record or b"") and b'"editable"' not in origin:
+            return None  # most installs, for which a pyz need not compile the reader
+        from patchseries.core.formats.editable import read_editable
+
+        return read_editable(os.path.basename(self.info), lambda path: read_file(os.path.join(self.site, path)))
+
     def find_root(self, paths: list[str]) -> str:
-        """The folder that `paths` are relative to: the site, or an editable install's checkout."""
+        """The folder that `paths` are relative to: the site, or the folder in an editable install's checkout."""
         tops = {path.partition("/")[0] for path in paths}
-        for root in (os.path.join(self.site, root) for root in self._editable_roots()):
+        for root in (os.path.join(self.site, root) for root in (self._editable.roots if self._editable else ())):
             if any(os.path.exists(os.path.join(root, top)) for top in tops):
                 return os.path.realpath(root)
         return self.site
 
-    def _editable_roots(self) -> list[str]:
-        if b".pth," not in (self.record or b"") and b'"editable"' not in (
-            read_file(f"{self.info}/direct_url.json") or b""
-        ):
-            return []  # most installs, for which a pyz need not compile the reader
-        from patchseries.core.formats.editable import read_editable
-
-        found = read_editable(os.path.basename(self.info), lambda path: read_file(os.path.join(self.site, path)))
-        return found.roots if found else []
+    def read(self, root: str, path: str) -> File | None:
+        """One of its files. A link to a folder is followed only within `root`, or within an editable's checkout."""
+        full = os.path.join(root, path)
+        checkout = self._editable.project if self._editable else None
+        own_folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in (root, checkout) if folder)
+        if os.path.islink(full) or not os.path.realpath(full).startswith(own_folders):
+            raise SeriesError(
+                f"{full} is a symlink, or lies behind one that leaves the tree",
+                hint="patching it would change another copy; reinstall with real files (uv: --link-mode=copy)",
+            )
+        data = read_file(full)
+        return None if data is None else File(data, bool(os.stat(full).st_mode & 0o100))
 
 
 def _describes_install(info: str) -> bool:
@@ -97,6 +113,7 @@ class Site:
         return cls([os.path.realpath(folder)], f"in {folder}")
 
     def install_of(self, package: str) -> Install:
+        """The first install of the package on the path, which is the one whose metadata Python reads."""
         if package not in self.installs:
             raise SeriesError(
                 f"{package} is not installed {self.label}",
@@ -112,25 +129,19 @@ class Site:
             )
         return first
 
-    def require_unshadowed(self, install: Install, root: str, paths: list[str]) -> None:
-        """Patching a copy that Python would never import must not look like success."""
-        for folder in self.folders[: self.folders.index(root if root in self.folders else install.site) + 1]:
-            for top in {path.partition("/")[0] for path in paths}:
-                copy = os.path.join(folder, top)
-                is_ours = os.path.realpath(copy) == os.path.realpath(os.path.join(root, top))
-                if not is_ours and os.path.isfile(os.path.join(copy, "__init__.py")):
+    def require_unshadowed(self, root: str, paths: list[str]) -> None:
+        """Refuse if Python would import another copy of `paths` than the one in `root`."""
+        # The import finder of an editable install is asked only after every folder on the path.
+        is_on_path = root in self.folders
+        for top in sorted({path.partition("/")[0] for path in paths}):
+            signs = [f"{top}/__init__.py", f"{top}.py"]
+            if not (is_on_path and os.path.isfile(f"{root}/{top}/__init__.py")):
+                signs += [path for path in paths if path.partition("/")[0] == top]  # a bare folder can win too
+            for folder in self.folders[: self.folders.index(root)] if is_on_path else self.folders:
+                copies = (sign for sign in signs if os.path.isfile(f"{folder}/{sign}"))
+                if any(os.path.realpath(f"{folder}/{x}") != os.path.realpath(f"{root}/{x}") for x in copies):
                     raise SeriesError(
                         f"Python imports {top} from {folder}, not from the install in {root}",
-                        hint="take that folder off PYTHONPATH or remove its copy, or choose one with --site DIR",
+                        hint="remove that copy, or keep that folder off the import path (PYTHONPATH, current folder)",
+                        code="shadowed",
                     )
-
-
-def read_installed(root: str, path: str) -> File | None:
-    full = os.path.join(root, path)
-    if os.path.islink(full) or not os.path.realpath(full).startswith(os.path.join(root, "")):
-        raise SeriesError(
-            f"{full} is a symlink, or lies behind one that leaves the tree",
-            hint="patching it would change another copy; reinstall with real files (uv: --link-mode=copy)",
-        )
-    data = read_file(full)
-    return None if data is None else File(data, bool(os.stat(full).st_mode & 0o100))

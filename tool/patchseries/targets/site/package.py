@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from patchseries.core.patch.model import Changes, File, digest_of
 from patchseries.outside.transaction import Transaction, read_file
-from patchseries.targets.site.locate import Install, read_installed
+from patchseries.targets.site.locate import Install
 from patchseries.targets.site.receipt import (
     RECEIPT,
     Layer,
@@ -46,7 +46,7 @@ class Installed:
 
     def current(self, path: str) -> File | None:
         if path not in self._read:
-            self._read[path] = read_installed(self.root, path)
+            self._read[path] = self.install.read(self.root, path)
         return self._read[path]
 
     def current_digest(self, path: str) -> str | None:

@@ -143,28 +143,32 @@ def issue_receipt(
     dumped = dump_receipt(receipt)
     files = {path: file.data for path, file in sorted(listed.items()) if file} | {f"{info_name}/{RECEIPT}": dumped}
     # Ours go first, so that a last line with no newline can stay as it is.
-    return receipt, dumped, b"".join([*(record_line(path, data, newline) for path, data in files.items()), *kept])
+    return receipt, dumped, b"".join([*(record_line(path, data, newline) for path, data in files.items()), kept])
 
 
 def record_before(receipt: Receipt, record: bytes, info_name: str) -> bytes:
     """RECORD as it was before `issue_receipt` changed it."""
-    lines, _ = _without(record, {*receipt.after, f"{info_name}/{RECEIPT}"})
+    lines = split_lines(_without(record, {*receipt.after, f"{info_name}/{RECEIPT}"})[0])
     for index, line in receipt.record_lines:
         lines.insert(index, line)
     return b"".join(lines)
 
 
-def _without(record: bytes, paths: Collection[str]) -> tuple[list[bytes], list[tuple[int, bytes]]]:
-    """RECORD's other lines; and the lines for `paths`, with where they stood."""
-    lines = split_lines(record)
-    # Searching the text spares a look at each of thousands of lines, which a pyz's time would show.
-    text, indexes = b"\n" + record, set()
+def _without(record: bytes, paths: Collection[str]) -> tuple[bytes, list[tuple[int, bytes]]]:
+    """RECORD without the lines for `paths`; and those lines, each with its line number."""
+    # Searching the text is quicker than splitting it into its thousands of lines.
+    text, starts = b"\n" + record, set()
     for path in map(to_bytes, paths):
-        for start in (b"\n%s," % path, b'\n"%s",' % path.replace(b'"', b'""')):
+        for beginning in (b"\n%s," % path, b'\n"%s",' % path.replace(b'"', b'""')):
             at = -1
-            while (at := text.find(start, at + 1)) >= 0:
-                indexes.add(text.count(b"\n", 0, at))
-    taken = [(index, lines[index]) for index in sorted(indexes) if record_path(lines[index]) in paths]
-    for index, _ in reversed(taken):
-        del lines[index]
-    return lines, taken
+            while (at := text.find(beginning, at + 1)) >= 0:
+                starts.add(at)
+    kept, taken, done, number = [], [], 0, -1
+    for start in sorted(starts):
+        line = record[start : record.find(b"\n", start) + 1 or None]
+        if record_path(line) in paths:
+            number += 1 + record.count(b"\n", done, start)
+            kept.append(record[done:start])
+            taken.append((number, line))
+            done = start + len(line)
+    return b"".join([*kept, record[done:]]), taken

@@ -44,7 +44,7 @@ def status_of(bundle: Bundle, site: Site) -> Status:
         notes.append(f"the series here are, from the lowest: {', '.join(listed)}")
     for package, found in survey.targets:
         kept = package.without(bundle.left_out)
-        site.require_unshadowed(found.install, found.root, list(kept.pristine_digests()))
+        site.require_unshadowed(found.root, list(kept.pristine_digests()))
         notes += [error.message for error in prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)]
     for cache in caches_at_risk(survey.patched_paths()):
         notes.append(f"not checked: {cache.folder}, which may hold code compiled from other files")
