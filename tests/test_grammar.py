@@ -28,7 +28,7 @@ def test_global_options_may_follow_the_command_but_not_steal_a_value(demo):
     assert "offline" in demo.refused("pop -a --offline")
 
 
-@pytest.mark.parametrize(("command", "status", "code"), [("top --nope", 2, "usage"), ("pop", 1, "refused")])
+@pytest.mark.parametrize(("command", "status", "code"), [("top --nope", 2, "usage"), ("pop", 1, "no-patch-applied")])
 def test_a_refusal_under_json_is_json(demo, command, status, code):
     result = demo.run(command, "--json", status=status)
     error = json.loads(result.out)["error"]

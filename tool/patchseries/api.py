@@ -50,6 +50,7 @@ from patchseries.core.patch.compare import FileLines
 from patchseries.core.patch.placement import EditPosition, Relocation, UpstreamChange
 from patchseries.core.rebase.blocks import Labels
 from patchseries.core.rebase.conflict import Conflict, Location
+from patchseries.error_codes import ErrorCode
 from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError
 from patchseries.reporter import Reporter
 from patchseries.results import to_json
@@ -74,6 +75,7 @@ __all__ = [
     "Deleted",
     "Diff",
     "EditPosition",
+    "ErrorCode",
     "Exported",
     "ExportedAll",
     "FileCount",

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from patchseries.error_codes import ErrorCode
 
 NOTHING_CHANGED = "nothing was changed"
 
@@ -11,11 +15,11 @@ class SeriesError(Exception):
     """A refusal or failure that the user can act on."""
 
     exit_status = 1
-    code = "refused"
+    code: ErrorCode = "refused"
     """The kind of error, for programs. Unlike the message, it stays the same between releases."""
 
     def __init__(
-        self, message: str, *, details: Iterable[str] = (), hint: str | None = None, code: str | None = None
+        self, message: str, *, details: Iterable[str] = (), hint: str | None = None, code: ErrorCode | None = None
     ) -> None:
         super().__init__(message)
         self.code = code or self.code

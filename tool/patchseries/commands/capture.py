@@ -77,7 +77,7 @@ def capture_overlay(
     """
     root = workspace.start / folder
     if not root.is_dir():
-        raise SeriesError(f"{root} is not a folder", hint="--overlay takes a folder of whole files")
+        raise SeriesError(f"{root} is not a folder", hint="--overlay takes a folder of whole files", code="not-found")
     found = Scanner(None).scan(str(root), ())
     files = read_changes(str(root), found, sorted(found), folder)
     with workspace.writing(once=("overlay", image, name)) as transaction:
@@ -91,7 +91,9 @@ def capture_overlay(
             workspace.reporter.warn(note)
         if not changes:
             holders = "the release that --from names" if made_for else "the pins and the series"
-            raise SeriesError(f"{folder} changes nothing", hint=f"its files equal those of {holders}")
+            raise SeriesError(
+                f"{folder} changes nothing", hint=f"its files equal those of {holders}", code="changes-nothing"
+            )
         for path, file in changes.items():
             pin = stack.owner_of(path)
             if file and pin and pin not in backport.origins and (old := stack.trees[pin].pristine.get(path)):

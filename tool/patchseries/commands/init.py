@@ -32,7 +32,9 @@ def init(folder: str | os.PathLike[str] = ".", reporter: Reporter | None = None)
     repo = Repository(root)
     with locked(str(root), reporter), Transaction(str(root)) as transaction:
         if recover(str(root), reporter, confined=True) is None and repo.read(PINS_FILE) is not None:
-            raise SeriesError(f"{root} is a repository already", hint="add a pin with `series pin add SOURCE`")
+            raise SeriesError(
+                f"{root} is a repository already", hint="add a pin with `series pin add SOURCE`", code="name-taken"
+            )
         repo.write(PINS_FILE, repo.read(PINS_FILE) or b"format = %d\n" % FORMAT)
         for name, line in _GIT_LINES.items():
             text = repo.read(name) or b""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, NamedTuple
 
 from patchseries.core.patch.header import subject_of
+from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.workspace import Workspace
 
 
@@ -71,6 +72,7 @@ def list_patches(workspace: Workspace, image: str) -> PatchList:
     """The patches of `image` in their order, each with its subject and the files that it touches."""
     with workspace.reading():
         workspace.repo.pins_of(image)
+        workspace.repo.drafts.update(VendorFolder(workspace.root, image).drafts)
         patches = PatchList(PatchSummary(p.name, subject_of(p.header), p.paths) for p in workspace.repo.patches(image))
         patches.image = image
         return patches

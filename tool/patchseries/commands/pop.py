@@ -23,6 +23,7 @@ def pop(
             raise SeriesError(
                 f"{to} is not applied" if count else f"no patch is applied in {state.folder.label}",
                 hint=f"`series applied -s {state.image}` lists what is, and `series push -s {state.image}` goes on",
+                code="not-applied" if count else "no-patch-applied",
             )
         if state.folder.checkout:
             stack = workspace.stack(state.image, count)

@@ -29,6 +29,7 @@ def push(
             raise SeriesError(
                 f"{to} is applied already" if to and not to.isdecimal() else f"{state.image} is fully applied",
                 hint=f"`series applied -s {state.image}` lists what is, and `series pop -s {state.image}` goes back",
+                code="already-applied",
             )
         stack = workspace.stack(state.image, state.count)
         patches = [workspace.repo.patch(name) for name in state.names[state.count : count]]

@@ -99,6 +99,7 @@ def _applied_index(state: VendorState, typed: str | None) -> int:
         raise SeriesError(
             f"{name} is not applied in {state.folder.label}",
             hint=f"name an applied patch; `series applied -s {state.image}` lists them",
+            code="not-applied",
         )
     if index < state.count - 1:
         state.require_top_applies()

@@ -25,7 +25,9 @@ def status(
     """
     with workspace.reading():
         selection = Selection.of(workspace, image, without, until)
-        folder, patches = VendorFolder(workspace.root, selection.image), selection.patches
+        folder = VendorFolder(workspace.root, selection.image)
+        workspace.repo.drafts.update(folder.drafts)
+        patches = selection.patches
         state, notes = folder_state(workspace, folder, patches)
         if state == "outdated":
             notes += [f"{patch.name} is not applied" for patch in patches if patch.name not in folder.applied]

@@ -46,7 +46,9 @@ class Registry:
             parsed = Container(reference)
         except ValueError:
             raise SeriesError(
-                f"`{reference}` does not name a container image", hint="spell it docker://REPOSITORY:TAG"
+                f"`{reference}` does not name a container image",
+                hint="spell it docker://REPOSITORY:TAG",
+                code="bad-source",
             ) from None
         self._http, self._reference = http, reference
         self._host, self._repository = parsed.registry, "/".join(filter(None, [parsed.namespace, parsed.repository]))

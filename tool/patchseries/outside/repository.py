@@ -16,6 +16,7 @@ from patchseries.core.formats.pins import PINS_FILE, Pin, parse_pins
 from patchseries.core.formats.series_file import NAME, PATCH_SUFFIXES, SeriesFile, checked_image_name, is_image_name
 from patchseries.core.patch.model import Patch, pin_of
 from patchseries.core.patch.parse import parse_patch
+from patchseries.core.patch.unreadable import OnlyFreeText
 from patchseries.core.trees.paths import is_backup
 from patchseries.errors import SeriesError, unknown
 from patchseries.outside.stored_files import StoredFiles
@@ -27,13 +28,14 @@ _GIT_FILES = (".gitkeep", ".gitignore", ".gitattributes")
 def find_root(start: Path) -> Path:
     start = start.resolve()
     if not start.is_dir():
-        raise SeriesError(f"{start} is not a folder", hint="give -C a folder inside the repository")
+        raise SeriesError(f"{start} is not a folder", hint="give -C a folder inside the repository", code="not-found")
     for folder in (start, *start.parents):
         if (folder / PINS_FILE).is_file():
             return folder
     raise SeriesError(
         f"there is no {PINS_FILE} in {start} or above it",
         hint="run `series init` to start a repository here, or pass -C DIR",
+        code="no-repository",
     )
 
 
@@ -54,6 +56,8 @@ class Repository:
         self._pending_links: dict[str, str] = {}
         self._pins: dict[str, Pin] | None = None
         self._images: list[str] | None = None
+        self.drafts: set[str] = set()
+        """The patches that this command may take for a header alone, even if that is free text."""
         self._parsed_patches: dict[tuple[str, bytes], Patch] = {}
         self._parsed_series: dict[str, tuple[bytes, SeriesFile, set[str]]] = {}
         """By image: the file's content, what it says, and the patches and pins that it lists."""
@@ -101,6 +105,7 @@ class Repository:
         """Drop the pending changes, and read every file anew when it is next asked for."""
         self.forget_changes()
         self._stored = StoredFiles(self.root)
+        self.drafts.clear()
 
     @property
     def pins(self) -> dict[str, Pin]:
@@ -166,6 +171,7 @@ class Repository:
                 raise SeriesError(
                     f"series/{image} uses two pins of {pin.package}: {twin.name} and {pin.name}",
                     hint="an image holds one version of a package; keep the patches of one pin",
+                    code="bad-series",
                 )
         return pins
 
@@ -213,13 +219,18 @@ class Repository:
         data = self.read(f"patches/{name}")
         if data is None:
             error = unknown("patch", name, self.patch_files(), hint="take it out of the series")
-            raise SeriesError(f"patches/{name} is missing", hint=error.hints[0])
+            raise SeriesError(f"patches/{name} is missing", hint=error.hints[0], code="bad-series")
         return data
 
     def patch(self, name: str) -> Patch:
         key = name, self.patch_bytes(name)
         if key not in self._parsed_patches:
-            self._parsed_patches[key] = parse_patch(*key)
+            try:
+                self._parsed_patches[key] = parse_patch(*key)
+            except OnlyFreeText:
+                if name not in self.drafts:
+                    raise
+                return Patch(*key, ())
         return self._parsed_patches[key]
 
     def patches(self, image: str) -> list[Patch]:
@@ -233,7 +244,7 @@ class Repository:
 
     def require_unused(self, name: str) -> None:
         if self.has_patch(name) or self.images_using(name):
-            raise SeriesError(f"patches/{name} exists already", hint="choose another name")
+            raise SeriesError(f"patches/{name} exists already", hint="choose another name", code="name-taken")
 
     def add_patch(self, image: str, name: str, data: bytes, *, position: int | None = None) -> None:
         """At the end by default; the series is created if it is new."""

@@ -34,6 +34,7 @@ def check_limits(what: str, files: int, total: int, largest: int) -> None:
             raise SeriesError(
                 f"{what} unpacks to more than the limit of {limit:,} {unit}",
                 hint="no real package comes near that; check that this is the source you mean",
+                code="too-large",
             )
 
 
@@ -85,6 +86,7 @@ class Access:
             raise SeriesError(
                 f"{what} is not in the cache, and --offline forbids the network",
                 hint="run `series vendor` while online, or `series vendor --restore FILE`",
+                code="offline",
             )
 
     def http(self, what: str) -> Http:

@@ -109,6 +109,7 @@ class Artifact:
                 f"{self.filename} does not match its sha256 digest",
                 details=[f"expected {self._sha256}", f"found    {digest}"],
                 hint=TAMPER_HINT,
+                code="digest-mismatch",
             )
         self._sha256 = digest
         return digest

@@ -26,6 +26,7 @@ def read(access: Access, source: Source, expected: Expectation) -> SourceSnapsho
         raise SeriesError(
             f"{redacted(source.url)} is not a git source",
             hint="spell it git+https://HOST/PATH@REV; ssh, git and file URLs work too",
+            code="bad-source",
         )
     url, revision = spelled[1], spelled[2] or "HEAD"
     if not url.startswith("file:"):

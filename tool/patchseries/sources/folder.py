@@ -21,7 +21,9 @@ def read(access: Access, source: Source, expected: Expectation) -> SourceSnapsho
     folder = source.local_path(access.root)
     if not folder.is_dir():
         raise SeriesError(
-            f"{folder} is neither a folder nor a wheel", hint="for a saved container image, use docker-archive:FILE"
+            f"{folder} is neither a folder nor a wheel",
+            hint="for a saved container image, use docker-archive:FILE",
+            code="not-found",
         )
     files = _walk(str(folder), str(access.root))
     names = [*filter(None, [source.options.get("top")]), *import_names(source.name)]

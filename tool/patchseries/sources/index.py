@@ -109,6 +109,7 @@ class Indexes:
                 f"the index's {wheel.filename} does not match the pin's sha256 digest",
                 details=[f"expected {wheel.sha256}", *(f"found    {link.sha256}" for link in other_builds)],
                 hint=TAMPER_HINT,
+                code="digest-mismatch",
             )
         asked = [url for url in urls if (url, pin.package) in self._pages]
         looked = [failures[url].message if url in failures else f"looked in {redacted(url)}" for url in asked]

@@ -61,7 +61,9 @@ def open_tree(access: Access, pin: Pin) -> CachedTree:
         return release.open_tree(access, pin)
     source = parse_source(pin.source)
     if source.kind == "release" or (source.kind == "wheel") == ("tree" in pin.digests):
-        raise SeriesError(f"{PINS_FILE}, pin {pin.name}: its digests do not fit its source", hint="pin it again")
+        raise SeriesError(
+            f"{PINS_FILE}, pin {pin.name}: its digests do not fit its source", hint="pin it again", code="bad-pins"
+        )
     if source.kind == "wheel":
         from patchseries.sources import single_wheel
 

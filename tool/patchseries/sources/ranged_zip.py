@@ -149,6 +149,7 @@ def read_members(
                 raise SeriesError(
                     f"{artifact.filename}: {member.name} is damaged, and cannot match its digest",
                     hint=TAMPER_HINT,
+                    code="digest-mismatch",
                 ) from None
             yield Unpacked(member, data, packed if member.deflated else deflate(data))
 

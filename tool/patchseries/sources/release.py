@@ -77,6 +77,7 @@ def _reader(access: Access, release: Release, filename: str) -> WheelReader:
             f"{filename} matches none of the sha256 digests that the index lists for it",
             details=[*(f"listed {digest}" for digest in sorted(digests)), f"found  {artifact.sha256}"],
             hint="the index may be in the middle of an update; try again later, or use another",
+            code="digest-mismatch",
         )
     return WheelReader(access, artifact, None)
 

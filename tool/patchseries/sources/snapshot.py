@@ -67,6 +67,7 @@ def read_pinned(
             f"{source} does not match the digest of the pin {pin.name}",
             details=[f"expected {pin.digests['tree']}", f"found    {found}"],
             hint="restore what was pinned, or move the pin to what is there now with `series refresh --to`",
+            code="digest-mismatch",
         )
     access.cache.put(_listing(snapshot.entries))
     return snapshot

@@ -50,7 +50,7 @@ class Source(NamedTuple):
         path = unquote(re.sub(r"^[\w+-]+:(//(localhost)?(?=/))?", "", self.url))
         path_from_base = (base / os.path.expanduser(path)).resolve()
         if not path_from_base.exists():
-            raise SeriesError(f"{path_from_base} does not exist", hint=f"check the path in `{self}`")
+            raise SeriesError(f"{path_from_base} does not exist", hint=f"check the path in `{self}`", code="not-found")
         return path_from_base
 
     def relative_to(self, root: Path, base: Path) -> Source:
@@ -69,7 +69,7 @@ def parse_source(text: str) -> Source:
     from packaging.requirements import InvalidRequirement, Requirement
 
     name, at, url = text.strip().partition("@")
-    invalid = SeriesError(f"`{redacted(text)}` is not a source", hint=_SPELLINGS)
+    invalid = SeriesError(f"`{redacted(text)}` is not a source", hint=_SPELLINGS, code="bad-source")
     try:
         # PEP 508 has no room for a space in a URL, but people's folders do.
         requirement = Requirement(f"{name} @ {url.strip().replace(' ', '%20')}" if at else name)
@@ -81,9 +81,17 @@ def parse_source(text: str) -> Source:
     source = Source(requirement.name, str(requirement.specifier), url, dict(parse_qsl(fragment)))
     if unknown := source.options.keys() - _OPTIONS.get(source.kind, ()) - {"egg"}:
         known = ", ".join(f"#{key}=" for key in _OPTIONS.get(source.kind, ()))
-        raise SeriesError(f"#{min(unknown)}= means nothing for this source", hint=f"it takes {known or 'no options'}")
+        raise SeriesError(
+            f"#{min(unknown)}= means nothing for this source",
+            hint=f"it takes {known or 'no options'}",
+            code="bad-source",
+        )
     if source.kind == "container" and re.match(r"docker://[^/]*@(?!sha256:)", url):
-        raise SeriesError("a container image's reference cannot hold credentials", hint="run `docker login` instead")
+        raise SeriesError(
+            "a container image's reference cannot hold credentials",
+            hint="run `docker login` instead",
+            code="bad-source",
+        )
     if not source.kind or requirement.marker or (not url and name.endswith(".whl")):
         raise invalid
     return source

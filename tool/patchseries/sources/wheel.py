@@ -106,6 +106,7 @@ class WheelReader:
                 f"the RECORD of {name} does not match the pin's digest",
                 details=[f"expected {self._record}", f"found    {digest}"],
                 hint=TAMPER_HINT,
+                code="digest-mismatch",
             )
         listed = self._listed(members, found[0])
         self._read_verified(
@@ -163,6 +164,7 @@ class WheelReader:
                     raise SeriesError(
                         f"{self.artifact.filename}: {member.name} does not match its digest in the pinned RECORD",
                         hint=TAMPER_HINT,
+                        code="digest-mismatch",
                     )
                 verified[digest if algorithm == "sha256" else sha256(data)] = deflated
                 take(path_of[member.name], data)

@@ -94,6 +94,11 @@ class VendorFolder:
     def applied(self) -> list[str]:
         return list(self.checkout.patches) if self.checkout else []
 
+    @property
+    def drafts(self) -> list[str]:
+        """The applied patches that had no diff yet. Version 0.1 let their headers be free text."""
+        return [name for name in self.applied if self.checkout and self.checkout.has_patch(Patch(name, b"", ()))]
+
     @cached_property
     def _scanner(self) -> Scanner:
         return Scanner(read_file(self._stats_path) if self.checkout else None)

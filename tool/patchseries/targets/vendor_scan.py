@@ -31,6 +31,7 @@ def read_changes(root: str, found: dict[str, Entry], paths: list[str], label: st
         raise SeriesError(
             f"{label}/{special[0]} is a symlink or a special file, which a patch cannot hold",
             hint="replace it with a regular file, or remove it",
+            code="unsupported-change",
         )
     for path in filter(found.__contains__, paths):
         if found[path].digest == _TOO_LARGE or os.path.getsize(f"{root}/{path}") > _LARGEST_EDITED_FILE:

@@ -30,6 +30,7 @@ def bundle_of(workspace: Workspace, image: str) -> Bundle:
                 f"{PINS_FILE} has no digest for files that {image} touches",
                 details=unlisted,
                 hint="run `series pin sync`, then `series check`",
+                code="stale-files-table",
             )
         if outside := outside_package(pin, package.pristine_digests()):
             workspace.reporter.warn(f"only a build from a checkout has or uses {', '.join(abridged(outside))}")

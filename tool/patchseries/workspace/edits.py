@@ -21,7 +21,9 @@ def edits_of_pin(folder: VendorFolder, stack: Stack, pin: str, *, strict: bool =
     for path in own:
         if is_metadata(checked_path(path, folder.label)):
             raise SeriesError(
-                f"{folder.label}/{path} is packaging metadata, which a patch cannot change", hint="undo that edit"
+                f"{folder.label}/{path} is packaging metadata, which a patch cannot change",
+                hint="undo that edit",
+                code="unsupported-change",
             )
     if strict and len(own) < len(edits):
         raise SeriesError(

@@ -52,6 +52,7 @@ class Export:
             raise SeriesError(
                 f"the patches of {selection.image} change nothing, so there is nothing to export",
                 hint=f"save your edits with `series refresh {selection.image}`, or delete those patches",
+                code="changes-nothing",
             )
         if not self.stack.applied:
             self._workspace.reporter.note(f"no patch of {selection.image} is exported, so the export changes nothing")

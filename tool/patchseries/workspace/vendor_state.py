@@ -19,6 +19,7 @@ class VendorState:
         self._workspace = workspace
         self.image = workspace.image(image)
         self.folder = VendorFolder(workspace.root, self.image)
+        workspace.repo.drafts.update(self.folder.drafts)
         self.names = workspace.repo.series(self.image).patches
         applied = set(self.folder.applied)
         self.count = max((index + 1 for index, name in enumerate(self.names) if name in applied), default=0)
@@ -140,14 +141,18 @@ def find_patch(typed: str, names: Sequence[str], kind: str) -> str:
 
 
 class Named(NamedTuple):
+    """The patch that `new` started, and its image."""
+
     image: str
     patch: str
 
 
 class TopChange(NamedTuple):
+    """What `push` or `pop` did."""
+
     image: str
     patches: list[str]
-    """Those that were pushed or popped."""
+    """The patches that were pushed or popped."""
     top: str | None
     rejects: list[str]
     """The .rej files of a forced push."""

@@ -38,14 +38,14 @@ class Workspace:
         *,
         offline: bool = False,
         index_url: str | None = None,
-        cache_dir: Path | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
         reporter: Reporter | None = None,
     ) -> None:
         self.start = Path(start).resolve()
         self.root = find_root(self.start)
         self.repo = Repository(self.root)
         self.reporter = reporter or Reporter()
-        self._offline, self._index_url, self._cache_dir = offline, index_url, cache_dir
+        self._offline, self._index_url, self._cache_dir = offline, index_url, Path(cache_dir) if cache_dir else None
         self._trees: dict[tuple[str, ...], CachedTree] = {}
         self._stacks: dict[tuple[object, ...], tuple[Stack, dict[str, list[SeriesError]]]] = {}
 
@@ -167,6 +167,7 @@ class Workspace:
             SeriesError(
                 f"{PINS_FILE}: the digest of {path} is not that of {pin.label}",
                 hint="if the pin was edited on purpose, run `series pin sync`",
+                code="digest-mismatch",
             )
             for name, pin in stack.pins.items()
             for path, digest in pin.files.items()

@@ -52,12 +52,15 @@ class Speller:
         spelled = [parts for name in names if (parts := self._without_sides(name))]
         if not spelled:
             reason = f"-p{self._strip} leaves nothing of {names[0]}" if self._strip else "a file's name is empty"
-            raise SeriesError(f"{where}: {reason}", hint="give a smaller -p, or correct the name")
+            raise SeriesError(
+                f"{where}: {reason}", hint="give a smaller -p, or correct the name", code="unreadable-patch"
+            )
         if inside := ["/".join(parts) for parts in spelled if ".." not in parts]:
             return inside
         raise SeriesError(
             f"{where}: the path {names[0]} leaves the tree",
             hint="make the diff again from the package's folder or one above it, or strip the `..` with -p",
+            code="unreadable-patch",
         )
 
     def _without_sides(self, name: str) -> Parts:

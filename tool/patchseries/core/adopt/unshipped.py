@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from patchseries.error_codes import ErrorCode
 from patchseries.errors import SeriesError, abridged
 
 _TEST_OR_DOC = re.compile(
@@ -16,17 +17,20 @@ _COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cu|cuh|h|hpp|inl|hip|rs|cmake)$|(^|/
 Kind = Literal["test-or-doc", "missing", "metadata", "compiled", "outside"]
 """`missing` lies in a pinned package, so the diff is for another release; `outside` lies in none."""
 
-_REFUSALS: dict[Kind, tuple[str, str | None]] = {
-    "missing": ("changes files that the pinned release does not have", None),
+_REFUSALS: dict[Kind, tuple[ErrorCode, str, str | None]] = {
+    "missing": ("unshipped-missing", "changes files that the pinned release does not have", None),
     "metadata": (
+        "unshipped-metadata",
         "changes packaging metadata, which a patch cannot hold",
         "settle requirements when you install the package; pass --drop-unshipped to import the rest",
     ),
     "compiled": (
+        "unshipped-compiled",
         "changes compiled source, which a wheel holds only as binaries, so it would have no effect",
         "pin a git commit and build from source; or pass --drop-unshipped to import the rest without it",
     ),
     "outside": (
+        "unshipped-outside",
         "changes files that no pinned package has",
         "say where they are with --pin, -p or --directory (`--directory .` is site-packages itself); "
         "if its paths start from two different folders, split the diff and import each part; "
@@ -55,7 +59,7 @@ def outside_packages(name: str) -> Unshipped:
 def refusals(label: str, files: Sequence[Unshipped], *, drop: bool) -> list[SeriesError]:
     """One error for each kind of file that may not be left out. `drop` is --drop-unshipped."""
     return [
-        SeriesError(f"{label} {reason}", details=abridged(names), hint=hint, code=f"unshipped-{kind}")
-        for kind, (reason, hint) in _REFUSALS.items()
+        SeriesError(f"{label} {reason}", details=abridged(names), hint=hint, code=code)
+        for kind, (code, reason, hint) in _REFUSALS.items()
         if (kind == "missing" or not drop) and (names := [file.name for file in files if file.kind == kind])
     ]

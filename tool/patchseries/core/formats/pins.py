@@ -82,12 +82,18 @@ def parse_pins(text: str) -> dict[str, Pin]:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SeriesError(f"{PINS_FILE} is not valid TOML: {error}", hint=_RESTORE) from None
+        raise SeriesError(f"{PINS_FILE} is not valid TOML: {error}", hint=_RESTORE, code="bad-pins") from None
     version = document.get("format")
     if type(version) is not int or version < 1:
-        raise SeriesError(f"{PINS_FILE} has no format number", hint=f"begin it with `format = {FORMAT}`")
+        raise SeriesError(
+            f"{PINS_FILE} has no format number", hint=f"begin it with `format = {FORMAT}`", code="bad-pins"
+        )
     if version > FORMAT:
-        raise SeriesError(f"{PINS_FILE} has format {version}, newer than this tool's {FORMAT}", hint="upgrade series")
+        raise SeriesError(
+            f"{PINS_FILE} has format {version}, newer than this tool's {FORMAT}",
+            hint="upgrade series",
+            code="newer-format",
+        )
     _table(document, PINS_FILE, ("format", "pins"))
     return {name: pin_from(name, table) for name, table in _table(document.get("pins", {}), PINS_FILE).items()}
 
@@ -97,9 +103,11 @@ def pin_from(name: str, value: object) -> Pin:
     table = _table(value, where, ("package", "version", "wheels", "source", "files", *DIGEST_KEYS, *_OPTIONAL_KEYS))
     listed = table.get("wheels", [])
     if not NAME.fullmatch(name):
-        raise SeriesError(f"{where}: the name cannot be a folder's", hint="use letters, digits, `-`, `_` and `.`")
+        raise SeriesError(
+            f"{where}: the name cannot be a folder's", hint="use letters, digits, `-`, `_` and `.`", code="bad-pins"
+        )
     if not isinstance(listed, list) or bool(listed) == ("source" in table):
-        raise SeriesError(f"{where} needs either a list of `wheels` or a `source`", hint=_RESTORE)
+        raise SeriesError(f"{where} needs either a list of `wheels` or a `source`", hint=_RESTORE, code="bad-pins")
     wheels = tuple(
         Wheel(_text(row, "filename", where), _digest(row, "sha256", where), _digest(row, "record", where))
         for row in (_table(row, where, Wheel._fields) for row in listed)
@@ -145,21 +153,23 @@ def outside_package(pin: Pin, paths: Iterable[str]) -> list[str]:
 
 def _table(value: object, where: str, keys: tuple[str, ...] | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise SeriesError(f"{where}: expected a table, found {value!r}", hint=_RESTORE)
+        raise SeriesError(f"{where}: expected a table, found {value!r}", hint=_RESTORE, code="bad-pins")
     if keys and (extra := value.keys() - keys):
-        raise SeriesError(f"{where}: unknown key `{min(extra)}`", hint=f"the keys here are {', '.join(keys)}")
+        raise SeriesError(
+            f"{where}: unknown key `{min(extra)}`", hint=f"the keys here are {', '.join(keys)}", code="bad-pins"
+        )
     return value
 
 
 def _text(table: dict[str, Any], key: str, where: str) -> str:
     value = table.get(key)
     if not isinstance(value, str) or not value.strip():
-        raise SeriesError(f"{where}: `{key}` is missing or is not a quoted string", hint=_RESTORE)
+        raise SeriesError(f"{where}: `{key}` is missing or is not a quoted string", hint=_RESTORE, code="bad-pins")
     return value.strip()
 
 
 def _digest(table: dict[str, Any], key: str, where: str) -> str:
     digest = _text(table, key, where).lower()
     if not re.fullmatch(r"[0-9a-f]{64}", digest):
-        raise SeriesError(f"{where}: `{key}` is not a SHA-256 digest", hint=_RESTORE)
+        raise SeriesError(f"{where}: `{key}` is not a SHA-256 digest", hint=_RESTORE, code="bad-pins")
     return digest

@@ -18,7 +18,9 @@ _COMMENTED_PATCH = re.compile(r"\s*#[#\s]*((?:[^\s/#.][^\s/]*/)+[^\s/]+\.(?:patc
 
 def checked_name(kind: str, name: str) -> str:
     if not NAME.fullmatch(name):
-        raise SeriesError(f"`{name}` cannot name {kind}", hint="use letters, digits, `-`, `_`, `+` and `.`")
+        raise SeriesError(
+            f"`{name}` cannot name {kind}", hint="use letters, digits, `-`, `_`, `+` and `.`", code="bad-name"
+        )
     return name
 
 
@@ -32,19 +34,22 @@ def checked_image_name(name: str) -> str:
         raise SeriesError(
             f"`{name}` cannot name an image: a file of that name is skipped as a backup or a note",
             hint="choose a name with another ending",
+            code="bad-name",
         )
     return name
 
 
 def checked_patch_name(name: str, where: str) -> str:
     if "/" not in checked_path(name, where) or re.search(r"\s|^#", name):
-        raise SeriesError(f"{where}: `{name}` cannot name a patch", hint="spell it PIN/NAME.patch, with no spaces")
+        raise SeriesError(
+            f"{where}: `{name}` cannot name a patch", hint="spell it PIN/NAME.patch, with no spaces", code="bad-name"
+        )
     return name
 
 
 def patch_file_name(pin: str, name: str) -> str:
     if not name.strip("/."):
-        raise SeriesError(f"`{name}` cannot name a patch", hint="spell it PIN/NAME")
+        raise SeriesError(f"`{name}` cannot name a patch", hint="spell it PIN/NAME", code="bad-name")
     return checked_patch_name(f"{pin}/{name}" + ("" if name.endswith(PATCH_SUFFIXES) else ".patch"), "the name")
 
 
@@ -71,6 +76,7 @@ def _parse_line(text: str) -> _SeriesLine:
         raise SeriesError(
             f": `{' '.join(options)}` follows the patch; every patch here is plain -p1",
             hint="`series import` converts -pN and -R; a comment begins with #",
+            code="bad-series",
         )
     return _SeriesLine(text, checked_patch_name(words[0], ""), None)
 
@@ -84,11 +90,14 @@ class SeriesFile:
             try:
                 self._lines.append(_parse_line(line))
             except SeriesError as error:
-                raise SeriesError(f"{where}, line {number}{error.message}", hint=error.hints[0]) from None
+                raise SeriesError(
+                    f"{where}, line {number}{error.message}", hint=error.hints[0], code="bad-series"
+                ) from None
             if (name := self._lines[-1].listed) and first_seen.setdefault(name, number) != number:
                 raise SeriesError(
                     f"{where}, line {number}: {name} is listed twice (first on line {first_seen[name]})",
                     hint="remove one",
+                    code="bad-series",
                 )
 
     def copy(self) -> SeriesFile:

@@ -50,6 +50,7 @@ def diff_file(
         raise SeriesError(
             f"{new_path} is a binary file, which a patch cannot hold",
             hint="undo that change, and copy the file into the image instead",
+            code="unsupported-change",
         )
     lines = split_lines(old_data)
     if edits is None:

@@ -42,6 +42,7 @@ def check_header(header: bytes, name: str) -> None:
         raise SeriesError(
             f"{name}, line {line_number}: the header holds part of a diff, which GNU patch would apply",
             hint="begin each quoted line with `> `; a real change needs a unified diff under `---` and `+++` lines",
+            code="unreadable-patch",
         )
 
 
@@ -52,6 +53,7 @@ def refuse_stray_changes(text: list[bytes], name: str) -> None:
             raise SeriesError(
                 f"{name}: this line stands outside any hunk: {to_text(line).strip()}",
                 hint="a line above it may have lost its leading space; mend it or make the diff again",
+                code="unreadable-patch",
             )
 
 
@@ -61,12 +63,18 @@ def _paths(section: Section, where: str) -> tuple[str | None, str | None]:
             return None
         prefix, slash, path = name.partition("/")
         if not slash or prefix in ("", ".."):
-            raise SeriesError(f"{where}: the path {name} leaves the tree or is not -p1", hint=_USE_IMPORT)
+            raise SeriesError(
+                f"{where}: the path {name} leaves the tree or is not -p1", hint=_USE_IMPORT, code="unreadable-patch"
+            )
         if is_metadata(path):
-            raise SeriesError(f"{where}: {path} is packaging metadata", hint="patch source files only")
+            raise SeriesError(
+                f"{where}: {path} is packaging metadata", hint="patch source files only", code="unreadable-patch"
+            )
         return checked_path(path, where)
 
     old, new = stripped(section.old_name), stripped(section.new_name)
     if old and new and old != new and not section.renamed:
-        raise SeriesError(f"{where}: the old and new names differ: {old}, {new}", hint=_USE_IMPORT)
+        raise SeriesError(
+            f"{where}: the old and new names differ: {old}, {new}", hint=_USE_IMPORT, code="unreadable-patch"
+        )
     return old, new

@@ -84,16 +84,20 @@ class Sections(NamedTuple):
 def require_patch_size(size: int, name: str) -> None:
     """Call this with a file's size before reading it."""
     if size > MAX_PATCH_BYTES:
-        raise SeriesError(f"{name} is over the limit of {MAX_PATCH_BYTES >> 20} MiB for a patch", hint="split it")
+        raise SeriesError(
+            f"{name} is over the limit of {MAX_PATCH_BYTES >> 20} MiB for a patch", hint="split it", code="too-large"
+        )
 
 
 def read_sections(data: bytes, name: str, *, foreign: bool = False) -> Sections:
     """Binary files, links and copies are refused, but in a `foreign` diff they are left for the caller to judge."""
     require_patch_size(len(data), name)
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise SeriesError(f"{name} is saved as UTF-16", hint="save it as UTF-8")
+        raise SeriesError(f"{name} is saved as UTF-16", hint="save it as UTF-8", code="unreadable-patch")
     if b"\n" not in data and re.search(rb"\r(@@|\+\+\+|diff) ", data):
-        raise SeriesError(f"{name} ends its lines with CR alone", hint="save it with LF line endings")
+        raise SeriesError(
+            f"{name} ends its lines with CR alone", hint="save it with LF line endings", code="unreadable-patch"
+        )
     return _Scanner(data, name, foreign).scan()
 
 
@@ -173,7 +177,7 @@ class _Scanner:
         return self.lines[self.at - 1]
 
     def _error(self, message: str, hint: str) -> SeriesError:
-        return SeriesError(f"{self.name}, line {self.at + 1}: {message}", hint=hint)
+        return SeriesError(f"{self.name}, line {self.at + 1}: {message}", hint=hint, code="unreadable-patch")
 
     def _at_names(self) -> bool:
         return self._peek().startswith(b"--- ") and self._peek(1).startswith(b"+++ ")

@@ -27,6 +27,12 @@ _SIGNS_WITHOUT_DIFF = (
 _HEADER_START = re.compile(rb"(?im)\A\s*\Z|^(Subject|Description|From|Author|Origin):")
 
 
+class OnlyFreeText(SeriesError):
+    """The patch holds text and no diff. That may be a description, or what a failed download left."""
+
+    code = "unreadable-patch"
+
+
 def refuse_unreadable(text: bytes, name: str) -> None:
     """`text` is a part of the patch that is outside every diff."""
     _refuse_signs(text, name, _SIGNS)
@@ -37,7 +43,7 @@ def require_plain_header(data: bytes, name: str) -> None:
     _refuse_signs(data, name, _SIGNS_WITHOUT_DIFF)
     if header_without_diff(data) != data:
         hint = f"{_REMAKE}; if it is only a description so far, begin it with `Subject: `"
-        raise SeriesError(f"{name} has content, but no readable diff", hint=hint, code="unreadable-patch")
+        raise OnlyFreeText(f"{name} has content, but no readable diff", hint=hint)
 
 
 def header_without_diff(header: bytes) -> bytes:

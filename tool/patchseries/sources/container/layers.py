@@ -59,7 +59,9 @@ def scan_layer(
         raise SeriesError(message, hint=_DAMAGED_HINT) from None
     if digest != layer.digest:
         details = [f"expected {layer.digest}", f"found    {digest}"]
-        raise SeriesError(f"{label} does not match its digest", details=details, hint=_DAMAGED_HINT)
+        raise SeriesError(
+            f"{label} does not match its digest", details=details, hint=_DAMAGED_HINT, code="digest-mismatch"
+        )
     return listing
 
 

@@ -54,6 +54,7 @@ def verified(data: bytes, digest: str | None, where: str) -> Any:
             f"{where}: a manifest or configuration does not match its digest",
             details=[f"expected {digest}", f"found    {found}"],
             hint="the container image is damaged or was tampered with; fetch or save it again",
+            code="digest-mismatch",
         )
     return json.loads(data)
 

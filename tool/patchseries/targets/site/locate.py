@@ -109,7 +109,7 @@ class Site:
         if folder is None:
             return cls(import_path(python), f"for {python or sys.executable}")
         if not os.path.isdir(folder):
-            raise SeriesError(f"{folder} is not a folder", hint="--site takes a site-packages folder")
+            raise SeriesError(f"{folder} is not a folder", hint="--site takes a site-packages folder", code="not-found")
         return cls([os.path.realpath(folder)], f"in {folder}")
 
     def install_of(self, package: str) -> Install:

@@ -92,6 +92,7 @@ def load_receipt(data: bytes, where: str) -> Receipt:
             raise SeriesError(
                 f"{where} has format {document['format']}, newer than this tool's {_FORMAT_OF_STACK}",
                 hint="upgrade series",
+                code="newer-format",
             )
         layers = [_layer_from(document)]
         if document["format"] == _FORMAT_OF_STACK:

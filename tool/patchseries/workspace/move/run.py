@@ -174,7 +174,7 @@ def _require_resolution_stands(plan: Plan, state: MoveState, resolved: str | Non
             hint=hints.get(
                 faults[0].code, f"mend it in vendor/{state.waits_at[0]}, and run `series refresh --continue`"
             ),
-            code=faults[0].code,
+            code="broken-code" if faults[0].code == "broken-code" else "unresolved",
         )
 
 
