@@ -68,7 +68,9 @@ def _inputs_at(workspace: Workspace, named: str, like: Foreign) -> Iterator[Inpu
     elif named.startswith(_URL_SCHEMES):
         if not workspace.access.is_online:
             raise SeriesError(
-                f"--offline forbids fetching {redacted(named)}", hint="save it to a file, and import that"
+                f"--offline forbids fetching {redacted(named)}",
+                hint="save it to a file, and import that",
+                code="offline",
             )
         data = workspace.access.http(named).get_at_most(named, MAX_PATCH_BYTES + 1)
         file_name = unquote(urlsplit(named).path).rpartition("/")[2]
@@ -102,7 +104,9 @@ def _portable_path(workspace: Workspace, path: Path) -> str | None:
 def _read(path: Path) -> bytes:
     if not path.exists():
         raise SeriesError(
-            f"{path} does not exist", hint="give a diff, a folder of them, a URL, or - for standard input"
+            f"{path} does not exist",
+            hint="give a diff, a folder of them, a URL, or - for standard input",
+            code="not-found",
         )
     require_patch_size(path.stat().st_size, str(path))
     with path.open("rb") as stream:

@@ -144,7 +144,11 @@ def _shared_forms(additions: Mapping[str, Addition]) -> dict[str, Patch]:
     for image, (stack, patches) in additions.items():
         for patch in patches:
             if image in uses.setdefault(patch.name, {}):
-                raise SeriesError(f"two of these would be named {patch.name}", hint="import one of them with --name")
+                raise SeriesError(
+                    f"two of these would be named {patch.name}",
+                    hint="import one of them with --name",
+                    code="name-taken",
+                )
             uses[patch.name][image] = patch, stack
             stack = stack.push([patch])
     shared = {}

@@ -101,6 +101,7 @@ def _footer_start(lines: list[bytes], name: str) -> int:
             raise SeriesError(
                 f"{name}: this line stands outside any hunk: {to_text(line).strip()}",
                 hint="a line above it may have lost its leading space; mend it or make the diff again",
+                code="unreadable-patch",
             )
     refuse_unreadable(b"".join(lines), name)
     return start

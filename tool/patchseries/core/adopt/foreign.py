@@ -30,8 +30,6 @@ from patchseries.core.trees.paths import is_litter
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import Problems, SeriesError
 
-DOES_NOT_APPLY = "does-not-apply"
-
 
 class Foreign(NamedTuple):
     """A diff from elsewhere, and the options to read it with."""
@@ -96,6 +94,7 @@ class _Adoption:
             raise SeriesError(
                 f"{self._label} holds no unified diff",
                 hint="make one with `diff -ruN` or `git diff`; for a pull request, add .diff to its URL",
+                code="unreadable-patch",
             )
         folders = set().union(*self._mapper.folders.values())
         self._speller = Speller(parsed.sections, folders, self._label, self._foreign.strip)
@@ -276,12 +275,12 @@ class _Adoption:
         raise SeriesError(f"{self._label}: {target.path}: {reason}", hint=hint, code="unsupported-change")
 
     def _mismatch(self, target: Target, reasons: list[str]) -> SeriesError:
-        return SeriesError(f"{self._label} does not apply to {target.path}", details=reasons, code=DOES_NOT_APPLY)
+        return SeriesError(f"{self._label} does not apply to {target.path}", details=reasons, code="does-not-apply")
 
     def _raise_errors(self) -> None:
         errors = [*refusals(self._label, self._unshipped, drop=self._foreign.drop_unshipped), *self._errors]
         if errors:
-            is_stale = any(error.code in (DOES_NOT_APPLY, "unshipped-missing") for error in errors)
+            is_stale = any(error.code in ("does-not-apply", "unshipped-missing") for error in errors)
             raise (DoesNotApply if is_stale else Problems)(errors)
         if left_out := dict.fromkeys(missing.name for missing in self._unshipped):
             self._notes.append(f"left out what the pinned packages do not ship: {', '.join(left_out)}")

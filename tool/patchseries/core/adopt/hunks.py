@@ -60,6 +60,7 @@ def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
             f"{where}: the hunk's counts are wrong or missing, and "
             + ("it matches in more than one way" if places else "its lines do not match the file"),
             hint="correct its `@@` line and its lines' first characters; --from names another release",
+            code="unreadable-patch",
         )
     stated = stated_counts(raw.at_line)
     is_open = hunk.lines[-1][:1] in b"+-" and (not sought or places[0] + len(sought) < len(file.lines))
@@ -80,7 +81,7 @@ def refuse_cut_short(last: Section, name: str) -> None:
 
 def _cut_short(where: str) -> SeriesError:
     hint = "fetch or make the diff again; if it is whole, correct its counts"
-    return SeriesError(f"{where}: the hunk looks cut short", hint=hint)
+    return SeriesError(f"{where}: the hunk looks cut short", hint=hint, code="unreadable-patch")
 
 
 def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int) -> Placed:
