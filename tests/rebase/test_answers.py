@@ -4,7 +4,7 @@ import pytest
 
 from patchseries.core.patch.model import File
 from patchseries.core.rebase.answers import Answers
-from patchseries.core.rebase.blocks import Labels, replace_blocks
+from patchseries.core.rebase.blocks import Block, Labels, replace_blocks
 from patchseries.core.rebase.carry import carry
 from patchseries.core.rebase.markers import draft_of
 from patchseries.core.rebase.redirects import parse_redirects
@@ -38,6 +38,15 @@ def is_reused(answers, *sides):
     patch, draft, new = drafted(*sides)
     assert draft.origins
     return bool(answers.recall_resolutions(patch, draft, new).settled)
+
+
+@pytest.mark.parametrize(
+    ("sides", "both"),
+    [("u b p", "up"), ("u b bp", "up"), ("u b pb", "pu"), ("bu b p", "pu"), ("bu b bp", "bup"), ("u  p", "up")],
+)
+def test_taking_both_does_not_bring_back_what_one_side_rewrote(sides, both):
+    block = Block(*(tuple(letter.encode() for letter in side) for side in sides.split(" ")))
+    assert b"".join(block.take("both")).decode() == both
 
 
 def test_the_same_clash_in_another_function_is_asked_again():

@@ -83,9 +83,10 @@ def one_shared_line_makes_files_kin(characters):
     return kinship(old, new) > 0
 
 
-@brackets("reworded_line", {9: "upstream-changed", 10: "code-gone"})
-def upstream_changes_our_line_of_24_characters(changed):
-    return outcome(carry_edit(spot(1, 1), spot(1, 1, own=OWN.replace("_" * changed, "X" * changed, 1))))
+@brackets("reworded_line", {9: True, 10: False})
+def our_line_of_24_characters_is_recognised_after_a_change(changed):
+    (conflict,) = carry_edit(spot(1, 1), spot(1, 1, own=OWN.replace("_" * changed, "X" * changed, 1))).conflicts
+    return bool(conflict.places)
 
 
 # Evidence for a place
@@ -297,7 +298,7 @@ def upstream_adds_one_of_our_two_lines_further_down(distance):
     return outcome(carry_edit(base, base + line("first"), becomes=line("first") + line("second")))
 
 
-@brackets("same_fix_words", {7: "code-gone", 8: "upstream-fixed"})
+@brackets("same_fix_words", {7: "upstream-changed", 8: "upstream-fixed"})
 def upstream_replaces_our_line_with_some_of_our_twenty_words(used):
     ours, theirs = (f"    {' + '.join(f'word{n}' for n in range(words))};\n" for words in (20, used))
     return outcome(carry_edit(spot(1, 1), spot(1, 1, own=theirs), becomes=ours))

@@ -77,7 +77,7 @@ def resolve(
     wanted = Wanted(places, reasons)
     settled: list[OpenConflict] = []
     if take:
-        with workspace.writing(during_move=True, once=("resolve", places, take)) as transaction:
+        with workspace.writing(during_move=True, once=("resolve", wanted, take)) as transaction:
             state, stop = waiting_stop(workspace)
             folder = VendorFolder(workspace.root, state.waits_at[0])
             chosen = select_blocks(workspace, folder, stop, wanted)

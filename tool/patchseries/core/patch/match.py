@@ -5,11 +5,12 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import islice
 
 from patchseries.core.patch.model import Edit, Hunk, to_text
 
 _MOST_PLACES_NAMED = 6
+_MOST_LINES_SCANNED = 4000
 
 
 class Mismatch(Exception):
@@ -30,9 +31,8 @@ class Lines:
         return positions
 
     @cached_property
-    def _joined(self) -> tuple[bytes, dict[int, int]]:
-        offsets = accumulate(map(len, self.lines), initial=0)
-        return b"".join([b"\n", *self.lines]), {offset: number for number, offset in enumerate(offsets)}
+    def _text(self) -> bytes:
+        return b"".join([b"\n", *self.lines])
 
     def has(self, block: list[bytes], at: int) -> bool:
         return 0 <= at <= len(self.lines) and self.lines[at : at + len(block)] == block
@@ -41,18 +41,19 @@ class Lines:
         """The first `most` places where `block` stands."""
         if not block:
             return list(range(min(most, len(self.lines) + 1)))
-        rarest = block.index(min(dict.fromkeys(block), key=lambda line: len(self.positions.get(line, ()))))
-        candidates = self.positions.get(block[rarest], [])
-        if len(candidates) * len(block) <= max(len(self.lines) // 50, 2000):
-            return list(islice((at - rarest for at in candidates if self.has(block, at - rarest)), most))
-        # A block of common lines: one search of the whole text beats comparing at each candidate.
-        text, line_at = self._joined
+        if len(self.lines) > _MOST_LINES_SCANNED:
+            rarest = block.index(min(dict.fromkeys(block), key=lambda line: len(self.positions.get(line, ()))))
+            candidates = self.positions.get(block[rarest], [])
+            if len(candidates) * len(block) <= max(len(self.lines) // 50, 2000):
+                return list(islice((at - rarest for at in candidates if self.has(block, at - rarest)), most))
+        # In a short file, or for a block of common lines, one scan of the whole text is quicker than an index.
         needle = b"".join([b"\n", *block])
         found: list[int] = []
-        offset = -1
-        while len(found) < most and (offset := text.find(needle, offset + 1)) >= 0:
-            if offset in line_at and self.has(block, line_at[offset]):
-                found.append(line_at[offset])
+        at, offset = -1, -1
+        while len(found) < most and (match := self._text.find(needle, offset + 1)) >= 0:
+            at, offset = at + self._text.count(b"\n", offset + 1, match + 1), match
+            if self.has(block, at):
+                found.append(at)
         return found
 
 

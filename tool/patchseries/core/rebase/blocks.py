@@ -37,8 +37,20 @@ class Block(NamedTuple):
         return sha256(b"\0".join(map(b"".join, self)))
 
     def take(self, side: Side) -> tuple[bytes, ...]:
-        """The lines of one side; for both, upstream's come first."""
-        return {"upstream": self.upstream, "patch": self.patch, "both": self.upstream + self.patch}[side]
+        """The lines of one side, or of both with upstream's first.
+
+        If one side only adds lines above or below the base, both means those lines beside the other side's. The base's
+        lines, which that other side has rewritten, do not come back.
+        """
+        upstream, base, patch = self
+        if side != "both":
+            return upstream if side == "upstream" else patch
+        for adding, other in ((patch, upstream), (upstream, patch)) if all(self) else ():
+            if adding[: len(base)] == base:
+                return other + adding[len(base) :]
+            if adding[-len(base) :] == base:
+                return adding[: -len(base)] + other
+        return upstream + patch
 
     def render(self, labels: Labels, newline: bytes = b"\n") -> tuple[bytes, ...]:
         """The block with its markers, which are lengthened if one of its own lines could be taken for one."""

@@ -152,6 +152,10 @@ def kinship(old: Code, new: Code) -> float:
 
 
 def _are_alike(a: bytes, b: bytes) -> bool:
+    if (size := len(a) + len(b)) <= _MOST_COMPARED_CHARACTERS:
+        most_shared = sum(min(a.count(character), b.count(character)) for character in set(a))
+        if size and 2 * most_shared / size < Thresholds.reworded_line:  # which spares the slow comparison
+            return False
     return _shared_share(a, b) >= Thresholds.reworded_line
 
 
