@@ -6,12 +6,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from patchseries import api
+from patchseries.core.formats.pins import Pin
 from patchseries.core.patch.model import File
+from patchseries.core.patch.parse import parse_patch
+from patchseries.core.rebase.carry import carry
 from patchseries.core.syntax.lint import gained_faults
 from patchseries.core.syntax.outline import outline, typed_outline
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import MemoryTree
+from patchseries.workspace.checks.references import broken_references
+from support.carrying import files
 from support.project import replacing, unified, write
 
 LIB = """\
+import abc
+
+import torch
+
+
 class Request:
     def __init__(self):
         self.tokens = []
@@ -24,6 +37,23 @@ def helper(x, scale=1):
 
 def report(request):
     return request.elapsed
+
+
+def pair(x):
+    return x, x
+
+
+class Base(abc.ABC, torch.nn.Module):
+    def __init__(self):
+        self.width = 1
+
+    def hook(self, first, second):
+        return first, second
+
+    def drive(self):
+        return self.hook(1, 2)
+
+    def blend(self, left, right=None): ...
 """
 APP = """\
 from demo.lib import Request
@@ -42,6 +72,9 @@ class Batch:
         self.trimmed = True
         return self
 """
+LAZY = (
+    "MOVED = {'old': 1}\n\ndef __getattr__(name):\n    if name in MOVED:\n        return 1\n    raise AttributeError\n"
+)
 FILES = {"demo/__init__.py": "", "demo/lib.py": LIB, "demo/app.py": APP}
 
 
@@ -50,15 +83,38 @@ def adding(*lines, after="    result = 1\n"):
     return replacing(after, after + "".join(f"{indent}{line}\n" for line in lines), "demo/app.py", APP)
 
 
+def new_file(*lines):
+    return unified("demo/new.py", "", "".join(f"{line}\n" for line in lines)).replace("a/demo/new.py", "/dev/null")
+
+
+def subclass(*lines):
+    return new_file("from demo.lib import Base", "class Ours(Base):", *(f"    {line}" for line in lines))
+
+
+HOOK = subclass("def hook(self, first, second): ...")
+
+
 def changed(old, new):
     return {path: text.replace(old, new) for path, text in FILES.items()}
 
 
-def move(project, patch, new_files, *flags, status):
-    project.pin(FILES)
-    project.add("demo/p.patch", patch)
-    project.index.publish("demo", "2.0", new_files)
-    return project.run("refresh --to demo==2.0 --dry-run", *flags, status=status)
+@pytest.fixture
+def broken(tmp_path):
+    """Gives what a move from `FILES` to other files breaks in a patch, as text. The releases are in memory."""
+    (tmp_path / "vendor-pins.toml").touch()
+    workspace = api.Workspace(tmp_path, cache_dir=tmp_path / "cache")
+
+    def stack(version, texts):
+        pin = Pin("demo", "demo", version, (), None, {"tree": version}, {})
+        return Stack.pristine({"demo": pin}, {"demo": MemoryTree(files(texts))})
+
+    def move(text, new_files):
+        patch, old, new = parse_patch("demo/p.patch", text.encode()), stack("1", FILES), stack("2", new_files)
+        carried = carry(patch, old.trees["demo"], new.trees["demo"], ())
+        stacks = old.push([patch]), new.with_patch(carried.patch, carried.changes)
+        return "\n".join(map(str, broken_references(workspace, {"img": stacks}).broken))
+
+    return move
 
 
 BROKEN = {
@@ -67,7 +123,7 @@ BROKEN = {
     "attribute that we also assign": (
         adding("self.lengths = self.lengths[:1]", after="        self.trimmed = True\n"),
         changed("self.lengths", "self.sizes") | {"demo/other.py": "def f(x):\n    return x.lengths\n"},
-        ["only the patch assigns"],
+        ["`Batch` and its bases no longer do"],
     ),
     "keyword": (
         adding("from demo.lib import helper", "helper(1, scale=2)"),
@@ -85,9 +141,7 @@ BROKEN = {
         ["`helper`", "it is now in demo.tools"],
     ),
     "added file": (
-        unified("demo/new.py", "", "from .lib import helper, report  # type: ignore\n").replace(
-            "a/demo/new.py", "/dev/null"
-        ),
+        new_file("from .lib import helper, report  # type: ignore"),
         changed("def helper", "def a") | {"demo/lib.py": "class Request: ...\n"},
         ["`helper`", "`report`"],
     ),
@@ -96,14 +150,58 @@ BROKEN = {
         FILES | {"demo/fresh.py": "from demo.lib import helper\n\nhelper(1)\n"},
         ["demo/fresh.py:3", "`ours`"],
     ),
+    "override": (HOOK, changed("first, second):", "first, second, third=0):"), ["`Ours.hook`", "not take `third`"]),
+    "override of nothing": (HOOK, changed("hook", "callback"), ["nothing calls it"]),
+    "abstract method": (HOOK, changed("    def blend", "    @abc.abstractmethod\n    def blend"), ["abstract `blend`"]),
+    "upstream's new override": (
+        replacing("first, second):", "first, second, ours=0):", "demo/lib.py", LIB),
+        FILES | {"demo/fresh.py": "from demo import lib\nclass New(lib.Base):\n    def hook(self, a, b): ...\n"},
+        ["demo/fresh.py:3", "not take `ours`"],
+    ),
+    "unpacking": (
+        subclass("def f(self):", "    a, b = self.hook(1, 2)"),
+        changed("return first, second", "return first, second, 3"),
+        ["returns 3 values, and 2 are unpacked"],
+    ),
+    "upstream's new unpacking": (
+        replacing("return x, x", "return x, x, 3", "demo/lib.py", LIB),
+        FILES | {"demo/fresh.py": "from demo.lib import pair\n\na, b = pair(1)\n"},
+        ["demo/fresh.py:3", "returns 3 values"],
+    ),
+    "upstream's new return": (
+        replacing("return x, x", "return x, x, 3", "demo/lib.py", LIB),
+        changed("def pair(x):\n", "def pair(x):\n    if not x:\n        return 0, 0\n    print()\n"),
+        ["returns 2 and 3 values"],
+    ),
+    "untyped call": (adding("untyped.blend(1, right=2)"), changed("right", "other"), ["no parameter `right`"]),
+    "shifted position": (
+        adding("untyped.blend(1, request.right)"),
+        changed("left, right", "left, middle=None, right"),
+        ["passes `right` as `middle`"],
+    ),
+    "attribute of a torch module": (
+        subclass("def f(self):", "    return self.width"),
+        changed("self.width", "self.size") | {"demo/other.py": "class Other:\n    width = 1\n"},
+        ["`Ours` and its bases no longer do"],
+    ),
+    "read-only attribute": (
+        adding("request.elapsed = 1"),
+        changed("        self.elapsed = 0\n", "\n    @property\n    def elapsed(self): ...\n"),
+        ["read-only"],
+    ),
+    "import from a lazy module": (
+        adding("from demo.lib import helper"),
+        FILES | {"demo/lib.py": LIB.replace("helper", "aid") + LAZY},
+        ["`helper`"],
+    ),
+    "starred name": (new_file("from demo.lib import *", "helper(1)"), changed("helper", "aid"), ["`helper`"]),
 }
 
 
 @pytest.mark.parametrize("case", BROKEN)
-def test_a_broken_reference_stops_the_move(project, case):
+def test_what_a_move_breaks_is_found(broken, case):
     patch, new_files, said = BROKEN[case]
-    out = move(project, patch, new_files, "--json", status=3).out
-    assert '"broken-reference"' in out
+    out = broken(patch, new_files)
     assert [part for part in said if part not in out] == []
 
 
@@ -111,6 +209,18 @@ SOUND = {
     "it failed before too": (adding("request.never"), changed("elapsed", "spent")),
     "it was untyped before": (adding("untyped.never"), changed("untyped)", "untyped: Request)")),
     "it is guarded": (adding("if hasattr(untyped, 'tokens'):", "    untyped.tokens"), changed("tokens", "ids")),
+    "we put it on the object": (adding("untyped.ours = 1", "untyped.ours"), changed("untyped)", "untyped: Request)")),
+    "the base renames a positional parameter": (HOOK, changed("second", "other")),
+    "the override never fitted": (subclass("def hook(self): ..."), changed("second):", "second, third=0):")),
+    "a star takes the new value": (adding("a, *b = untyped.hook(1, 2)"), changed("return first,", "return 0, first,")),
+    "another class has the method": (
+        adding("untyped.drive()"),
+        changed("drive(self)", "drive(self, x)") | {"demo/other.py": "def f(car):\n    car.drive()\n"},
+    ),
+    "a lazy module serves it": (
+        adding("from demo.lib import helper"),
+        FILES | {"demo/lib.py": LIB.replace("helper", "aid") + LAZY.replace("old", "helper")},
+    ),
     "upstream's own fault": (adding("request.tokens"), changed("    return result", "    return request.typo")),
     "setattr builds it": (
         adding("request.tokens"),
@@ -120,8 +230,8 @@ SOUND = {
 
 
 @pytest.mark.parametrize("case", SOUND)
-def test_only_what_the_move_breaks_counts(project, case):
-    assert '"broken-reference"' not in move(project, *SOUND[case], "--json", status=0).out
+def test_only_what_the_move_breaks_counts(broken, case):
+    assert broken(*SOUND[case]) == ""
 
 
 def test_a_reference_into_another_pin_counts(project):
@@ -132,6 +242,19 @@ def test_a_reference_into_another_pin_counts(project):
     project.index.publish("demo", "2.0", changed("helper", "aid"))
     result = project.json("refresh --to demo==2.0 --dry-run", status=3)
     assert [x["patch"] for x in result["patches"] if x["conflicts"]] == ["user/p.patch"]
+
+
+@pytest.mark.parametrize("program", ["#!/bin/sh\necho []; exit 101\n", "not a program"])
+def test_a_type_checker_that_fails_is_an_error(project, monkeypatch, tmp_path, program):
+    project.pin(FILES)
+    project.add("demo/p.patch", adding("request.tokens"))
+    write(tmp_path / "ty", program)
+    (tmp_path / "ty").chmod(0o755)
+    monkeypatch.setattr("patchseries.outside.type_checker._program", lambda: tmp_path / "ty")
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    (error,) = api.check(api.Workspace(project.root)).errors
+    assert (error.code, "--quick" in error.hints[-1]) == ("type-checker-failed", True)
 
 
 def test_the_users_settings_and_a_damaged_cache_change_nothing(project, tmp_path):
@@ -157,6 +280,8 @@ def test_the_users_settings_and_a_damaged_cache_change_nothing(project, tmp_path
         ("import os\n", "import os\ndel os\n", "undefined name 'os'"),
         ("        return os.sep\n", "def cut(): ...\n", "no longer parses"),
         ("class A:\n", "", "no longer parses"),
+        ("if x:\n", "if x:\n        nonlocal y\n", "no binding for nonlocal 'y' found"),
+        ("class A:\n", "@os.dataclass\nclass A:\n    a: int = 1\n    b: int\n", "the field 'b' has no default"),
     ],
 )
 def test_an_edit_can_break_a_function_that_it_does_not_touch(old, new, fault):

@@ -45,7 +45,8 @@ def _program() -> Path:
         with _SEARCHING:
             return Path(find_ty_bin())
     except (ImportError, FileNotFoundError):
-        raise TypeCheckerFailed("ty is not installed", hint="install this tool again, with its dependencies") from None
+        hint = "install this tool again, with its dependencies"
+        raise TypeCheckerFailed("the type checker ty is not installed", hint=hint) from None
 
 
 def checker_identity() -> str:
@@ -59,16 +60,19 @@ def check_types(project: Path, paths: Sequence[str]) -> dict[str, list[Diagnosti
     (project / f"no-packages/lib/python{_PYTHON}/site-packages").mkdir(parents=True)
     (project / "ty.toml").write_text(_CONFIGURATION)
     options = ["--project", ".", "--config-file", "ty.toml", "--output-format", "gitlab", "--no-progress"]
-    done = subprocess.run(
-        [_program(), "check", *options, *(f"site/{path}" for path in paths)],
-        cwd=project,
-        env={"HOME": str(project), "PATH": str(project)},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
+    try:
+        done = subprocess.run(
+            [_program(), "check", *options, *(f"site/{path}" for path in paths)],
+            cwd=project,
+            env={"HOME": str(project), "PATH": str(project)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except OSError as error:
+        raise TypeCheckerFailed(f"the type checker could not be started: {error}") from None
     if not 0 <= done.returncode <= _FOUND_PROBLEMS or not done.stdout.startswith(b"["):
         said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise TypeCheckerFailed(f"ty ended with status {done.returncode}{said and ': '}{said}")
+        raise TypeCheckerFailed(f"the type checker ty ended with status {done.returncode}{said and ': '}{said}")
     findings: dict[str, list[Diagnostic]] = {path: [] for path in paths}
     for entry in json.loads(done.stdout):
         rule, location = entry["check_name"], entry["location"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 
@@ -49,15 +49,19 @@ class Corpus:
             ) or self.defines_attribute(name)
         return self._known[name]
 
-    def defines_for(self, path: str, name: str) -> bool:
-        """Whether the file, or any class that it mentions and so may inherit from, defines this attribute."""
-        mentioned = words(self.texts.get(path, b""))
+    def classes_define(self, classes: Container[str], name: str) -> bool:
+        """Whether one of the named classes defines this attribute, or spells it as a string, as for `setattr`."""
         return any(
-            name in attribute_definitions(node)
+            name in attribute_definitions(node) or any(getattr(x, "value", None) == name for x in ast.walk(node))
             for _, module in self._modules(name)
             for node in statements(module)
-            if isinstance(node, ast.ClassDef) and to_bytes(node.name) in mentioned
+            if isinstance(node, ast.ClassDef) and node.name in classes
         )
+
+    def assigns_from_outside(self, name: str) -> bool:
+        """Whether any code assigns to this attribute on an object other than `self`."""
+        assignment = re.compile(rb"(?<!\bself)\.%s *(?::[^=\n]+)?=[^=]" % re.escape(to_bytes(name)))
+        return any(assignment.search(code_only(self.texts[path])) for path in self.mentioning(name))
 
     def builds_attribute(self, name: str) -> bool:
         """Whether a `setattr` builds this name from an f-string, and its file has the rest of the name as a string."""

@@ -7,6 +7,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -35,6 +36,16 @@ def parse(data: bytes) -> ast.Module | SyntaxError:
         return error
     except (ValueError, RecursionError, MemoryError) as error:  # a null byte, or nesting beyond the parser's limit
         return SyntaxError(str(error))
+
+
+def compile_error(module: ast.Module) -> SyntaxError | None:
+    try:
+        with _PARSING, warnings.catch_warnings(), suppress(RecursionError):
+            warnings.simplefilter("ignore")
+            compile(module, "", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    return None
 
 
 @lru_cache(maxsize=16)

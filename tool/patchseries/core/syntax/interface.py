@@ -11,13 +11,17 @@ from patchseries.core.patch.model import to_text
 from patchseries.core.syntax.edited import EditedFile
 from patchseries.core.syntax.names import FUNCTIONS, bindings
 from patchseries.core.syntax.outline import is_elided
+from patchseries.core.syntax.signatures import parameters_of
 
 _ASSIGNED_ATTRIBUTE = re.compile(rb"\bself\.(\w+)\s*(?::[^=\n]+)?=(?!=)")
 
 
 @lru_cache(maxsize=1024)
 def withdrawn_names(file: EditedFile) -> dict[str, ast.AST | None]:
-    """Each with its patched definition, or None if it is gone. A class stands for its constructor."""
+    """The names that the patches remove or give a stricter signature, each with its new definition or None.
+
+    A change to a constructor or to required fields is listed under the name of the class.
+    """
     if not file.upstream or not file.module or not file.upstream_module:
         return {}
     names = dict(_differences(file.upstream_module, file.module))
@@ -40,7 +44,7 @@ def _differences(
                 yield name if member in ("__init__", "__new__") else member, definition
             if _required_fields(new) - _required_fields(old) or _fields(old).keys() - _fields(new).keys():
                 yield name, new
-        elif not new or (isinstance(old, FUNCTIONS) and isinstance(new, FUNCTIONS) and _narrows(old.args, new.args)):
+        elif not new or _narrows(old, new):
             yield name, new
 
 
@@ -52,23 +56,5 @@ def _required_fields(scope: ast.ClassDef) -> set[str]:
     return {name for name, node in _fields(scope).items() if node.value is None}
 
 
-def _narrows(old: ast.arguments, new: ast.arguments) -> bool:
-    """Whether some call that fits the old parameters may not fit the new."""
-    positions = _positional(old)
-    return bool(
-        _positional(new)[: len(positions)] != positions
-        or {x.arg for x in old.kwonlyargs} - {x.arg for x in new.args + new.kwonlyargs}
-        or _required(new) - _required(old)
-        or (old.vararg and not new.vararg)
-        or (old.kwarg and not new.kwarg)
-    )
-
-
-def _positional(parameters: ast.arguments) -> list[str]:
-    return [x.arg for x in parameters.posonlyargs + parameters.args]
-
-
-def _required(parameters: ast.arguments) -> set[str]:
-    positional = _positional(parameters)
-    by_keyword = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
-    return {*positional[: len(positional) - len(parameters.defaults)], *(x.arg for x, value in by_keyword if not value)}
+def _narrows(old: ast.AST, new: ast.AST) -> bool:
+    return isinstance(old, FUNCTIONS) and isinstance(new, FUNCTIONS) and parameters_of(new).narrows(parameters_of(old))

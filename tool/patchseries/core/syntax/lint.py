@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from patchseries.core.patch.model import File
-from patchseries.core.syntax.edited import EditedFile, edited_file, parse, whole_module
+from patchseries.core.syntax.edited import EditedFile, compile_error, edited_file, parse, whole_module
+from patchseries.core.syntax.names import statements
+from patchseries.core.syntax.signatures import last_name
 
 _FATAL = frozenset(
     (
@@ -36,7 +40,7 @@ class Fault(NamedTuple):
 
 
 def gained_faults(path: str, before: File | None, after: File | None) -> list[Fault]:
-    """The syntax errors and undefined names that `after` has and upstream's file, `before`, has not."""
+    """The syntax errors, undefined names and misordered fields that `after` has and upstream's `before` has not."""
     if not after or not path.endswith((".py", ".pyi")):
         return []
     return _gained_faults(path, edited_file(before.data if before else b"", after.data))
@@ -77,8 +81,38 @@ def _faults(module: ast.Module, path: str) -> list[Fault]:
             faults.append(Fault(f"undefined name {message.message_args[0]!r} (assigned later)", message.lineno))
         elif kind in _FATAL:
             faults.append(Fault(message.message % message.message_args, message.lineno))
-    # Only the compiler sees a keyword argument given twice, which two clean merges can make.
+    # Two clean merges can give a keyword argument twice, and pyflakes does not look for that.
     for call in (node for node in ast.walk(module) if isinstance(node, ast.Call) and len(node.keywords) > 1):
         names = Counter(keyword.arg for keyword in call.keywords if keyword.arg)
         faults += [Fault(f"keyword argument {name!r} is repeated", call.lineno) for name in names if names[name] > 1]
-    return faults
+    faults += (fault for node in statements(module) if isinstance(node, ast.ClassDef) for fault in _field_faults(node))
+    return faults or _compiler_faults(module)
+
+
+def _field_faults(definition: ast.ClassDef) -> Iterator[Fault]:
+    """A record class cannot be created if a field without a default follows one with a default."""
+    header = " ".join(map(ast.unparse, [*definition.decorator_list, *definition.bases, *definition.keywords]))
+    if not re.search(r"\b(dataclass|NamedTuple|Struct)\b", header) or re.search("kw_only|init=False", header):
+        return
+    # A field that a base class has keeps its place and its default there.
+    if re.search(r"\bdataclass\b", header) and definition.bases:
+        return
+    optional = None
+    for field in definition.body:
+        if isinstance(field, ast.AnnAssign):
+            text, name = ast.unparse(field), ast.unparse(field.target)
+            if "KW_ONLY" in text:
+                return
+            if re.search(r"ClassVar|kw_only|init=False", text):
+                continue
+            is_described = isinstance(field.value, ast.Call) and last_name(field.value.func) == "field"
+            if field.value and (not is_described or re.search(r"\bdefault(_factory)?=", text)):
+                optional = name
+            elif optional:
+                yield Fault(f"the field {name!r} has no default", field.lineno, f", unlike {optional!r} above it")
+
+
+def _compiler_faults(module: ast.Module) -> list[Fault]:
+    """What only the compiler refuses, such as `await` in a function that is no longer async. Nothing is run."""
+    error = compile_error(module)
+    return [Fault(error.msg, error.lineno or 1)] if error else []

@@ -23,6 +23,7 @@ _KIND_OF_RULE: dict[str, ReferenceKind] = {
     "missing-argument": "call",
     "too-many-positional-arguments": "call",
     "parameter-already-assigned": "call",
+    "missing-slot": "attribute",
     "abstract-class-instantiation": "call",
     "unresolved-reference": "name",
 }
@@ -33,7 +34,7 @@ _GUARDING_ERRORS = {
     "keyword": {"TypeError"},
     "call": {"TypeError"},
 }
-_GUARDING_TEST = re.compile(r"\b(find_spec|hasattr|\w*version\w*)\b", re.IGNORECASE)
+_GUARDING_TEST = re.compile(r"\b(find_spec|hasattr)\b|(?<![a-z])version|Version|(?<![A-Z])VERSION")
 
 
 class Diagnostic(NamedTuple):
@@ -48,7 +49,8 @@ class Diagnostic(NamedTuple):
 
     @property
     def kind(self) -> ReferenceKind:
-        return _KIND_OF_RULE.get(self.rule, "other")
+        is_read_only = self.rule == "invalid-assignment" and "read-only property" in self.message
+        return "attribute" if is_read_only else _KIND_OF_RULE.get(self.rule, "other")
 
     @property
     def is_about_call(self) -> bool:
@@ -124,7 +126,8 @@ def attributes_read(file: EditedFile, path: str, packages: set[str]) -> Iterator
             continue
         parts = (x for x in ast.iter_child_nodes(statement) if not isinstance(x, ast.stmt | ast.ExceptHandler))
         for node in (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Attribute)):
-            if isinstance(node.ctx, ast.Load) and node.end_lineno in file.added_lines:
+            is_read = isinstance(node.ctx, ast.Load) or isinstance(statement, ast.AugAssign)
+            if is_read and node.end_lineno in file.added_lines:
                 owner = node.value.id if isinstance(node.value, ast.Name) else ast.unparse(node.value)
                 if re.split(r"\W", owner)[0] not in foreign:
                     yield Reference("attribute", node.attr, owner), node
@@ -160,7 +163,9 @@ def is_guarded(reference: Reference, around: list[ast.AST]) -> bool:
 
 
 def _catches(handler: ast.ExceptHandler, errors: set[str]) -> bool:
-    return bool(errors & (_words(handler.type) if handler.type else _ANY_ERROR))
+    """Whether the handler takes one of these errors, and lets the program go on."""
+    taken = _words(handler.type) if handler.type else _ANY_ERROR
+    return bool(errors & taken) and not isinstance(handler.body[-1], ast.Raise)
 
 
 def _words(node: ast.AST) -> set[str]:

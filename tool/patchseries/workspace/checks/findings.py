@@ -50,8 +50,10 @@ def _is_worth_saying(side: TypedStack, suspect: Suspect) -> bool:
     reference, file = suspect.use.reference, side.edited.get(suspect.path)
     if suspect.use.guarded:
         return False
-    if reference.kind == "name" or suspect.finding.rule == "invalid-syntax":
-        return bool(file and not file.module)  # else pyflakes has said it
+    if reference.kind == "name":
+        return not side.pyflakes_sees_names(suspect.path)
+    if suspect.finding.rule == "invalid-syntax":
+        return bool(file and not file.module)  # else it is an error already
     return reference.kind != "import" or not _may_exist_at_run_time(side, reference)
 
 
@@ -78,6 +80,8 @@ def _may_exist_at_run_time(side: TypedStack, reference: Reference) -> bool:
             starred = {x.module.partition(".")[0] for x in imports(module, path) if x.name == "*"}
             if b"globals()" in file.data or starred - side.packages:
                 return True
+            if path == f"{folder}.py":
+                return False  # it has no submodule that could be built, so upstream's own import is stale too
 
     # What upstream itself imports is compiled or generated when the package is built, unless a patch removed it.
     is_withdrawn = not side.withdrawn.keys().isdisjoint(target.split("/"))

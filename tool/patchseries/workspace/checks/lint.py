@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import sys
-from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Container, Iterable, Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from patchseries import __version__
 from patchseries.core.formats.metadata import normalized, public_version
 from patchseries.core.formats.pins import Pin
 from patchseries.core.patch.diff import renames_in
-from patchseries.core.patch.model import digest_of, sha256
+from patchseries.core.patch.model import digest_of
 from patchseries.core.rebase.soundness import faults_in
 from patchseries.core.syntax.edited import EditedFile, edited_file
 from patchseries.core.syntax.lint import Fault, gained_faults, is_too_new
@@ -22,6 +18,7 @@ from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
 from patchseries.errors import SeriesError
 from patchseries.outside.cache import Cache
+from patchseries.workspace.checks.notes import remembered
 from patchseries.workspace.workspace import Workspace
 
 
@@ -47,8 +44,12 @@ def unparsed_warnings(stack: Stack, cache: Cache | None = None) -> list[str]:
 
     With a `cache`, the answer is remembered between runs.
     """
+
+    def unparsed() -> list[str]:
+        return [path for path, file in edited_files(stack).items() if is_too_new(file)]
+
     key = ["unparsed", [pin.content for pin in stack.pins.values()], *map(_digests, stack.trees.values())]
-    paths = _remembered(cache, key, lambda: [path for path, file in edited_files(stack).items() if is_too_new(file)])
+    paths = remembered(cache, key, unparsed) if cache else unparsed()
     python = "Python {}.{}".format(*sys.version_info)
     return [
         f"{path} was not checked for broken syntax, names and imports: {python} cannot parse upstream's version of it;"
@@ -64,20 +65,8 @@ def remembered_faults(
     if follow_imports or not path.endswith((".py", ".pyi")):
         return faults_in(tree, path, origin, follow_imports=follow_imports)
     key = ["faults", path, digest_of(tree.pristine.get(origin)), digest_of(tree.get(path))]
-    rows = _remembered(cache, key, lambda: faults_in(tree, path, origin, follow_imports=False))
+    rows = remembered(cache, key, lambda: faults_in(tree, path, origin, follow_imports=False))
     return [Fault(*row) for row in rows]
-
-
-def _remembered(cache: Cache | None, key: list[Any], work: Callable[[], list[Any]]) -> list[Any]:
-    if cache is None:
-        return work()
-    name = f"lint-{sha256(json.dumps([__version__, sys.version, key]).encode())}"
-    result: list[Any] | None = cache.get_note(name)
-    if result is None:
-        result = work()
-        with suppress(OSError):  # a cache that cannot be written to only costs time
-            cache.put_note(name, result)
-    return result
 
 
 def _digests(tree: Patched) -> dict[str, str | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
@@ -9,10 +10,13 @@ from typing import Any, NamedTuple
 
 from patchseries.core.patch.model import to_bytes
 from patchseries.core.syntax.corpus import Corpus, attributes_in, replacement
-from patchseries.core.syntax.edited import words
+from patchseries.core.syntax.definitions import Class
+from patchseries.core.syntax.edited import whole_module, words
 from patchseries.core.syntax.names import attribute_definitions
+from patchseries.core.syntax.outline import code_only
 from patchseries.core.syntax.references import Reference, attributes_read, is_guarded, nodes_around
 from patchseries.core.trees.stack import Stack
+from patchseries.workspace.checks.misfits import new_misfits
 from patchseries.workspace.checks.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
 
@@ -81,9 +85,11 @@ def _compare(before: TypedStack, after: TypedStack, left_out: Collection[str]) -
     failures = {
         (x.path, x.line, x.reference): x for x in (*_vanished_attributes(before, after), *_new_findings(before, after))
     }
-    kept = [x for _, x in sorted(failures.items()) if not _may_need(left_out, before, x.reference)]
+    found = [*failures.values(), *_misfits(before, after, failures.values())]
+    found.sort(key=lambda x: (x.path, x.line, x.reference))
+    kept = [x for x in found if not _may_need(left_out, before, x.reference)]
     if any(x.reference.kind == "attribute" for x in kept):
-        patched = Corpus({**after.upstream.texts, **{path: file.patched for path, file in after.edited.items()}})
+        patched = Corpus(after.definitions.texts)
         kept = [x for x in kept if x.reference.kind != "attribute" or not patched.builds_attribute(x.reference.name)]
     instead = {x: replacement(x, before.upstream, after.upstream) for x in {failure.reference for failure in kept}}
     return [[x.patch, x.path, x.line, x.message, instead[x.reference], x.guarded] for x in kept]
@@ -113,17 +119,31 @@ def _new_findings(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
         yield _Failure(patch, path, finding.line, finding.message, use.reference, use.guarded)
 
 
+def _misfits(before: TypedStack, after: TypedStack, listed: Collection[_Failure]) -> Iterator[_Failure]:
+    """The calls and overrides that no longer fit, but for calls that the type checker has `listed` already."""
+    for misfit, patch in new_misfits(before, after):
+        path, node, reference = misfit.path, misfit.node, Reference("call", misfit.name)
+        lines = range(node.lineno, (node.end_lineno or 0) + 1)
+        if not any(x.path == path and x.line in lines and misfit.name in x.reference for x in listed if misfit.is_call):
+            module = whole_module(after.definitions.texts[path]) if misfit.is_call else None
+            guarded = bool(module and is_guarded(reference, nodes_around(module, node)))
+            yield _Failure(patch, path, node.lineno, misfit.message, reference, guarded)
+
+
 def _is_reference(side: TypedStack, suspect: Suspect) -> bool:
-    """Undefined names are left to pyflakes, except in a file that it cannot parse."""
-    kind, file = suspect.use.reference.kind, side.edited.get(suspect.path)
-    return kind != "other" and (kind != "name" or bool(file and not file.module))
+    """Undefined names are left to pyflakes, where it can see them."""
+    kind = suspect.use.reference.kind
+    return kind != "other" and (kind != "name" or not side.pyflakes_sees_names(suspect.path))
 
 
 def _existed(before: TypedStack, reference: Reference) -> bool:
     """Whether the old side had the name at all. If not, the type checker was only silent for want of types."""
     ours = Corpus({path: file.patched for path, file in before.edited.items()})
     if reference.kind == "attribute":
-        return before.upstream.knows_attribute(reference.name) or ours.defines_attribute(reference.name)
+        if before.upstream.knows_attribute(reference.name):
+            return True
+        # An attribute of our own that we put on objects from outside is there whatever their class declares.
+        return ours.defines_attribute(reference.name) and not ours.assigns_from_outside(reference.name)
     if reference.kind == "keyword":
         return any(before.upstream.mentioning(reference.name)) or ours.has_parameter(reference.name)
     return True
@@ -134,28 +154,51 @@ def _vanished_attributes(before: TypedStack, after: TypedStack) -> Iterator[_Fai
     reads = [(path, *x) for path, file in after.edited.items() for x in attributes_read(file, path, after.packages)]
     modules = [file.module for file in after.edited.values() if file.module]
     ours = {name for module in modules for name in attribute_definitions(module, lasting=True)}
-    assigned = {name for module in modules for name in attribute_definitions(module)} - ours
     nearby = set().union(*(attributes_in(file.upstream) for file in after.edited.values()))
 
     @cache
-    def lacking(path: str, name: str) -> str:
-        """What lacks the attribute; empty if nothing does."""
-        if name in ours:
-            return ""
-        if name not in nearby and not after.upstream.knows_attribute(name):
-            return "the new one has it nowhere" if before.upstream.defines_attribute(name) else ""
-        # The type checker takes our `self.name = self.name[:n]` for a definition.
-        is_hidden = path and name in assigned and to_bytes(name) not in words(after.edited[path].upstream)
-        if is_hidden and not after.upstream.defines_for(path, name) and before.upstream.defines_for(path, name):
-            return "now only the patch assigns to it"
-        return ""
+    def is_nowhere(name: str) -> bool:
+        is_gone = name not in nearby and not after.upstream.knows_attribute(name)
+        return is_gone and before.upstream.defines_attribute(name)
 
     for path, reference, node in reads:
-        file, line = after.edited[path], node.end_lineno or node.lineno
-        if file.module and (lack := lacking(path if reference.owner == "self" else "", reference.name)):
-            message = f"The old release defined the attribute `{reference.name}`, and {lack}"
-            guarded = is_guarded(reference, nodes_around(file.module, node))
-            yield _Failure(after.author(path, [file.lines[line - 1]]), path, line, message, reference, guarded)
+        file, name, line = after.edited[path], reference.name, node.end_lineno or node.lineno
+        if not file.module or name in ours:
+            continue
+        if is_nowhere(name):
+            lack = "the new one has it nowhere"
+        elif reference.owner == "self" and (owner := _class_that_lost(name, path, node, before, after)):
+            lack = f"`{owner}` and its bases no longer do"
+        else:
+            continue
+        message = f"The old release defined the attribute `{name}`, and {lack}"
+        guarded = is_guarded(reference, nodes_around(file.module, node))
+        yield _Failure(after.author(path, [file.lines[line - 1]]), path, line, message, reference, guarded)
+
+
+def _class_that_lost(name: str, path: str, read: ast.expr, before: TypedStack, after: TypedStack) -> str:
+    """The class around a read of `self.name`, if upstream defined the attribute for it and no longer does.
+
+    The type checker misses that in a class with a base from outside the pins, such as a torch module. It also takes our
+    own `self.name = self.name[:n]` for a definition.
+    """
+    file = after.edited[path]
+    if not file.module or re.search(rb"self\.%s\b" % re.escape(to_bytes(name)), code_only(file.upstream)):
+        return ""
+    classes = [x for x in nodes_around(file.module, read) if isinstance(x, ast.ClassDef)]
+
+    def is_defined(side: TypedStack, owner: Class) -> bool:
+        lineage = side.definitions.lineage(owner)
+        files = Corpus({x.path: side.upstream.texts.get(x.path, b"") for x in lineage})
+        return bool(side.definitions.member(lineage, name)) or files.classes_define(
+            {x.node.name for x in lineage}, name
+        )
+
+    if not classes or is_defined(after, Class(path, classes[-1])):
+        return ""
+    old = before.definitions.classes_named(classes[-1].name, path)
+    was_defined = bool(old) and all(is_defined(before, owner) for owner in old)
+    return classes[-1].name if was_defined and not after.upstream.assigns_from_outside(name) else ""
 
 
 def _may_need(left_out: Collection[str], before: TypedStack, reference: Reference) -> bool:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from patchseries import __version__
 from patchseries.core.patch.model import digest_of, sha256, to_bytes
 from patchseries.core.syntax.corpus import Corpus
+from patchseries.core.syntax.definitions import Definitions
 from patchseries.core.syntax.edited import EditedFile, mentioning, parse_outline, words
 from patchseries.core.syntax.interface import withdrawn_names
-from patchseries.core.syntax.names import module_name
+from patchseries.core.syntax.lazy_modules import is_lazy, with_served_names
+from patchseries.core.syntax.names import imports, module_name
 from patchseries.core.syntax.outline import typed_outline
 from patchseries.core.syntax.references import Diagnostic, Reference, Use, use_at
 from patchseries.core.trees.stack import Stack
@@ -23,6 +24,7 @@ from patchseries.outside.threads import in_parallel
 from patchseries.outside.type_checker import TypeCheckerFailed, check_types, checker_identity
 from patchseries.outside.unpacked import UnpackedTree, lay_out
 from patchseries.workspace.checks.lint import edited_files, origins_in
+from patchseries.workspace.checks.notes import note_name, remembered
 from patchseries.workspace.workspace import Workspace
 
 
@@ -60,28 +62,24 @@ class Checker:
             self._corpora[key] = Corpus({path: data for tree in trees for path, data in tree.texts.items()})
         return self._corpora[key]
 
-    def note_name(self, *key: object) -> str:
-        return f"types-{sha256(json.dumps([__version__, checker_identity(), key]).encode())}"
-
     def judge(
         self, keys: Mapping[str, object], work: Callable[[str], Any], skipped: str
     ) -> tuple[dict[str, Any], list[str]]:
-        """By image, the JSON that `work(image)` gives, computed once for each key. Also a warning for each failure.
+        """By image, the JSON that `work(image)` gives, computed once for each key.
 
-        `skipped` says what goes unchecked when the type checker cannot run.
+        Where the cache cannot be written to, or lacks a release while offline, there is a warning instead, which
+        begins with `skipped`. Any other failure is raised, since a pass would be taken for a clean result.
         """
         failures: dict[str, list[str]] = {}
 
         def judge_alike(images: list[str]) -> dict[str, Any]:
             try:
-                name = self.note_name(keys[images[0]])
-                if (result := self.access.cache.get_note(name)) is None:
-                    self.access.cache.put_note(name, result := work(images[0]))
-                return dict.fromkeys(images, result)
+                inputs = [checker_identity(), keys[images[0]]]
+                return dict.fromkeys(images, remembered(self.access.cache, inputs, lambda: work(images[0])))
             except OSError as error:
                 failures.setdefault(str(error), []).extend(images)
             except SeriesError as error:
-                if self.access.is_online and not isinstance(error, TypeCheckerFailed):
+                if self.access.is_online or isinstance(error, TypeCheckerFailed):
                     error.hints.append("--quick skips the type checker, and the downloads that it needs")
                     raise
                 failures.setdefault("; ".join([error.message, *error.hints]), []).extend(images)
@@ -132,6 +130,17 @@ class TypedStack:
         return self._checker.upstream(self.stack)
 
     @cached_property
+    def definitions(self) -> Definitions:
+        """Those of the patched files first, where a search most often ends."""
+        unchanged = {path: data for path, data in self.upstream.texts.items() if path not in self.changes}
+        return Definitions({path: data for path, data in self.changes.items() if data is not None} | unchanged)
+
+    @cached_property
+    def without_patches(self) -> TypedStack:
+        trees = {name: Patched(tree.pristine) for name, tree in self.stack.trees.items()}
+        return TypedStack(self._checker, Stack(self.stack.pins, trees))
+
+    @cached_property
     def withdrawn(self) -> dict[str, str]:
         """Each name that a patch removed or gave a stricter signature, with that patch."""
         names = {}
@@ -166,8 +175,13 @@ class TypedStack:
     def is_on_our_lines(self, path: str, use: Use) -> bool:
         return path in self.edited and self.edited[path].touches(use.first_line, use.last_line)
 
+    def pyflakes_sees_names(self, path: str) -> bool:
+        """Whether pyflakes reports this file's undefined names. It cannot past newer syntax, or an `import *`."""
+        file = self.edited.get(path)
+        return not file or bool(file.module and all(found.name != "*" for found in imports(file.module, path)))
+
     def suspects(self, users: Sequence[str]) -> list[Suspect]:
-        """Those in the patched files and in `users`, which are files that mention a withdrawn name.
+        """The findings on our lines, and those about withdrawn names in the patched files and in the files `users`.
 
         Imports from outside the pins are left out, since those packages are not there to be found.
         """
@@ -193,8 +207,7 @@ class TypedStack:
         """Drop those that upstream's file has without the patches, as when we only re-indent a line."""
         origins = origins_in(self.stack)
         doubtful = Counter((x.path, x.use.reference) for x in suspects if not self._is_all_new(x))
-        trees = {name: Patched(tree.pristine) for name, tree in self.stack.trees.items()}
-        failures = TypedStack(self._checker, Stack(self.stack.pins, trees)).failures(
+        failures = self.without_patches.failures(
             {origins.get(path, path) for path, _ in doubtful}, (reference for _, reference in doubtful)
         )
         inherited = Counter((path, use.reference) for path, use in failures)
@@ -266,13 +279,15 @@ class TypedStack:
         """What the type checker finds in these shortened forms of the stack's files."""
         if not texts:
             return {}
-        cache, name = self._checker.access.cache, self._checker.note_name(self.content)
+        cache, name = self._checker.access.cache, note_name("diagnostics", checker_identity(), self.content)
         keys = {path: f"{path} {sha256(data)}" for path, data in texts.items()}
         known = cache.get_note(name) or {}
         if missing := {path: data for path, data in texts.items() if keys[path] not in known}:
             trees = self._checker.unpacked(self.stack)
+            lazy = {path: data for path, data in self.upstream.texts.items() if is_lazy(data)}
+            files = {path: data and with_served_names(data) for path, data in (lazy | self.changes | missing).items()}
             with cache.scratch() as project:
-                lay_out(project / "site", trees, self.changes | missing)
+                lay_out(project / "site", trees, files)
                 known |= {keys[path]: found for path, found in check_types(project, list(missing)).items()}
             cache.put_note(name, known)
         return {path: [Diagnostic(*row) for row in known[keys[path]]] for path in texts}

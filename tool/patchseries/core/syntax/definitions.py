@@ -1,0 +1,136 @@
+"""Find functions and base classes by their names alone, for code whose types the type checker cannot tell."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from patchseries.core.patch.model import to_bytes
+from patchseries.core.syntax.edited import parse, parse_outline
+from patchseries.core.syntax.names import FUNCTIONS, Import, bindings, imports, module_name
+from patchseries.core.syntax.outline import is_elided
+from patchseries.core.syntax.signatures import Function, last_name
+
+
+class Class(NamedTuple):
+    path: str
+    node: ast.ClassDef
+    """Its methods may be reduced to their names."""
+
+
+class Definitions:
+    """The functions and classes of a set of Python files. Only what is asked for is parsed."""
+
+    def __init__(self, texts: Mapping[str, bytes]) -> None:
+        self.texts = texts
+
+    def paths_defining(self, name: str) -> list[str]:
+        return self._paths_by_name.get(to_bytes(name), [])
+
+    def methods(self, name: str) -> Iterator[Function | None]:
+        """Every function of this name that may follow a dot. None stands for one that could not be read."""
+        return (x for path in self.paths_defining(name) for x in _functions(self.texts[path], name).values())
+
+    def functions(self, path: str, module: ast.Module, name: str) -> list[Function | None]:
+        """The top-level functions that a name in this file may stand for. `module` has the file's local imports."""
+        name, paths = self._homes(path, name, [x for x in imports(module, path) if x.bound_name == name])
+        return [x for home in paths for x in _functions(self.texts[home], name, top_level=True).values()]
+
+    def is_foreign(self, path: str, name: str) -> bool:
+        """Whether the file imports this name from a package that is not among these files."""
+        found = _imports_by_name(self.texts[path], path).get(name)
+        return bool(found and found.module.partition(".")[0] not in self._packages)
+
+    def lineage(self, start: Class) -> list[Class]:
+        """The class and those of its ancestors that are in these files, each before its own bases."""
+        return list(reversed(dict.fromkeys(reversed([*self._walk(start, ())]))))
+
+    def member(self, classes: list[Class], name: str) -> ast.AST | None:
+        """The first definition of the name in these classes' own bodies."""
+        for path, node in classes:
+            found = bindings(node).get(name)
+            if isinstance(found, FUNCTIONS) and is_elided(found):
+                return _functions(self.texts[path], name).get(found.lineno) or ast.Pass()
+            if found:
+                return found
+        return None
+
+    def classes_named(self, name: str, likely_path: str) -> list[Class]:
+        """The top-level class of this name in the likely file, or else those in all others."""
+        paths = self.paths_defining(name)
+        return self._classes(name, [likely_path] if likely_path in paths else paths)
+
+    def _classes(self, name: str, paths: list[str]) -> list[Class]:
+        found = ((home, bindings(module).get(name)) for home in paths if (module := skeleton(self.texts[home])))
+        return [Class(home, node) for home, node in found if isinstance(node, ast.ClassDef)]
+
+    def _walk(self, current: Class, below: tuple[Class, ...]) -> Iterator[Class]:
+        yield current
+        for base in current.node.bases:
+            base = base.value if isinstance(base, ast.Subscript) else base
+            if self.is_foreign(current.path, ast.unparse(base).partition(".")[0]):
+                continue
+            if isinstance(base, ast.Attribute):
+                found = self._classes(base.attr, [x for x in self.paths_defining(base.attr) if x != current.path])
+            else:
+                found = self._classes(*self._homes(current.path, last_name(base)))
+            if len(found) == 1 and found[0] not in below:
+                yield from self._walk(found[0], (*below, current))
+
+    def _homes(self, path: str, name: str, local: Sequence[Import] = ()) -> tuple[str, list[str]]:
+        """A name as it is defined, and the files that may be the one to define it for the file at `path`."""
+        imported = local[0] if local else _imports_by_name(self.texts[path], path).get(name)
+        if not imported:
+            return name, [path]
+        paths = self.paths_defining(imported.name) if imported.module.partition(".")[0] in self._packages else []
+        return imported.name, [x for x in paths if module_name(x) == imported.module] or paths
+
+    @cached_property
+    def _paths_by_name(self) -> dict[bytes, list[str]]:
+        paths: dict[bytes, list[str]] = {}
+        for path, data in self.texts.items():
+            for name in _defined_names(data):
+                paths.setdefault(name, []).append(path)
+        return paths
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        return {path.partition("/")[0].partition(".")[0] for path in self.texts}
+
+
+@lru_cache(maxsize=256)
+def skeleton(data: bytes) -> ast.Module | None:
+    """The file with each function reduced to its name."""
+    return parse_outline(data, lambda start, end: data[start:end].lstrip().startswith(b"class"))
+
+
+@lru_cache(maxsize=256)
+def _imports_by_name(data: bytes, path: str) -> dict[str, Import]:
+    module = skeleton(data)
+    return {found.bound_name: found for found in imports(module, path)} if module else {}
+
+
+@lru_cache(maxsize=16384)
+def _defined_names(data: bytes) -> set[bytes]:
+    return {*re.findall(rb"def (\w+)", data), *re.findall(rb"class (\w+)", data)}
+
+
+@lru_cache(maxsize=1024)
+def _functions(data: bytes, name: str, *, top_level: bool = False) -> dict[int, Function | None]:
+    """By line, the functions of this name. Each is cut out by its indentation, which is quicker than parsing all."""
+    found: dict[int, Function | None] = {}
+    for header in re.finditer(rb"def %s[(\[]" % re.escape(to_bytes(name)), data):
+        start = data.rfind(b"\n", 0, header.start()) + 1
+        indent, line = data[start : header.start()].removesuffix(b"async "), data.count(b"\n", 0, start) + 1
+        if indent.strip() or (indent and top_level):
+            continue
+        while start and data.startswith(indent + b"@", above := data.rfind(b"\n", 0, start - 1) + 1):
+            start = above
+        after = re.compile(rb"\n[ \t]{0,%d}[^\s)#]" % len(indent)).search(data, header.end())
+        module = parse(b"if 1:\n" * bool(indent) + data[start : after.start() if after else None])
+        nodes = ast.walk(module) if isinstance(module, ast.Module) else ()
+        found[line] = next((node for node in nodes if isinstance(node, FUNCTIONS)), None)
+    return found
