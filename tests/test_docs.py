@@ -20,7 +20,12 @@ def blocks(page, language):
 @pytest.mark.real
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:console|python)")])
 def test_examples(glm, page):
-    """Each line shown must begin a line of the output, in order; `...` stands for any text."""
+    """Each line shown must begin a line of the output, in order; `...` stands for any text.
+
+    A `diff` block with a file's name after the language is saved under that name first.
+    """
+    for name, diff in re.findall(r"^```diff (\S+)\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL):
+        (glm.root / name).write_text(diff)
     if page == "README.md":
         glm.copy_shipped(*os.listdir(CHECKOUT / "series"))
     for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"]):
