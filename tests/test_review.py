@@ -60,6 +60,15 @@ def test_an_edit_that_stands_elsewhere_is_a_change(project, old, new, changes, f
     assert (relocation["new"]["path"], relocation["new"]["function"]) == (PATH, function)
 
 
+def test_a_bracket_that_moved_and_a_line_that_left_its_block_are_shown(project):
+    opening, last = (3, "        log(\n"), (7, SYNC)
+    commit(project, inserting(opening, (4, "        )\n"), last))
+    write(project.root / "patches/demo/p.patch", inserting(opening, (5, "        )\n"), (7, SYNC[4:])))
+    (change,) = project.json("review")["patches"]
+    assert [relocation["lines"] for relocation in change["relocations"]][0] == ["+)"]
+    assert change["reindented"] == [{"path": PATH, "lines": [f"- +{SYNC.rstrip()}", "+ +    synchronize()"]}]
+
+
 def test_without_the_release_the_context_still_tells(project):
     commit(project, inserting((4, SYNC)))
     write(project.root / "patches/demo/p.patch", inserting((5, SYNC)))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from patchseries.commands.review import PatchChange, Review
     from patchseries.core.patch.placement import EditPosition
 
-_MOST_LINES_OF_A_NEW_FILE = 40
+_MOST_LINES_SHOWN = 40
 
 _Section = tuple[str, Sequence[str]]
 """A heading, and the lines of diff under it."""
@@ -82,11 +82,12 @@ def _sections(patch: "PatchChange") -> Iterator[_Section]:
         yield f"was {patch.renamed_from}", []
     yield from ((f"no longer touches {path}", []) for path in patch.files_left)
     if "added" in patch.changes:
-        yield from ((x.path, abridged([line[2:] for line in x.lines], _MOST_LINES_OF_A_NEW_FILE)) for x in patch.files)
+        yield from ((x.path, abridged([line[2:] for line in x.lines], _MOST_LINES_SHOWN)) for x in patch.files)
         return
     yield from ((f"now touches {path}", []) for path in patch.files_entered)
     if "changed" in patch.changes:
         yield from patch.files
+    yield from ((f"{x.path}: re-indented", abridged(x.lines, _MOST_LINES_SHOWN)) for x in patch.reindented)
     for old, new, lines in patch.relocations:
         yield f"{_spelled(new)}: these lines stood elsewhere, at {_spelled(old)}", abridged(lines)
 

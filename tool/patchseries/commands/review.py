@@ -48,6 +48,8 @@ class PatchChange(Extended, _ReleasedPatchChange):
     files: Sequence[FileLines] = ()
     """`lines`, by file."""
     relocations: Sequence[Relocation] = ()
+    reindented: Sequence[FileLines] = ()
+    """By file, the lines whose indentation alone changed: as they were, then as they are."""
 
 
 class _ReleasedReview(NamedTuple):
@@ -223,7 +225,18 @@ def _change(old: Patch | None, new: Patch | None, relocated: list[Relocation]) -
     changes = [kind for kind, evidence in kinds.items() if evidence] if old and new else ["added" if new else "dropped"]
     lines = [line for file in files for line in file.lines]
     subject = subject_of(patch.header)
-    return PatchChange(patch.name, subject, changes, former, left, entered, lines, files=files, relocations=relocated)
+    return PatchChange(
+        patch.name,
+        subject,
+        changes,
+        former,
+        left,
+        entered,
+        lines,
+        files=files,
+        relocations=relocated,
+        reindented=reindented,
+    )
 
 
 def _series_change(image: str, old: list[str], new: list[str], successors: dict[str, str]) -> SeriesChange:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,10 +18,13 @@ class FileLines(NamedTuple):
 
 
 class Comparison(NamedTuple):
+    """How a revision of a patch differs from an older one."""
+
     files_left: list[str]
     files_entered: list[str]
     files: list[FileLines]
-    reindented: bool
+    reindented: list[FileLines]
+    """The lines that differ only in the indentation of their whole run."""
     header_changed: bool
 
 
@@ -32,9 +36,10 @@ class _Line(NamedTuple):
 
 
 def compare(old: Patch, new: Patch) -> Comparison:
+    """Compare the lines that two revisions add and remove. `placement` compares where they do so."""
     before, after = _lines(old), _lines(new)
     by_path: dict[str, list[str]] = {}
-    reindented = False
+    reindented: list[tuple[_Line, _Line]] = []
     # A file that both revisions touch is compared with itself. The others are compared together, since an edit
     # that followed its code into another file has not changed.
     shared = {x.path for x in before} & {x.path for x in after}
@@ -48,16 +53,17 @@ def compare(old: Patch, new: Patch) -> Comparison:
                 for line in lines:
                     by_path.setdefault(line.path, []).append(f"{sign} {_shown(line.written)}")
             top, left = i + 1, j + 1
-        reindented |= any(old_lines[i].written != new_lines[j].written for i, j in pairs)
+        reindented += [(old_lines[i], new_lines[j]) for i, j in pairs]
     if sorted(_runs(old)) == sorted(_runs(new)) and _marks(before, shared) == _marks(after, shared):
         # The same changes in another order or file. Whether that matters is for `placement` to say.
         by_path = {}
-        reindented |= sorted(x.written for x in before) != sorted(x.written for x in after)
+        if Counter(x.written for x in before) != Counter(x.written for x in after):
+            reindented = _paired_by_key(before, after)
     return Comparison(
         [path for path in old.paths if path not in new.paths],
         [path for path in new.paths if path not in old.paths],
         [FileLines(path, by_path[path]) for path in dict.fromkeys([*old.paths, *new.paths]) if path in by_path],
-        reindented,
+        _reindented_lines(reindented),
         old.header.split() != new.header.split(),
     )
 
@@ -72,6 +78,21 @@ def moved_in_order(old: Sequence[str], new: Sequence[str]) -> list[str]:
     before, after = ([name.encode() for name in a if name in b] for a, b in ((old, set(new)), (new, set(old))))
     stayed = {after[j] for _, j in align(before, after)}
     return [name.decode() for name in after if name not in stayed]
+
+
+def _paired_by_key(before: list[_Line], after: list[_Line]) -> list[tuple[_Line, _Line]]:
+    """Each line with its like, where both revisions have the same lines in another order."""
+    old, new = (sorted(side, key=lambda line: (line.key, len(line.written))) for side in (before, after))
+    return list(zip(old, new, strict=True))
+
+
+def _reindented_lines(pairs: list[tuple[_Line, _Line]]) -> list[FileLines]:
+    by_path: dict[str, tuple[list[str], list[str]]] = {}
+    for old, new in (pair for pair in pairs if pair[0].written != pair[1].written):
+        removed, added = by_path.setdefault(new.path, ([], []))
+        removed.append(f"- {_shown(old.written)}")
+        added.append(f"+ {_shown(new.written)}")
+    return [FileLines(path, removed + added) for path, (removed, added) in by_path.items()]
 
 
 def _lines(patch: Patch) -> list[_Line]:
@@ -89,6 +110,7 @@ def _marks(lines: list[_Line], paths: set[str]) -> set[_Line]:
 
 
 def _runs(patch: Patch) -> list[list[bytes]]:
+    """The changed lines of each edit, less their common indentation."""
     return [_dedented(run) for diff in patch.diffs for run in _runs_as_written(diff)]
 
 

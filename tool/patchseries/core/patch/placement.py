@@ -112,8 +112,9 @@ def relocations(old: list[ChangedLine], new: list[ChangedLine]) -> list[Relocati
             key = was.base.path, was.scope, now.base.path, now.scope
             group = groups.setdefault(key, Relocation(_position(was), _position(now), []))
             group.lines.append(to_text(now.text).rstrip())
-    # Brackets alone are paired by chance, between edits that were rewritten.
-    return [group for group in groups.values() if any(character.isalnum() for character in "".join(group.lines))]
+    # Between edits that were rewritten, brackets alone are paired by chance.
+    is_rewritten = sorted(line.text for line in old) != sorted(line.text for line in new)
+    return [group for group in groups.values() if not is_rewritten or any(map(str.isalnum, "".join(group.lines)))]
 
 
 def _position(line: ChangedLine) -> EditPosition:

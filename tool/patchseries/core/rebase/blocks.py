@@ -45,11 +45,15 @@ class Block(NamedTuple):
         upstream, base, patch = self
         if side != "both":
             return upstream if side == "upstream" else patch
-        for adding, other in ((patch, upstream), (upstream, patch)) if all(self) else ():
-            if adding[: len(base)] == base:
-                return other + adding[len(base) :]
-            if adding[-len(base) :] == base:
-                return adding[: -len(base)] + other
+        if size := len(base) if upstream and patch else 0:
+            if patch[:size] == base:
+                return upstream + patch[size:]
+            if upstream[-size:] == base:
+                return upstream[:-size] + patch
+            if patch[-size:] == base:
+                return patch[:-size] + upstream
+            if upstream[:size] == base:
+                return patch + upstream[size:]
         return upstream + patch
 
     def render(self, labels: Labels, newline: bytes = b"\n") -> tuple[bytes, ...]:
