@@ -211,6 +211,15 @@ def test_half_of_a_resolution_is_never_taken_for_the_whole(waiting):
     assert conflict["path"] == "demo/util.py"
 
 
+def test_a_false_alarm_in_a_resolution_is_accepted_once_it_has_been_listed(waiting):
+    waiting.run("resolve --take patch")
+    waiting.refused("refresh --continue --accept", status=2)
+    waiting.edit("x + 20", "x + injected")
+    assert "--accept" in waiting.refused("refresh --continue")
+    assert waiting.json("refresh --continue --accept", status=3)["waiting"]["open"][0]["code"] == "broken-code"
+    assert waiting.json("refresh --continue --accept", status=3)["waiting"]["patch"] == "demo/two.patch"
+
+
 def test_a_file_that_an_editor_converted_is_not_taken(waiting):
     waiting.run("resolve --take patch")
     text = waiting.vendored()

@@ -65,7 +65,7 @@ def test_a_bracket_that_moved_and_a_line_that_left_its_block_are_shown(project):
     commit(project, inserting(opening, (4, "        )\n"), last))
     write(project.root / "patches/demo/p.patch", inserting(opening, (5, "        )\n"), (7, SYNC[4:])))
     (change,) = project.json("review")["patches"]
-    assert [relocation["lines"] for relocation in change["relocations"]][0] == ["+)"]
+    assert change["relocations"][0]["lines"] == ["+)"]
     assert change["reindented"] == [{"path": PATH, "lines": [f"- +{SYNC.rstrip()}", "+ +    synchronize()"]}]
 
 

@@ -106,8 +106,6 @@ def continue_move(
             return run_move(
                 workspace, transaction, state, Request(explain), fresh=moves, force=force, keeps_edits=not force
             )
-        if accept and not stop.acceptable:
-            raise UsageError(f"the checks found nothing in {name} to accept", hint="run `series refresh --continue`")
         base = stack_below(workspace, state, stop)
         patch = stop.series[len(base.applied)]
         tree = base.trees[patch.pin]
@@ -119,7 +117,7 @@ def continue_move(
                 raise SeriesError(
                     f"{path}: {fault}", hint="mend it; a syntax error cannot be accepted", code="broken-code"
                 )
-        request = Request(explain, resolved=name, accepting=stop.acceptable if accept else ())
+        request = Request(explain, resolved=name, accepts=accept, accepting=stop.acceptable if accept else ())
         answers.learn_resolution(patch, stop.draft, tree, changes)
         result = resolved(patch, tree, changes).patch
         state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})

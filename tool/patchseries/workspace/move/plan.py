@@ -47,8 +47,10 @@ class Request(NamedTuple):
     """The patch whose resolution has just been given."""
     reopened: str | None = None
     """The patch whose remembered answers are to be forgotten."""
+    accepts: bool = False
+    """Whether --accept was given."""
     accepting: Collection[str] = ()
-    """The findings in the resolved patch that are false alarms."""
+    """The findings in the resolved patch that it overrules: those that the user has been shown."""
 
 
 class Plan(ABC):

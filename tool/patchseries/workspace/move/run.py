@@ -12,7 +12,7 @@ from patchseries.core.patch.model import Changes, Patch, digest_of
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import find_blocks
 from patchseries.core.rebase.redirects import parse_redirects
-from patchseries.errors import SeriesError, abridged
+from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.outside.transaction import Transaction
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.edits import edits_of_pin
@@ -29,7 +29,7 @@ from patchseries.workspace.move.state import (
     load_answers,
     save_state,
 )
-from patchseries.workspace.move.stop import describe_blocks, stop_at
+from patchseries.workspace.move.stop import FINDING_CODES, describe_blocks, stop_at
 from patchseries.workspace.workspace import WAITING_MOVE, Workspace
 
 
@@ -67,7 +67,7 @@ def merge_patches(
 def plan_move(
     workspace: Workspace, state: MoveState, answers: Answers, request: Request, fresh: Sequence[str] = ()
 ) -> Plan:
-    """Each `fresh` redirect must settle something; an earlier one may have been overtaken by a resolution."""
+    """Plan the move or merge. Refuses if one of the `fresh` values of --move, those just given, settles nothing."""
     if state.merge:
         plan: Plan = MergePlan(workspace, state, state.merge, answers, request)
     else:
@@ -105,7 +105,7 @@ def run_move(
     repo, request = workspace.repo, request or Request()
     state = state._replace(inputs=digests_of_inputs(repo, state))
     plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
-    _require_resolution_stands(plan, state, request.resolved)
+    _require_resolution_stands(plan, state, request)
     if plan.restack.conflicts:
         report = plan.report()
         report = report._replace(waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
@@ -139,7 +139,10 @@ def give_up(workspace: Workspace, transaction: Transaction, state: MoveState) ->
 def _give_back(
     workspace: Workspace, transaction: Transaction, image: str, count: int | None, unsaved: Changes | None = None
 ) -> None:
-    """A folder that did not exist goes again. So does one whose series no longer applies, unless it has edits."""
+    """Restore a vendor folder to its first `count` patches, with the `unsaved` edits that it had.
+
+    It is removed if it did not exist (`count` is None), or if it had no edits and its series no longer applies.
+    """
     folder, stack = VendorFolder(workspace.root, image), None
     if count is not None and image in workspace.repo.images():
         try:
@@ -159,26 +162,34 @@ def _give_back(
             transaction.delete(f"{folder.path}/{path}", keep=folder.path)
 
 
-def _require_resolution_stands(plan: Plan, state: MoveState, resolved: str | None) -> None:
-    """Refuse a resolution that fails the checks. Broken references instead become the next conflict."""
-    conflicts = plan.restack.steps[resolved].carried.conflicts if resolved else ()
-    if faults := [conflict for conflict in conflicts if conflict.code != "broken-reference"]:
+def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -> None:
+    """Refuse a resolution that fails the checks.
+
+    Broken references become the next conflict instead. With --accept so does broken code that the waiting conflict
+    did not list, so that nothing is accepted unseen.
+    """
+    name, folder = request.resolved, f"vendor/{state.waits_at[0]}"
+    conflicts = plan.restack.steps[name].carried.conflicts if name else ()
+    if request.accepts and not request.accepting and not conflicts:
+        raise UsageError(f"the checks found nothing in {name} to accept", hint="run `series refresh --continue`")
+    may_wait = FINDING_CODES if request.accepts else ("broken-reference",)
+    if fault := next((conflict for conflict in conflicts if conflict.code not in may_wait), None):
         hints = {
             "platform-differs": "run the same `series refresh --to` with --platform OS/ARCH",
-            "shared-patch": f"mend it in vendor/{state.waits_at[0]} so that it suits each image; or --abort, and "
+            "shared-patch": f"mend it in {folder} so that it suits each image; or --abort, and "
             + ("give each image a patch of its own" if state.merge else "move the images one by one"),
         }
+        mend = f"mend it in {folder}, and run `series refresh --continue`; if the check is mistaken, add --accept"
         raise SeriesError(
-            f"the resolution of {resolved} cannot be taken: {faults[0].reason}",
+            f"{name} is not settled yet: {fault.reason}",
             details=[place for conflict in conflicts for place in conflict.places],
-            hint=hints.get(
-                faults[0].code, f"mend it in vendor/{state.waits_at[0]}, and run `series refresh --continue`"
-            ),
-            code="broken-code" if faults[0].code == "broken-code" else "unresolved",
+            hint=hints.get(fault.code, mend),
+            code="broken-code" if fault.code == "broken-code" else "unresolved",
         )
 
 
 def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool) -> MoveReport:
+    """Store a plan that has no conflict, and bring the vendor folders that exist up to date."""
     repo, merge = workspace.repo, state.merge
     images = {*state.borrowed, *filter(None, [merge.edited])} if merge else plan.images
     report = plan.stage()
@@ -231,7 +242,7 @@ def _wait(
 
 
 def _edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | None) -> list[str]:
-    """The files worked on since the conflict was shown. Refuses if the next stop would show them otherwise."""
+    """The files that the user has edited since the conflict was shown. Refuses if `next_stop` would overwrite one."""
     folder = VendorFolder(workspace.root, state.waits_at[0])
     if folder.is_as_left():
         return []

@@ -19,7 +19,8 @@ from patchseries.workspace.move.report import OpenConflict
 from patchseries.workspace.move.state import MoveState, Stop, waiting_state
 from patchseries.workspace.workspace import Workspace
 
-_FINDINGS = ("broken-reference", "broken-code")
+FINDING_CODES = ("broken-reference", "broken-code")
+"""The reason codes of what the checks find in a patch that merged. --accept can overrule these."""
 _INHERITED = OpenConflict("", None, "upstream-changed", "", False)
 """Stands for a block that is part of upstream's own text, as in a test of a merge tool."""
 
@@ -35,13 +36,13 @@ def stop_at(plan: Plan, step: Step) -> tuple[Stop, Changes]:
         own = own or [conflict for conflict in conflicts if conflict.code == "shared-patch"]
         marked.update(own)
         if first := next(iter(own or conflicts), None):
-            reason = "a check failed here" if first.code in _FINDINGS else first.reason
+            reason = "a check failed here" if first.code in FINDING_CODES else first.reason
             if first.code == "several-places":
                 reason = f"one of several places for the change at {first.path}:{first.line}"
             blocks[key] = OpenConflict("", None, first.code, reason, True)
     unmarked = []
     for conflict in conflicts:
-        if conflict.code in _FINDINGS and step.findings:
+        if conflict.code in FINDING_CODES and step.findings:
             for at, place in zip(conflict.locations, conflict.places, strict=True):
                 line = None if shown.blocks_in(at.path) else at.line  # markers shift it
                 unmarked.append(OpenConflict(at.path, line, conflict.code, place.partition(": ")[2], False))
@@ -115,7 +116,7 @@ def read_resolution(folder: VendorFolder, state: MoveState, stop: Stop, base: St
     tree.load(edits)
     for path, file in edits.items():
         if file and accept:
-            own = [x for x in find_blocks(file) if stop.blocks.get(x.block.key, _INHERITED).code in _FINDINGS]
+            own = [x for x in find_blocks(file) if stop.blocks.get(x.block.key, _INHERITED).code in FINDING_CODES]
             file = replace_blocks(file, ((placed, placed.block.patch) for placed in own))
         edits[path] = stop.draft.unless_blank(path, file)
     if marked := [path for path, file in edits.items() if gained_markers(tree.get(path), file, patch)]:
