@@ -58,7 +58,7 @@ def test_patches_that_the_install_lacks_are_not_undone(demo):
     demo.run("apply --without one --site", site)
     demo.add("demo/three.patch", replacing("x + 8", "x + 80"))
     change(site, "x + 5", "x + 50")
-    demo.run("capture --site", site)
+    assert "other text in demo/core.py" in demo.run("capture --site", site).err
     wanted = CORE.replace("x + 2", "x + 20").replace("x + 5", "x + 50").replace("x + 8", "x + 80")
     assert patched_afresh(demo)["demo/core.py"][0].decode() == wanted
 

@@ -71,6 +71,13 @@ def test_hunks_that_reach_a_forced_patch_are_not_erased(demo):
     assert "+    y = x + 200" in demo.run("diff -z").out
 
 
+def test_a_rejected_hunk_that_has_come_to_fit_is_not_erased(demo):
+    demo.add("demo/three.patch", replacing("x + 22", "x + 200", text=CORE.replace("x + 2", "x + 22")))
+    demo.run("push -a -f", status=1)
+    write(demo.root / "patches/demo/one.patch", replacing("x + 2", "x + 22"))
+    assert "a file beneath demo/three.patch has changed" in demo.refused("refresh")
+
+
 @pytest.mark.parametrize(
     ("command", "path"),
     [
@@ -181,3 +188,34 @@ def test_pin_sync_sorts_a_table_and_keeps_its_comments(demo):
     write(demo.root / "vendor-pins.toml", "".join([*head, "# limits\n", util, core]).replace("\n", "\r\n"))
     assert demo.json("pin sync") == {"changed": ["demo"]}
     assert demo.read("vendor-pins.toml") == "".join([*head, core, "# limits\n", util]).replace("\n", "\r\n")
+
+
+def test_a_patch_that_was_shared_by_hand_is_not_applied_to_a_twin(project):
+    own = TWINS.replace("b = 2", "b = 20", 1)
+    project.pin({"demo/twins.py": TWINS})
+    for image, text in (("img", own), ("other", in_decode(TWINS, "b = 2", "b = 20"))):
+        project.add(f"demo/{image}.patch", unified("demo/twins.py", TWINS, text, 9), image, sync=False)
+        size = unified("demo/twins.py", own, in_decode(own, "64", "128"))
+        project.add("demo/size.patch", size, image, sync=image == "other")
+    for command in ("apply other", "push -a -s other", "export other --format pyz -o x.pyz"):
+        assert "would change different code" in project.refused(command)
+    project.run("apply img")
+
+
+def test_a_patch_that_a_symlink_shares_between_two_pins_may_be_off_its_line(demo):
+    demo.index.publish("demo", "2.0", DEMO | {"demo/core.py": "\n" * 9 + CORE})
+    demo.run("pin add demo==2.0 --as next")
+    write(demo.root / "series/other", "next/one.patch\n")
+    (demo.root / "patches/next").mkdir(exist_ok=True)
+    (demo.root / "patches/next/one.patch").symlink_to("../demo/one.patch")
+    demo.run("apply other")
+
+
+def test_refresh_drops_a_rejected_hunk_only_by_force(demo):
+    stale = CORE.replace("x + 8", "x + 88")
+    demo.add("demo/three.patch", unified("demo/core.py", stale, stale.replace("x + 2", "x + 3").replace("88", "89")))
+    demo.run("push -a -f", status=1)
+    assert demo.refused("refresh").count("the hunk for line") == 2
+    demo.edit("x + 20", "x + 30")
+    assert demo.refused("refresh").count("the hunk for line") == 1
+    assert "dropped" in demo.run("refresh --force").err

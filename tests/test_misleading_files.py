@@ -141,3 +141,18 @@ def test_edits_may_undo_all_of_a_patch_whose_header_is_free_text(demo):
     demo.edit("* 80", "* 8")
     assert "has no diff" in demo.run("refresh").err
     assert demo.read("patches/demo/three.patch") == "Subject: Eighty\n\n"
+
+
+def test_a_series_that_is_a_broken_symlink_is_not_passed_over(demo):
+    (demo.root / "series/gone").symlink_to("nowhere")
+    assert "series/gone is a symlink to nothing" in demo.refused("export --all --format diff -o out")
+
+
+def test_a_compiled_file_is_not_left_out_in_silence(demo):
+    demo.run("apply")
+    for folder in ("vendor/img", "overlay"):
+        for name in ("_C.so", "new.py", "new.pyc"):
+            write(demo.root / folder / "demo" / name, "A = 1\n")
+    script = "capture --into script --name x -- cp -r overlay/demo {site}"
+    for command in ("refresh", "capture --into whole --overlay overlay", script):
+        assert "copy them into the image: demo/_C.so\n" in demo.run(command).err

@@ -47,6 +47,7 @@ ErrorCode = Literal[
     "not-applied",
     "already-applied",
     "changed-beneath-edits",
+    "rejects-remain",
     "breaks-series",
     "edits-need-later-patch",
     "shared-patch-misplaced",

@@ -63,7 +63,10 @@ def refresh(
     force: Annotated[
         bool,
         typer.Option(
-            "-f", "--force", help="Save although a later patch then conflicts. In a move: discard unsaved edits."
+            "-f",
+            "--force",
+            help="Save although a later patch then conflicts, or rejected hunks are dropped. "
+            "In a move: discard unsaved edits.",
         ),
     ] = False,
     as_json: Json = False,

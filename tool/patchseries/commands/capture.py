@@ -11,7 +11,7 @@ from patchseries.core.formats.metadata import normalized, public_version
 from patchseries.core.formats.series_file import patch_file_name
 from patchseries.core.patch.diff import diff_changes, exact_renames
 from patchseries.core.patch.header import header_from
-from patchseries.core.patch.model import Changes, Patch
+from patchseries.core.patch.model import Changes, Patch, digest_of
 from patchseries.core.patch.parse import DIFF_IN_TEXT
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import SeriesError, UsageError, abridged
@@ -78,7 +78,9 @@ def capture_overlay(
     root = workspace.start / folder
     if not root.is_dir():
         raise SeriesError(f"{root} is not a folder", hint="--overlay takes a folder of whole files", code="not-found")
-    found = Scanner(None).scan(str(root), ())
+    scanner = Scanner(None)
+    found = scanner.scan(str(root), ())
+    scanner.warn_of_libraries(workspace.reporter)
     files = read_changes(str(root), found, sorted(found), folder)
     with workspace.writing(once=("overlay", image, name)) as transaction:
         backport = _open(workspace, image, name, pins, made_for, moves, merge)
@@ -153,13 +155,19 @@ def capture_installed(
         workspace.reporter.note(f"edited: {', '.join(abridged(sorted(changes)))}")
         backport = backport._replace(origin_stack=backport.target._replace(trees=trees))
         try:
-            return _save(workspace, transaction, image, _patches(backport, name, "", changes), backport, moves, False)
+            added = _save(workspace, transaction, image, _patches(backport, name, "", changes), backport, moves, False)
         except BackportConflict as conflict:
             conflict.parts()[-1].hints = [
-                f"{image} has other text there than the install had; capture at the revision that was applied, "
-                "or copy those files into the vendor folder by hand"
+                f"{image} has other text there than the install had; delete any earlier capture of these edits, "
+                "capture at the revision that was applied, or copy those files into the vendor folder by hand"
             ]
             raise
+        result = workspace.stack(image)
+        if unlike := [path for path in sorted(changes) if digest_of(result.get(path)) != digest_of(changes[path])]:
+            workspace.reporter.warn(
+                f"{image} has changes that the install lacks, so it gives other text in {', '.join(abridged(unlike))}"
+            )
+        return added
 
 
 def _installed_pins(workspace: Workspace, site: Site, image: str) -> list[str]:

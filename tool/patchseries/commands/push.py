@@ -6,6 +6,7 @@ from shlex import quote
 
 from patchseries.core.patch.render import render_diffs
 from patchseries.errors import Problems, SeriesError, UsageError
+from patchseries.workspace.shared_patches import require_same_places
 from patchseries.workspace.vendor_state import TopChange, VendorState, count_after_steps
 from patchseries.workspace.workspace import Workspace
 
@@ -47,6 +48,7 @@ def push(
             stack, forced = stack.with_patch(patch, {}), attempt.changes
             rejects = {f"{diff.paths[-1]}.rej": render_diffs([diff]) for diff in attempt.rejected}
             break
+        require_same_places(workspace, state.image, stack)
         state.folder.require_saved(stack, has_force=False)
         state.folder.stage(transaction, stack, forced=forced, litter=rejects)
         names = [patch.name for patch in stack.applied]

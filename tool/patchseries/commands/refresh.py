@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from patchseries.core.patch.model import Changes, Patch, pin_of
 from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import Patched
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
 from patchseries.results import Extended
 from patchseries.workspace.checks.lint import broken_python
@@ -45,7 +46,8 @@ def refresh(
     """Fold the unsaved edits in vendor/`image` into a patch, and carry the later patches of every series along.
 
     `patch` names an applied patch; the default is the top one. `force` saves it even though a patch that is not
-    applied here then no longer applies. `merge` waits at such a conflict instead, as a pin move does.
+    applied here then no longer applies. `merge` waits at such a conflict instead, as a pin move does. After a forced
+    push, `force` also drops the rejected hunks that were not made by hand.
     """
     if force and merge:
         raise UsageError("--force and --merge do not go together", hint="give one of them")
@@ -58,6 +60,8 @@ def refresh(
         edits = edits_of_pin(state.folder, edited, old.pin)
         foreign = _foreign_edits(workspace, state, edited, old, edits)
         below = workspace.stack(state.image, index).trees[old.pin]
+        if state.is_forced:
+            _guard_rejected_hunks(workspace, state, old, below, edits, force)
         if index == state.count - 1:
             new = fold_edits(old, below, edited.trees[old.pin], edits)
         else:
@@ -80,19 +84,17 @@ def refresh(
         stack = workspace.stack(state.image, state.count)
         _require_edits_kept(state, stack, old, edits)
         state.folder.stage(transaction, stack, keep=foreign)
-        if state.is_forced and state.folder.is_as_left():
-            warn(f"no file was edited since the forced push, so the rejected hunks have left {new.name}")
         if not new.diffs:
             delete = f"series delete -r -s {state.image} {quote(new.name)}"
             warn(f"{new.name} has no diff; edit files in {state.folder.label}, or run `{delete}`")
-        if state.folder.ignored:
-            workspace.reporter.note(f"left out by git's ignore rules: {', '.join(abridged(state.folder.ignored))}")
+        state.folder.report_left_out(workspace.reporter)
         for error in broken_python(stack, only=edits):
             warn(f"{error.message}: {'; '.join(error.details)}")
         return Refreshed(state.image, new.name, new != old, new.paths, carried)
 
 
 def _applied_index(state: VendorState, typed: str | None) -> int:
+    """The place in the series of the patch that is to take the edits."""
     name = state.patch_named(typed)
     index = state.names.index(name)
     if index >= state.count:
@@ -104,6 +106,24 @@ def _applied_index(state: VendorState, typed: str | None) -> int:
     if index < state.count - 1:
         state.require_top_applies()
     return index
+
+
+def _guard_rejected_hunks(
+    workspace: Workspace, state: VendorState, patch: Patch, below: Patched, edits: Changes, force: bool
+) -> None:
+    """After `push -f`, saving the folder takes out of the patch each rejected hunk that was not made by hand."""
+    from patchseries.core.patch.rejects import untouched_rejects
+
+    untouched = abridged(list(untouched_rejects(patch, below.get, edits)))
+    if untouched and not force:
+        raise SeriesError(
+            f"{patch.name} was pushed by force, and saving would drop rejected changes that you have not made",
+            details=[*untouched, NOTHING_CHANGED],
+            hint=f"make them by hand, as the .rej files show; or drop them with `series refresh {state.image} --force`",
+            code="rejects-remain",
+        )
+    for change in untouched:
+        workspace.reporter.warn(f"dropped from {patch.name}: {change}")
 
 
 def _foreign_edits(workspace: Workspace, state: VendorState, stack: Stack, patch: Patch, own: Changes) -> list[str]:
@@ -122,6 +142,7 @@ def _foreign_edits(workspace: Workspace, state: VendorState, stack: Stack, patch
 
 
 def _require_fit(workspace: Workspace, state: VendorState, rewrite: Rewrite, force: bool) -> None:
+    """Refuse if another patch no longer fits. `force` overrules that only for one which is not applied here."""
     hint = f"your edits are still there. Put them in a new patch with `series new -s {state.image} NAME`"
     if rewrite.stranded and not rewrite.misplaced:
         hint += "; or add --merge, to settle the later patch now"

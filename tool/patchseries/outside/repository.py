@@ -298,6 +298,8 @@ class Repository:
         where = f"series/{image}"
         known = self._parsed_series.get(image)
         data = self.read(where) if known or NAME.fullmatch(image) else None
+        if data is None and image in self.images():
+            raise SeriesError(f"{where} is a symlink to nothing", hint="mend the link, or remove it", code="bad-series")
         if data is None:
             new_name = image if is_image_name(image) else "IMAGE"
             raise unknown("image", image, self.images(), hint=f"start it with `series new -s {new_name} NAME`")

@@ -25,7 +25,7 @@ class StoredFiles:
         return self._contents[path]
 
     def listing(self, folder: str) -> frozenset[str]:
-        """The files at any depth of `folder`, relative to it. Symlinks are followed."""
+        """The files at any depth of `folder`, relative to it. Symlinks are followed; a broken one is listed."""
         if folder not in self._listings:
             self._listings[folder] = self._list_now(folder)
         return self._listings[folder]
@@ -66,7 +66,7 @@ class StoredFiles:
             prefix, above = waiting.pop()
             for item in list(os.scandir(os.path.join(base, prefix))):
                 if not item.is_dir():
-                    names += [prefix + item.name] if item.is_file() else []
+                    names += [prefix + item.name] if item.is_file() or item.is_symlink() else []
                 elif item.name != ".git" and (real := os.path.realpath(item.path)) not in above:
                     waiting.append((f"{prefix}{item.name}/", [*above, real]))
         return frozenset(names)

@@ -20,6 +20,7 @@ from patchseries.core.trees.tree import Entry, differing_paths
 from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
 from patchseries.outside.ignore_rules import IgnoreRules
 from patchseries.outside.transaction import Transaction, read_file
+from patchseries.reporter import Reporter
 from patchseries.targets.folder import fill_folder, stream_files
 from patchseries.targets.vendor_scan import Scanner, is_still, read_changes
 
@@ -31,6 +32,7 @@ class Checkout(NamedTuple):
     """What the tool last put in the folder."""
 
     pins: dict[str, list[str]]
+    """The digests that fix each pin's tree."""
     patches: dict[str, str]
     """The applied patches in order, each with the digest of its diff."""
     forced: str
@@ -124,6 +126,12 @@ class VendorFolder:
         """The new files that git's ignore rules name. They do not count as edits."""
         _ = self.on_disk
         return sorted(self._scanner.ignored)
+
+    def report_left_out(self, reporter: Reporter) -> None:
+        """Name the new files that do not count as edits, unless they are mere backups."""
+        if self.ignored:
+            reporter.note(f"left out by git's ignore rules: {', '.join(abridged(self.ignored))}")
+        self._scanner.warn_of_libraries(reporter)
 
     def would_skip(self, path: str) -> bool:
         """Whether a file at this path is left out of every patch, as litter or by git's ignore rules."""

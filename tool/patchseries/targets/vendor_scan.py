@@ -11,10 +11,11 @@ from typing import Any
 
 from patchseries.core.patch.model import Changes, File
 from patchseries.core.patch.sections import MAX_PATCH_BYTES
-from patchseries.core.trees.paths import is_stray
+from patchseries.core.trees.paths import is_compiled_library, is_stray
 from patchseries.core.trees.tree import Entry
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, abridged
 from patchseries.outside.transaction import digest_at, read_file
+from patchseries.reporter import Reporter
 
 _SPECIAL = Entry("", False)
 """A symlink, socket or device."""
@@ -55,6 +56,7 @@ class Scanner:
         self._seen: dict[str, list[Any]] = {}
         self._started = 0
         self.ignored: list[str] = []
+        self._libraries: list[str] = []
 
     def scan(
         self, root: str, expected: Collection[str], is_ignored: Callable[[str], bool] | None = None
@@ -74,12 +76,18 @@ class Scanner:
                     elif path in expected:
                         entries[path] = self._entry(path, item, is_new=False)
                     elif is_stray(path):
-                        continue
+                        self._libraries += [path] if is_compiled_library(path) else []
                     elif is_ignored and is_ignored(path):
                         self.ignored.append(path)
                     else:
                         entries[path] = self._entry(path, item, is_new=bool(expected))
         return entries
+
+    def warn_of_libraries(self, reporter: Reporter) -> None:
+        """Name the compiled files that the scan left out."""
+        if self._libraries:
+            names = ", ".join(abridged(sorted(self._libraries)))
+            reporter.warn(f"left out compiled files, which a patch cannot hold; copy them into the image: {names}")
 
     def remember(self, path: str, status: os.stat_result, digest: str) -> None:
         self._seen[path] = [*_signature(status), digest]

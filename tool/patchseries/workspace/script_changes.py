@@ -45,6 +45,7 @@ def changes_by_script(
         run = run_script(command, workspace.start, redirector, versions, maps)
         _require_success(run)
         found = scanner.scan(str(site), entries)
+        scanner.warn_of_libraries(workspace.reporter)
         changed = read_changes(str(site), found, differing_paths(found, entries), "site")
         changes = _cleaned(workspace, stack, changed, redirector)
     if not changes:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from patchseries.core.patch.leave_out import leave_out, names_left_out
 from patchseries.core.patch.model import Patch
 from patchseries.core.trees.stack import Stack
+from patchseries.workspace.shared_patches import require_same_places
 from patchseries.workspace.workspace import Workspace
 
 
@@ -31,8 +32,11 @@ class Selection(NamedTuple):
         """The kept patches applied. Refuses if one of them needs a patch that is left out."""
         kept = self.patches
         if [patch.name for patch in kept] == self.workspace.repo.series(self.image).patches[: len(kept)]:
-            return self.workspace.stack(self.image, len(kept))
-        return self.workspace.stack(self.image, 0).push(self.placed_patches())._replace(applied=tuple(kept))
+            stack = self.workspace.stack(self.image, len(kept))
+        else:
+            stack = self.workspace.stack(self.image, 0).push(self.placed_patches())._replace(applied=tuple(kept))
+        require_same_places(self.workspace, self.image, stack)
+        return stack
 
     def placed_patches(self) -> list[Patch]:
         """Those that are kept, with line numbers that hold without the others."""

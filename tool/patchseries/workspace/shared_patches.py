@@ -3,42 +3,79 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from patchseries.core.patch.diff import hunks_for
 from patchseries.core.patch.match import Lines, place_hunks
 from patchseries.core.patch.model import FileDiff, Patch, split_lines
 from patchseries.core.trees.landings import HunkMatches, hunks_apart, landings
+from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Patched
-from patchseries.errors import SeriesError
+from patchseries.errors import Problems, SeriesError
 from patchseries.workspace.workspace import Workspace
 
 
-def misplaced_hunks(workspace: Workspace, names: Collection[str] | None = None) -> Iterator[SeriesError]:
-    """An error for each hunk of these patches (default: all) that lands on different code in two series."""
+def misplaced_hunks(
+    workspace: Workspace, names: Collection[str] | None = None, *, in_image: str | None = None
+) -> Iterator[SeriesError]:
+    """An error for each hunk of these patches (default: all) that lands on different code in two series.
+
+    With `in_image`, only for the hunks that are off their stated lines in that image.
+    """
     repo = workspace.repo
-    distinct = {tuple(repo.series(image).patches): image for image in reversed(repo.images())}
+    images = sorted(repo.images(), key=lambda image: image != in_image)
+    distinct = {tuple(repo.series(image).patches): image for image in reversed(images)}
     uses = Counter(repo.patch_identity(name) for listed in distinct for name in listed)
     shared = {key for key in (uses if names is None else map(repo.patch_identity, names)) if uses[key] > 1}
     first: dict[tuple[str, FileDiff], tuple[str, HunkMatches]] = {}
-    for listed, image in sorted(distinct.items(), key=lambda item: item[1]):
-        if shared.isdisjoint(map(repo.patch_identity, listed)):
+    for listed, image in sorted(distinct.items(), key=lambda item: (item[1] != in_image, item[1])):
+        if not (own := {name for name in listed if repo.patch_identity(name) in shared}):
             continue
-        patches = repo.patches(image)
-        for landing in landings(workspace.pristine(repo.pins_of(image), patches), patches):
-            if (key := repo.patch_identity(landing.patch)) not in shared:
+        patches = _with_those_beneath(own, repo.patches(image))
+        pins = {patch.pin: repo.pin(patch.pin) for patch in patches}
+        for landing in landings(workspace.pristine(pins, patches), patches):
+            if landing.patch not in own:
                 continue
-            other_image, other = first.setdefault((key, landing.diff), (image, landing))
+            other_image, other = first.setdefault((repo.patch_identity(landing.patch), landing.diff), (image, landing))
             for index in hunks_apart(other, landing):
-                yield SeriesError(
-                    f"{landing.patch} would change different code in {other_image} and in {image}",
-                    details=[
-                        f"hunk {index + 1} of {landing.diff.paths[0]} matches at line {other.places[index] + 1} in "
-                        f"{other_image}, and a look-alike at line {landing.places[index] + 1} in {image}"
-                    ],
-                    hint="give each of these series a patch of its own for that change",
-                    code="shared-patch-misplaced",
-                )
+                if in_image is None or index in other.off_their_lines:
+                    yield SeriesError(
+                        f"{landing.patch} would change different code in {other_image} and in {image}",
+                        details=[
+                            f"hunk {index + 1} of {landing.diff.paths[0]} matches at line {other.places[index] + 1} "
+                            f"in {other_image}, and a look-alike at line {landing.places[index] + 1} in {image}"
+                        ],
+                        hint="give each of these series a patch of its own for that change",
+                        code="shared-patch-misplaced",
+                    )
+
+
+def require_same_places(workspace: Workspace, image: str, stack: Stack) -> None:
+    """Refuse if a hunk of the stack has left its stated line for other code than it changes in another series.
+
+    `refresh` allows no such patch, but a merge or an edit to a series file can make one.
+    """
+    matches = landings(stack, stack.applied)
+    if not (shifted := {landing.patch for landing in matches if landing.off_their_lines}):
+        return
+    errors: list[SeriesError] = []
+    try:
+        errors += misplaced_hunks(workspace, shifted, in_image=image)
+    except SeriesError as error:  # another image's fault must not stop this one
+        workspace.reporter.warn(f"could not compare {image}'s patches with those of other series: {error.message}")
+    if errors:
+        raise Problems(errors)
+
+
+def _with_those_beneath(names: Collection[str], patches: Sequence[Patch]) -> list[Patch]:
+    """The named patches, and the earlier ones that shape the files which they read."""
+    needed: list[Patch] = []
+    paths: set[str] = set()
+    for patch in reversed(patches):
+        if patch.name in names or not paths.isdisjoint(patch.paths):
+            needed.append(patch)
+            paths.update(patch.paths)
+    return needed[::-1]
 
 
 def unambiguous_everywhere(patch: Patch, made_on: Patched, other_trees: Collection[Patched]) -> Patch:

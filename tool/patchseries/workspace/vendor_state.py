@@ -60,15 +60,19 @@ class VendorState:
         """
         if self.is_forced:
             top = self._workspace.repo.patch(self.top)
-            if self.folder.checkout and not self.folder.checkout.has_patch(top):
+            stack = self._workspace.stack(self.image, self.count - 1).with_patch(top, {})
+            checkout, entries = self.folder.checkout, stack.entries()
+            assert checkout
+            is_same = checkout.has_patch(top)
+            if not is_same or any(entries.get(path) != checkout.files.get(path) for path in top.paths):
+                changed = f"a file beneath {top.name}" if is_same else top.name
                 raise SeriesError(
-                    f"{top.name} has changed since it was pushed by force, and saving would undo that change",
+                    f"{changed} has changed since it was pushed by force, and saving could lose some of its hunks",
                     details=[NOTHING_CHANGED],
                     hint=f"keep your edits with `series diff -z -s {self.image} > edits.diff`, run `series pop -f -s "
                     f"{self.image}` and `series push -f -s {self.image}`, and make them again",
                     code="changed-beneath-edits",
                 )
-            stack = self._workspace.stack(self.image, self.count - 1).with_patch(top, {})
         else:
             stack = self._workspace.stack(self.image, self.count)
         self.require_edits_fit(stack)

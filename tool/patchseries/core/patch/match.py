@@ -66,7 +66,7 @@ def place_hunk(file: Lines, hunk: Hunk, *, drift: int = 0, only_once: bool = Fal
     else:
         places = file.find(old, _MOST_PLACES_NAMED)
         if not places:
-            raise Mismatch(*_nearest_text(file, hunk))
+            raise Mismatch(*_first_difference(file, hunk))
         if len(places) > 1:
             lines = ", ".join(str(place + 1) for place in places)
             raise Mismatch(f"is for line {hunk.start + 1} and matches in several places: lines {lines}")
@@ -90,14 +90,19 @@ def _is_inserted_already(file: Lines, hunk: Hunk, at: int, unverified: bool) -> 
     return (open_below and file.has(new, at)) or (open_above and file.has(new, at + len(old) - len(new)))
 
 
-def _nearest_text(file: Lines, hunk: Hunk) -> list[str]:
-    old = hunk.old
+def likeliest_start(file: Lines, hunk: Hunk) -> int:
+    """Where the most of the hunk's old lines stand, rare ones counting more. It may lie outside the file."""
     votes: dict[int, float] = {}
-    for index, line in enumerate(old):
+    for index, line in enumerate(hunk.old):
         places = file.positions.get(line, [])
         for place in places[:200]:
             votes[place - index] = votes.get(place - index, 0) + 1 / len(places)
-    at = max(votes, key=lambda start: (votes[start], -abs(start - hunk.start)), default=hunk.start)
+    return max(votes, key=lambda start: (votes[start], -abs(start - hunk.start)), default=hunk.start)
+
+
+def _first_difference(file: Lines, hunk: Hunk) -> list[str]:
+    """For a hunk that matches nowhere: a message's lines on what it expects, and what the file has there."""
+    old, at = hunk.old, likeliest_start(file, hunk)
     index = next(i for i, line in enumerate(old) if not file.has([line], at + i))
     number = at + index
     found = file.lines[number] if 0 <= number < len(file.lines) else None

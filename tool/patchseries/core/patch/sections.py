@@ -30,6 +30,7 @@ _RULE = re.compile(rb"-{2,} *\n")
 _GLUED_DIFF = re.compile(rb"..+diff --git \S+ \S+\n")
 _BLANK = (b"\n", b"\r\n")
 _SHORT_LINE = 12
+# git's hashes of no file, and of an empty one in SHA-1 and in SHA-256.
 _NO_CONTENT = (
     "0" * 64,
     "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from patchseries.core.patch.align import align
 from patchseries.core.patch.match import Lines, place_hunks
-from patchseries.core.patch.model import FileDiff, Patch, split_lines
+from patchseries.core.patch.model import FileDiff, Patch, sha256, split_lines
 from patchseries.core.trees.stack import Stack
 
-_LineId = int | tuple[str, str, int]
-"""An upstream line's number; or the patch and the file that added the line, and a count."""
+_LineId = tuple[str, str, int]
+"""The patch and the file that added a line, and a count. For upstream's: no patch, and the file's digest."""
 
 
 class HunkMatches(NamedTuple):
@@ -27,18 +27,23 @@ class HunkMatches(NamedTuple):
     ids: list[_LineId]
     places: dict[int, int]
 
+    @property
+    def off_their_lines(self) -> set[int]:
+        """The indexes of the hunks that matched elsewhere than their `@@` lines say."""
+        return {index for index, at in self.places.items() if at != self.diff.hunks[index].start}
 
-def landings(pristine: Stack, patches: Sequence[Patch]) -> Iterator[HunkMatches]:
-    """Apply `patches` in turn, leaving out the hunks that do not match."""
+
+def landings(stack: Stack, patches: Sequence[Patch]) -> Iterator[HunkMatches]:
+    """Apply `patches` in turn to the stack's pristine trees, leaving out the hunks that do not match."""
     files: dict[tuple[str, str | None], tuple[list[bytes], list[_LineId]]] = {}
     for patch in patches:
         for diff in patch.diffs:
             if (patch.pin, diff.old_path) in files:
                 lines, ids = files.pop((patch.pin, diff.old_path))
             else:
-                file = pristine.trees[patch.pin].get(diff.old_path) if diff.old_path else None
-                lines = split_lines(file.data) if file else []
-                ids = list(range(len(lines)))
+                file = stack.trees[patch.pin].pristine.get(diff.old_path) if diff.old_path else None
+                lines, digest = (split_lines(file.data), sha256(file.data)) if file else ([], "")
+                ids = [("", digest, number) for number in range(len(lines))]
             places = place_hunks(Lines(lines), diff.hunks)[0]
             yield HunkMatches(patch.name, diff, lines, ids, places)
             lines, ids, added = list(lines), list(ids), 0
@@ -64,5 +69,5 @@ def _is_apart(one: HunkMatches, other: HunkMatches, index: int) -> bool:
         return False
     if not set(ours).isdisjoint(other.ids) or not set(theirs).isdisjoint(one.ids):
         return True
-    # Each series wrote these lines in a patch of its own, so only their text can pair them.
+    # Each series has these lines from a patch or a pin of its own, so only their text can pair them.
     return set(align(one.lines, other.lines)).isdisjoint((here + n, there + n) for n in range(size))

@@ -46,6 +46,11 @@ def is_stray(path: str) -> bool:
     return is_litter(path) or bool(_SIDE_FILE.search(path))
 
 
+def is_compiled_library(path: str) -> bool:
+    """Whether a stray file is one that its maker may have meant to ship, such as a `.so` or a `.cubin`."""
+    return bool(_COMPILED.search(path)) and not path.endswith((".pyc", ".pyo")) and not _SIDE_FILE.search(path)
+
+
 def is_backup(path: str) -> bool:
     """As `is_stray`, for series/ and patches/, where nothing is built: `sm90.a` is a name like any other."""
     return is_stray(path) and not _COMPILED.search(path)
