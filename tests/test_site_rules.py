@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from unittest.mock import Mock
 
 import pytest
 
@@ -133,3 +134,17 @@ def test_a_receipt_cannot_make_revert_write_outside_the_package(site):
     write(receipt, json.dumps(document))
     with pytest.raises(SeriesError, match="leaves the tree"):
         run(revert, series("img", (CORE_PY, 2)), site)
+
+
+def test_a_new_module_that_an_editable_install_cannot_import_is_warned_of(site, tmp_path):
+    (tmp_path / "checkout").mkdir()
+    (site / "demo").rename(tmp_path / "checkout/demo")
+    write(site / "demo_finder.py", f"MAPPING = {{'demo': '{tmp_path}/checkout/demo'}}\n")
+    write(site / "demo-1.0.dist-info/RECORD", "demo.pth,,\ndemo_finder.py,,\n")
+    bundle, reporter = series("img", (CORE_PY, 2)), Mock(Reporter)
+    for path in ("demo/new.py", "hook.py", "hook.pth"):
+        bundle.packages[0].patches.append(
+            parse_patch(path, b"--- /dev/null\n+++ b/%s\n@@ -0,0 +1 @@\n+x\n" % path.encode())
+        )
+    apply(bundle, Site([str(site)], ""), reporter)
+    assert [call.args[0].rpartition("/")[2] for call in reporter.warn.call_args_list] == ["hook.py", "hook.pth"]

@@ -38,12 +38,12 @@ class _Call(NamedTuple):
         return next(iter(self.options.get(option, ())), None)
 
     def switches(self) -> dict[str, bool]:
-        """As keyword arguments."""
+        """The switches that were given, as keyword arguments for `apply` or `revert`."""
         return {option[2:].replace("-", "_"): True for option in _SWITCHES if option in self.options}
 
 
 def _read_call(arguments: list[str], image: str) -> _Call:
-    """The command may stand anywhere among the options, or be left out. So may the image's name."""
+    """Parse the arguments. The command and the image's name may stand anywhere, or be left out."""
     words = []
     options: dict[str, list[str]] = {}
     rest = iter(arguments)

@@ -18,7 +18,7 @@ _HELPER_SECONDS = 60
 
 
 class Login(NamedTuple):
-    """Any part may be empty."""
+    """The credentials for one registry. Any part may be empty."""
 
     username: str = ""
     password: str = ""
@@ -49,14 +49,14 @@ def stored_login(servers: Sequence[str], reporter: Reporter) -> Login:
 
 
 def _entry_for(servers: Sequence[str], table: dict[str, Any] | None) -> Any:
-    """A key is a host, or a URL on that host."""
+    """The entry of the first server that `table` has. Its keys are hosts, or URLs on those hosts."""
     table = table or {}
     by_host = {re.sub(r"^https?://", "", key).partition("/")[0]: entry for key, entry in table.items()}
     return next(filter(None, [*map(table.get, servers), *map(by_host.get, servers)]), None)
 
 
 def _ask_helper(program: str, server: str, reporter: Reporter) -> Login | None:
-    """None if the helper has nothing for the server. A public container image needs no login, so that is no error."""
+    """The login that a credential helper has, or None. A public container image needs none, so that is no error."""
     try:
         done = subprocess.run([program, "get"], input=server.encode(), capture_output=True, timeout=_HELPER_SECONDS)
         if done.returncode:

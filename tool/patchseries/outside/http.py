@@ -172,7 +172,7 @@ class ResumingStream(io.RawIOBase):
                 response.close()
 
     def _skip_to_position(self, response: requests.Response) -> None:
-        """A server without ranges starts again from the beginning."""
+        """Discard what was read before. A server without ranges starts again from the beginning."""
         given = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
         start = int(given[1]) if given and response.status_code == 206 else 0
         if start > self._position:
@@ -184,7 +184,7 @@ class ResumingStream(io.RawIOBase):
 
 
 class _SessionWithoutNetrc(requests.Session):
-    """For requests that bring their own Authorization header, which requests would replace from ~/.netrc."""
+    """A session that keeps a request's own Authorization header, which requests would replace from ~/.netrc."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -224,7 +224,7 @@ class Http:
                 self._logins[place] = unquote(parts.username), unquote(parts.password or "")
 
     def _login_for(self, url: SplitResult) -> tuple[str, str] | None:
-        """As with pip, a login serves its whole host. Of several, the one whose URL has the nearest path is taken."""
+        """The login of a known URL on the same host. Of several, as with pip, the one with the nearest path."""
         on_host = [(path, login) for (*host, path), login in self._logins.copy().items() if host == [*url[:2]]]
         on_host.sort(key=lambda row: len(posixpath.commonpath([row[0] or "/", url.path or "/"])))
         return on_host[-1][1] if on_host else None

@@ -47,7 +47,7 @@ def _without_name(index: str) -> str:
 
 
 def _config_files() -> list[str]:
-    """In pip's order, where later files win: the machine's, the user's, the environment's, then PIP_CONFIG_FILE."""
+    """The pip.conf files, later ones winning: the machine's, the user's, the environment's, then PIP_CONFIG_FILE."""
     named = os.environ.get("PIP_CONFIG_FILE", "")
     if named == os.devnull:
         return []

@@ -169,7 +169,7 @@ class Registry:
 
 
 def _challenge_in(response: requests.Response) -> _Challenge | None:
-    """A registry may offer both schemes. A token is preferred, since it needs no login."""
+    """How a refusal asks the client to log in. Of two schemes, a token is preferred: it may need no password."""
     header = response.headers.get("Www-Authenticate", "")
     for scheme in ("bearer", "basic"):
         if found := re.search(rf"(?:^|,)\s*{scheme}\b(.*)", header, re.IGNORECASE):
@@ -184,7 +184,7 @@ def _basic(username: str, password: str) -> str:
 
 
 def _body(response: requests.Response) -> bytes:
-    """Read in parts, because only the read after the last one notices that an answer was cut short."""
+    """The answer's body, up to a limit. It is read to the end, since only that shows whether it was cut short."""
     body = b""
     for chunk in response.iter_content(1 << 16):
         if len(body := body + chunk) > _LARGEST_DOCUMENT:

@@ -16,7 +16,7 @@ from patchseries.outside.pip_settings import PipSettings
 
 
 class _LoadedContext(ssl.SSLContext):
-    """urllib3 would read a CA bundle again for each connection, which takes longer than the handshake."""
+    """A TLS context that loads its certificates once. urllib3 would load them again for each connection."""
 
     def __init__(self, protocol: int, bundles: list[str], folder: str | None) -> None:
         for path in dict.fromkeys(map(os.path.realpath, filter(None, [*bundles, folder]))):

@@ -148,7 +148,7 @@ class Indexes:
             )
 
     def _links(self, url: str, package: str) -> list[Link] | None:
-        """As with pip, an extra index that cannot be read costs only a warning."""
+        """The package's wheels on one index. As with pip, an extra index that cannot be read gets only a warning."""
         page = self._page(url, package)
         if not isinstance(page, SeriesError):
             return page
@@ -159,7 +159,7 @@ class Indexes:
         return None
 
     def _page(self, url: str, package: str) -> list[Link] | SeriesError | None:
-        """Each page is asked for once, even if that fails."""
+        """The package's page on one index, or the error of reading it. Either is remembered."""
         with self._page_locks.setdefault((url, package), threading.Lock()):
             if (url, package) not in self._pages:
                 try:
@@ -170,7 +170,7 @@ class Indexes:
 
 
 def _newest_that_fits(releases: dict[Version, list[Link]], wanted: SpecifierSet) -> Version | None:
-    """By PEP 440, a pre-release counts if `wanted` names one or nothing else fits. A yanked release needs `==`."""
+    """The version to pin. A pre-release counts if `wanted` names one or nothing else fits; a yanked one needs `==`."""
     is_exact = any(part.operator in ("==", "===") and "*" not in part.version for part in wanted)
     fitting = [
         version

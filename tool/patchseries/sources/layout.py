@@ -38,6 +38,8 @@ class PackageCopy(NamedTuple):
 
 
 class PackageFiles(NamedTuple):
+    """The files of one copy of a package."""
+
     files: dict[str, str]
     """For each path in the package's tree, the file's path in the view."""
     links: list[str]
@@ -215,7 +217,7 @@ class Layout:
         return None if overlaps else target
 
     def _without_other_packages(self, info: str, found: dict[str, str]) -> dict[str, str]:
-        """Packages may share a folder. A file that RECORD lacks is then left out, unless only ours are beside it."""
+        """`found` less the files of other packages, and less unlisted files in folders that only others use."""
         own = set(self._record(info))
         if own.issuperset(found):
             return found
@@ -262,5 +264,5 @@ def _is_in_a_site(info: str) -> bool:
 
 
 def _is_in_a_cache(path: str) -> bool:
-    """Installers keep unpacked wheels and build environments there."""
+    """Whether the path is below a .cache folder, where installers keep unpacked wheels that nothing imports."""
     return "/.cache/" in f"/{path}/"

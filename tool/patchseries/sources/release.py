@@ -11,7 +11,7 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.outside.threads import in_parallel
 from patchseries.sources.access import Access
 from patchseries.sources.artifact import Artifact
-from patchseries.sources.wheel import WheelReader, WheelTree, preference
+from patchseries.sources.wheel import WheelReader, WheelTree, reading_order
 
 if TYPE_CHECKING:
     from patchseries.sources.index import Release
@@ -32,7 +32,7 @@ def resolve(access: Access, package: str, specifier: str, platform: str | None, 
 def preview(access: Access, package: str, version: str, platform: str | None, recorded_index: str | None) -> Pin:
     """A pin of one wheel of a release, from the cache if it is there. It serves to try a move, not to be stored."""
     release = _find(access, package, f"=={version}", platform, recorded_index)
-    name = min(sorted(link.filename for link in release.links), key=preference)
+    name = min(sorted(link.filename for link in release.links), key=reading_order)
     reader = _reader(access, release, name)
     return _pin(package, release, [Wheel(name, reader.artifact.sha256, reader.listing[0])], platform)
 
@@ -64,7 +64,7 @@ def _find(access: Access, package: str, specifier: str, platform: str | None, re
 
 
 def _reader(access: Access, release: Release, filename: str) -> WheelReader:
-    """An index may list a rebuilt wheel under its old and its new digest. Only the whole file tells which is true."""
+    """A reader for one wheel. If the index lists it under several digests, it is downloaded to see which is true."""
     rows = [link for link in release.links if link.filename == filename]
     digests, last = {link.sha256 for link in rows if link.sha256}, rows[-1]
     if len(digests) < 2:

@@ -21,7 +21,9 @@ EntriesOf = Callable[[dict[str, str]], dict[str, Entry]]
 """Takes a tree's paths with their paths in the view, and gives the entries of those that are source."""
 
 
-class PackageFiles(NamedTuple):
+class SelectedFiles(NamedTuple):
+    """The files that a pin takes from a folder or container image."""
+
     version: str
     entries: dict[str, Entry]
     origins: dict[str, str]
@@ -30,7 +32,7 @@ class PackageFiles(NamedTuple):
     """The folder in the view that the paths are relative to."""
 
 
-def select(access: Access, source: Source, view: FileView, entries_of: EntriesOf, pinned: str | None) -> PackageFiles:
+def select(access: Access, source: Source, view: FileView, entries_of: EntriesOf, pinned: str | None) -> SelectedFiles:
     """The package's files. `pinned` is the digest of an existing pin's tree, or None for a new pin.
 
     Version 0.1 chose files by the names of their folders. If the files that are chosen now do not have the pinned
@@ -49,7 +51,7 @@ def select(access: Access, source: Source, view: FileView, entries_of: EntriesOf
 
 def _select_by_metadata(
     access: Access, source: Source, view: FileView, entries_of: EntriesOf, *, is_new: bool
-) -> PackageFiles:
+) -> SelectedFiles:
     layout = Layout(view)
     copy = layout.find(source)
     files, links, root = layout.files_of(copy)
@@ -64,16 +66,16 @@ def _select_by_metadata(
         names = import_names(source.name)
         if not copy.info and "top" not in source.options and copy.tops.keys().isdisjoint(names[:2]):
             access.reporter.warn(f"{source.name} has no metadata there, so {min(copy.tops)}/ was taken for it")
-    return PackageFiles(layout.version_of(copy, files), entries, files, root)
+    return SelectedFiles(layout.version_of(copy, files), entries, files, root)
 
 
 def _select_by_names(
     source: Source, view: FileView, entries_of: EntriesOf, pinned: str, likeliest_root: str | None
-) -> PackageFiles | None:
+) -> SelectedFiles | None:
     for root, files in _choices_by_names(source, view, likeliest_root):
         with suppress(SeriesError):  # a wrong choice may be over the size limits
             if listing_digest(entries := entries_of(files)) == pinned:
-                return PackageFiles(UNKNOWN_VERSION, entries, files, root)
+                return SelectedFiles(UNKNOWN_VERSION, entries, files, root)
     return None
 
 

@@ -74,7 +74,7 @@ def read_pinned(
 
 
 def warn_of_links(access: Access, links: Iterable[str], source: Source) -> None:
-    """A tree holds no symlinks, so these cannot be patched."""
+    """Say which symlinks were left out of the tree, and so cannot be patched."""
     if paths := sorted(links):
         access.reporter.warn(f"{source.name}: symlinks are left out: {', '.join(abridged(paths, 3))}")
 
@@ -84,7 +84,7 @@ def _listing(entries: dict[str, Entry]) -> bytes:
 
 
 class SnapshotTree(CachedTree):
-    """If the cache lacks any of its files, the whole source is read again."""
+    """The tree of a pin with a `tree` digest. If the cache lacks any of its files, the whole source is read again."""
 
     def __init__(self, access: Access, source: Source, pin: Pin, read: ReadSnapshot) -> None:
         self._access, self._source, self._pin, self._read = access, source, pin, read

@@ -44,7 +44,7 @@ class _ListedFile(NamedTuple):
     digest: str
 
 
-def preference(filename: str) -> tuple[bool, ...]:
+def reading_order(filename: str) -> tuple[bool, ...]:
     """The order in which a release's wheels are read, the same on every machine."""
     return tuple(part not in filename for part in ("-any.whl", "linux", "x86_64"))
 
@@ -177,7 +177,7 @@ class WheelTree(CachedTree):
     """The files of the first available wheel. The other wheels are only compared with it."""
 
     def __init__(self, access: Access, readers: Sequence[WheelReader]) -> None:
-        self.readers = sorted(readers, key=lambda reader: preference(reader.artifact.filename))
+        self.readers = sorted(readers, key=lambda reader: reading_order(reader.artifact.filename))
         self._reporter = access.reporter
         self._main = next((reader for reader in self.readers[:-1] if _is_available(reader)), self.readers[-1])
         files = self._main.listing[1]

@@ -18,7 +18,7 @@ from patchseries.outside.output import replacing, require_replaceable
 from patchseries.sources.artifact import Artifact
 from patchseries.sources.kinds import installed_in
 from patchseries.sources.wheel import WheelTree
-from patchseries.targets.export.overlay import guessed_site, require_no_strangers, write_overlay
+from patchseries.targets.export.overlay import guessed_site, require_no_other_files, write_overlay
 from patchseries.targets.export.pyz import pyz_of
 from patchseries.targets.export.wheel import write_wheel
 from patchseries.targets.site.caches import caches_at_risk
@@ -124,7 +124,7 @@ class Export:
                 raise SeriesError(message, details=lost, hint=hint)
             self._workspace.reporter.warn(f"{message}: {', '.join(lost)}")
         files = {path: file for path, file in sorted(changes.items()) if file and path not in unbuilt}
-        require_no_strangers(folder, files)
+        require_no_other_files(folder, files)
         given = {
             name and pin_named(name, stack.pins, self.selection.image).name: site
             for name, site in self._options.sites.items()

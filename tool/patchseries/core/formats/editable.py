@@ -32,6 +32,12 @@ class EditableInstall(NamedTuple):
         mapped = [posixpath.dirname(path) for name, path in self.modules.items() if posixpath.basename(path) == name]
         return list(dict.fromkeys([*mapped, *self.search_path, *filter(None, [self.project])]))
 
+    def hides(self, path: str) -> bool:
+        """Whether Python would never load this file from the checkout, though it would from site-packages."""
+        top = path.partition("/")[0]
+        is_unmapped = bool(self.modules) and not self.search_path and top.removesuffix(".py") not in self.modules
+        return top.endswith(".pth") or (path.endswith(".py") and is_unmapped)
+
 
 def is_import_hook(name: str) -> bool:
     """Whether a file of this name, directly in a site folder, may point Python at code elsewhere."""

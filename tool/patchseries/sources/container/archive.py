@@ -62,7 +62,7 @@ class SavedImages:
         self._name, self._sizes, self._open_file = name, sizes, open_file
 
     def images(self) -> list[ContainerImage]:
-        """From index.json, or else from manifest.json: Docker 25 leaves the index empty when it saves by ID."""
+        """Those in index.json, or else in manifest.json: Docker 25 leaves the index empty when it saves by ID."""
         index = json.loads(self._document("index.json")) if "index.json" in self._sizes else {}
         listed = images_in(index, "", self._blob, self._blob, []) if index.get("manifests") else ()
         present = [image for image in listed if _blob_path(image.digest) in self._sizes]

@@ -19,7 +19,7 @@ _LARGEST_SPARE_BINARY = 1 << 20
 
 
 class ContainerFilesystem:
-    """The cache keeps each layer's listing, and the source of the installed packages. It keeps nothing else."""
+    """A container image's layers, merged. The cache keeps only their listings and the installed packages' source."""
 
     def __init__(
         self, access: Access, layers: Sequence[ImageLayer], open_layer: OpenLayer, *, distrust_cache: bool

@@ -6,7 +6,7 @@ import zipfile
 
 
 def plain_member(name: str, *, executable: bool = False) -> zipfile.ZipInfo:
-    """Undated, and stored: deflate's output differs between zlib builds."""
+    """A zip entry with no date and no compression, since deflate's output differs between zlib builds."""
     member = zipfile.ZipInfo(name)
     member.create_system, member.external_attr = 3, (0o100755 if executable else 0o100644) << 16
     return member

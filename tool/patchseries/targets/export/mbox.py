@@ -42,7 +42,7 @@ def repository_path(path: str) -> str:
 
 
 def author_of(patch: Patch) -> Author | None:
-    """From the header's `From` or `Author` field. One that is only a name gets an empty address."""
+    """The author in the header's `From` or `Author` field. A bare name gets an empty address."""
     field = header_field(patch.header, "From") or header_field(patch.header, "Author") or ""
     if found := re.match(r"(.*?)\s*<([^<>\s]*)>", field):
         return Author(found[1].strip('"') or found[2], found[2])
@@ -69,9 +69,9 @@ def _mail(patch: Patch, author: Author, prefix: str) -> bytes:
     is_plain = b"\r" not in body  # git drops the CR of a plain mail's CRLF
     lines = [
         f"From {'0' * 40} Mon Sep 17 00:00:00 2001",  # the fixed date by which programs know git's mails
-        f"From: {formataddr((_valid(author.name), author.address.encode('ascii', 'replace').decode()))}",
+        f"From: {formataddr((_as_valid_utf8(author.name), author.address.encode('ascii', 'replace').decode()))}",
         *([f"Date: {date}"] if (date := _date(patch)) else []),
-        f"Subject: {prefix} {subject if subject.isascii() else Header(_valid(subject), 'utf-8').encode()}",
+        f"Subject: {prefix} {subject if subject.isascii() else Header(_as_valid_utf8(subject), 'utf-8').encode()}",
         "MIME-Version: 1.0",
         "Content-Type: text/plain; charset=UTF-8",
         f"Content-Transfer-Encoding: {'8bit' if is_plain else 'base64'}",
@@ -79,7 +79,7 @@ def _mail(patch: Patch, author: Author, prefix: str) -> bytes:
     return "\n".join([*lines, "", ""]).encode() + (body if is_plain else base64.encodebytes(body) + b"\n")
 
 
-def _valid(text: str) -> str:
+def _as_valid_utf8(text: str) -> str:
     return to_bytes(text).decode(errors="replace")
 
 
@@ -96,12 +96,12 @@ def _body(header: str, subject: str) -> str:
 
 
 def _description(field: str) -> str:
-    """DEP-3 indents a description's lines by one space, and writes an empty one as a dot."""
+    """A Description field as plain text. DEP-3 indents its lines, and writes an empty one as a dot."""
     return re.sub(r"(?m)^ (?:\.$)?", "", field.partition(":")[2])
 
 
 def _date(patch: Patch) -> str | None:
-    """None lets git use the time of the commit."""
+    """The header's date in mail format. Without one, git uses the time of the commit."""
     text = header_field(patch.header, "Date") or header_field(patch.header, "Last-Update") or ""
     for parse in (parsedate_to_datetime, datetime.fromisoformat):
         with suppress(ValueError):

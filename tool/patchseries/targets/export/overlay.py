@@ -9,12 +9,13 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.outside.output import replacing
 
 
-def require_no_strangers(folder: Path, files: dict[str, File]) -> None:
+def require_no_other_files(folder: Path, files: dict[str, File]) -> None:
+    """Refuse a folder that holds anything but `files`, such as what an earlier export left."""
     present = (str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir())
-    if strangers := sorted(path for path in present if path not in files):
+    if others := sorted(path for path in present if path not in files):
         raise SeriesError(
             f"{folder} holds other files, which would be laid over the packages too",
-            details=abridged(strangers, 5),
+            details=abridged(others, 5),
             hint="remove that folder, or name a new one",
         )
 

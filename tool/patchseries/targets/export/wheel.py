@@ -21,7 +21,7 @@ _READ_AS_PLATFORM = re.compile(r"[chtx]pu|cuda|rocm|neuron|openvino|gaudi|^cu\d"
 
 
 def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, blank: Receipt) -> Path:
-    """Unchanged members are copied as they are compressed, so nothing large is ever in memory."""
+    """Write the patched wheel into `folder`, and give its path. Unchanged members are copied without unpacking."""
     name, version, tags = filename.split("-", 2)
     labelled = version + ("." if "+" in version else "+") + _label(blank.layers[0])
     labelled = re.sub(r"(?<=[+.])0+(?=\d+(\.|$))", "", labelled)  # as PEP 440 normalises it
@@ -62,7 +62,7 @@ def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, b
 
 
 def _label(layer: Layer) -> str:
-    """The image's name as a local version. A digest stands for words that it must lack, and for patches left out."""
+    """The image's name as a local version, less platform words. A digest is added if words or patches are missing."""
     words = re.findall(r"[a-z0-9]+", layer.image.lower())
     kept = [word for word in words if not _READ_AS_PLATFORM.search(word)]
     if not kept or kept != words or layer.left_out:
@@ -71,7 +71,7 @@ def _label(layer: Layer) -> str:
 
 
 def _copy(raw: IO[bytes], member: zipfile.ZipInfo, name: str, archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
-    """zipfile can only recompress, so this writes the entry itself and then tells zipfile of it."""
+    """Copy a member's compressed bytes under a new name. zipfile itself would compress them again."""
     raw.seek(member.header_offset)
     raw.seek(member.header_offset + data_offset(raw.read(LOCAL_HEADER_SIZE)))
     entry = copy.copy(member)

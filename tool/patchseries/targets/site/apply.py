@@ -13,7 +13,7 @@ from patchseries.targets.site.layers import InstallPlan, plan_with, plan_without
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
 from patchseries.targets.site.prebuilt import prebuilt_errors
-from patchseries.targets.site.survey import Survey, edit_errors, holding, write_plans
+from patchseries.targets.site.survey import Survey, edit_errors, locked_site, write_plans
 from patchseries.targets.status import Written
 
 
@@ -29,9 +29,10 @@ def apply(
     force: bool = False,
     warn_of_caches: bool = True,
 ) -> Written:
+    """Patch every package of the bundle, or none. `commands.apply.apply_installed` explains the options."""
     if replace and on_top:
         raise UsageError("--replace reverts the series that is there, and --on-top keeps it", hint="give one of them")
-    with holding(site, reporter):
+    with locked_site(site, reporter):
         survey = Survey(bundle, site)
         replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
         leaving = {bundle.image, *replaced}
@@ -42,13 +43,14 @@ def apply(
             site.require_unshadowed(found.root, list(kept.pristine_digests()))
             others = [layer for layer in found.layers if layer.image not in replaced]
             if others and not on_top and not found.layer_of(bundle.image):
-                raise _occupied(bundle.image, others[0].image)
+                raise _another_series_error(bundle.image, others[0].image)
             _adopt_patched_files(kept, found)
             plan = plan_with(found, others, bundle, package, on_top=on_top)
             if on_top:
                 _require_own_name(bundle.image, found, plan)
             errors += [] if allow_prebuilt else prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
-            errors += _refusals(package, found, plan, reporter, allow_drift)
+            errors += _errors_with_drift(package, found, plan, reporter, allow_drift)
+            _warn_of_hidden_files(kept, found, reporter)
             plans.append((found, plan))
         lost = [] if force else [error for found, plan in plans for error in edit_errors([found], plan.changes)]
         if lost or errors:
@@ -64,7 +66,7 @@ def apply(
 
 
 def _adopt_patched_files(package: Package, found: Installed) -> None:
-    """A file that the receipt does not list is no drift if it is just what the series makes of the pinned one."""
+    """Infer the originals of files that the receipt lacks but that hold the series' result, so they are no drift."""
     if found.receipt:
         listed, pinned = found.receipt.before, package.pristine_digests()
         if any(path not in listed and found.current_digest(path) != digest for path, digest in pinned.items()):
@@ -73,7 +75,13 @@ def _adopt_patched_files(package: Package, found: Installed) -> None:
             found.inferred_originals = inferred_originals(package, found, listed)
 
 
-def _occupied(image: str, other: str) -> SeriesError:
+def _warn_of_hidden_files(package: Package, found: Installed, reporter: Reporter) -> None:
+    if found.root != found.install.site and (editable := found.install.editable):
+        for path in filter(editable.hides, package.pristine_digests()):
+            reporter.warn(f"{package.name} is an editable install, so Python will not load {found.root}/{path}")
+
+
+def _another_series_error(image: str, other: str) -> SeriesError:
     return SeriesError(
         f"the series {other} is already applied to these packages",
         hint=f"pass --on-top to add {image} to it, or --replace to revert it first",
@@ -82,7 +90,7 @@ def _occupied(image: str, other: str) -> SeriesError:
 
 
 def _require_own_name(image: str, found: Installed, plan: InstallPlan) -> None:
-    """A series of the same name counts as an older revision. Under --on-top it must not be reverted unasked."""
+    """Refuse where --on-top would take the place of a lower series, only because both have the same name."""
     older = found.layer_of(image)
     if older and not older.on_top and not plan.is_recorded_in(found):
         raise SeriesError(
@@ -92,10 +100,10 @@ def _require_own_name(image: str, found: Installed, plan: InstallPlan) -> None:
         )
 
 
-def _refusals(
+def _errors_with_drift(
     package: Package, found: Installed, plan: InstallPlan, reporter: Reporter, allow_drift: bool
 ) -> list[SeriesError]:
-    """The plan's errors, and an error for drift unless that is allowed, in which case it is warned of."""
+    """The plan's errors, plus one if files differ from the pin. Drift that is allowed gets only a warning."""
     version = public_version(found.install.version)
     versions = f"{package.name} {found.install.version} is installed, the pin is {package.version}"
     is_other_version = version != public_version(package.version)

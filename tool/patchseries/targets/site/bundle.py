@@ -20,7 +20,7 @@ class Package(NamedTuple):
     patches: list[Patch]
 
     def pristine_digests(self) -> dict[str, str | None]:
-        """For each touched path, what upstream has there."""
+        """The pinned digest of each touched path; None where upstream has no such file."""
         return {path: self.files.get(path) for patch in self.patches for path in patch.paths}
 
     def unlisted_paths(self) -> list[str]:
@@ -32,11 +32,13 @@ class Package(NamedTuple):
         return [path for path, new in is_new.items() if not new and path not in self.files]
 
     def without(self, names: Collection[str]) -> Package:
-        """Good for listing what the other patches touch. To apply them, correct their places with `leave_out`."""
+        """The package less these patches. The line numbers of the rest are not corrected; `leave_out` does that."""
         return self._replace(patches=[patch for patch in self.patches if patch.name not in names])
 
 
 class Bundle(NamedTuple):
+    """One series, ready to apply without its repository. A pyz holds one."""
+
     image: str
     packages: list[Package]
     series: list[str]
@@ -47,6 +49,7 @@ class Bundle(NamedTuple):
     """For each patch whose header says so, the globs of the prebuilt modules that would bypass it."""
 
     def leaving_out(self, without: Iterable[str], until: str | None) -> Bundle:
+        """The bundle with the patches that `--without` and `--until` name added to `left_out`."""
         if not without and until is None:
             return self
         from patchseries.core.patch.leave_out import names_left_out

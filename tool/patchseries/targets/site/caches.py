@@ -19,6 +19,7 @@ class CompileCache(NamedTuple):
     overlooked_endings: tuple[str, ...] = ()
 
     def overlooks(self, path: str) -> bool:
+        """Whether the cache may go on serving old code after this file has changed."""
         top, _, inside = path.partition("/")
         is_overlooked = inside.startswith(self.overlooked_folders) or inside.endswith(self.overlooked_endings)
         return top == self.package and is_overlooked

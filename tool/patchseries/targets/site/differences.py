@@ -16,7 +16,7 @@ from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.layers import plan_with
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
-from patchseries.targets.site.survey import Survey, holding
+from patchseries.targets.site.survey import Survey, locked_site
 
 
 class Differences(NamedTuple):
@@ -29,9 +29,10 @@ class Differences(NamedTuple):
 
 
 def differences(bundle: Bundle, site: Site, reporter: Reporter) -> Differences:
+    """A diff of the edited files whose earlier text is known, and the names of the others."""
     diff, files = b"", []
     others: dict[str, str] = {}
-    with holding(site, reporter, writing=False):
+    with locked_site(site, reporter, writing=False):
         survey = Survey(bundle, site)
         packages = {found: package for package, found in survey.targets}
         for found in survey.packages:
@@ -52,7 +53,7 @@ def _is_link(found: Installed, path: str) -> bool:
 
 
 def _known_files(bundle: Bundle, package: Package | None, found: Installed) -> Changes:
-    """The files as `apply` left them, as far as the series gives the very digests that the receipt has."""
+    """The files as `apply` left them. They are made again from the series, and kept if the receipt agrees."""
     if package is None or found.receipt is None or not (layer := found.layer_of(bundle.image)):
         return {}
     plan = plan_with(found, found.layers, bundle._replace(left_out=layer.left_out), package, on_top=False)
@@ -91,7 +92,7 @@ def _changed_files(found: Installed, package: Package | None, reporter: Reporter
 
 
 def _hash_of(path: str, algorithm: str) -> str | None:
-    """With the algorithm that RECORD names. Read in pieces, since compiled libraries take hundreds of megabytes."""
+    """A file's digest, or None if it is missing. It is read in pieces, since compiled libraries are large."""
     if not os.path.isfile(path):
         return None
     digest = hashlib.new(algorithm)

@@ -14,8 +14,10 @@ from patchseries.targets.site.receipt import Layer
 
 
 class InstallPlan(NamedTuple):
+    """What one installed package is to hold. It may be written only if it has no errors."""
+
     layers: list[Layer]
-    """As the new receipt will have them."""
+    """The series, lowest first, as the new receipt will list them."""
     changes: Changes
     """What all of them together make of the unpatched package."""
     drifted: list[str]
@@ -23,14 +25,14 @@ class InstallPlan(NamedTuple):
     errors: list[SeriesError]
 
     def is_recorded_in(self, found: Installed) -> bool:
-        """Whether the package's receipt tells of this same result."""
+        """Whether the package's receipt already records this result."""
         after = {path: digest_of(file) for path, file in self.changes.items()}
         drift = [layer.drift for layer in self.layers]
         return found.receipt is not None and (found.receipt.after, [x.drift for x in found.layers]) == (after, drift)
 
 
 def plan_with(found: Installed, others: list[Layer], bundle: Bundle, package: Package, *, on_top: bool) -> InstallPlan:
-    """Put the bundle's series in the place of its older revision among `others`, or else above them."""
+    """Plan `others` plus the bundle's series, which replaces its older revision or else goes on top."""
     older = found.layer_of(bundle.image)
     own = Layer(bundle.image, [], False, bundle.left_out, older.on_top if older else on_top, package)
     layers = [own if layer is older else layer for layer in others] if older else [*others, own]
@@ -38,11 +40,12 @@ def plan_with(found: Installed, others: list[Layer], bundle: Bundle, package: Pa
 
 
 def plan_without(found: Installed, images: set[str]) -> InstallPlan:
+    """Plan the package with these series taken off, and the others kept."""
     return _plan(found, [layer for layer in found.layers if layer.image not in images], None)
 
 
 def _plan(found: Installed, layers: list[Layer], own: Layer | None) -> InstallPlan:
-    """`own` is the layer being applied; the rest come from the receipt."""
+    """Apply each layer in turn to the unpatched files. `own` is the new one; the rest come from the receipt."""
     plan = InstallPlan([], {}, [], [])
 
     def read(path: str) -> File | None:
@@ -60,11 +63,11 @@ def _plan(found: Installed, layers: list[Layer], own: Layer | None) -> InstallPl
                 if digest != found.unpatched_digest(path) and digest != digest_of(read(path))
             ]
             patches = _kept_patches(package, layer.left_out, read)
-            result, errors = _play(patches, read, only_once=bool(drifted or plan.layers or not is_own))
+            result, errors = _apply_patches(patches, read, only_once=bool(drifted or plan.layers or not is_own))
             if is_own:
                 plan.drifted.extend(drifted)
                 if plan.layers and not errors:
-                    errors = _twins_beneath(found, package._replace(patches=patches), plan.changes)
+                    errors = _hidden_twin_errors(found, package._replace(patches=patches), plan.changes)
                 if plan.layers and errors:
                     errors[-1].hints.append(_hint_for_top(plan.layers, patches))
             elif not plan.errors and (errors or (drifted and not layer.drift)):
@@ -87,7 +90,7 @@ def _kept_patches(package: Package, left_out: list[str], read: Read) -> list[Pat
     return leave_out(package.patches, left_out, read)
 
 
-def _play(patches: list[Patch], read: Read, *, only_once: bool) -> tuple[Changes, list[SeriesError]]:
+def _apply_patches(patches: list[Patch], read: Read, *, only_once: bool) -> tuple[Changes, list[SeriesError]]:
     changes: Changes = {}
     errors = []
     for patch in patches:
@@ -98,7 +101,7 @@ def _play(patches: list[Patch], read: Read, *, only_once: bool) -> tuple[Changes
 
 
 def _result_of_lowest(found: Installed, layer: Layer) -> tuple[Changes, list[SeriesError]]:
-    """The receipt of a single series has only digests of its result, so that is read from the package."""
+    """The files as the lowest series left them. While it is alone, they are read from the package and checked."""
     if layer.result is not None or found.receipt is None:
         return layer.result or {}, []
     result = {path: found.current(path) for path in found.receipt.after}
@@ -108,12 +111,12 @@ def _result_of_lowest(found: Installed, layer: Layer) -> tuple[Changes, list[Ser
     return result, []
 
 
-def _twins_beneath(found: Installed, package: Package, beneath: Changes) -> list[SeriesError]:
-    """A hunk with two places in the pinned file may have one left only because a lower series changed its own."""
+def _hidden_twin_errors(found: Installed, package: Package, beneath: Changes) -> list[SeriesError]:
+    """Errors for hunks that match twice in the pinned file. A lower series may have changed the place they mean."""
     pinned = package.pristine_digests()
     if beneath.keys().isdisjoint(pinned) or any(found.unpatched_digest(path) != pinned[path] for path in pinned):
         return []
-    return _play(package.patches, found.unpatched, only_once=True)[1]
+    return _apply_patches(package.patches, found.unpatched, only_once=True)[1]
 
 
 def _hint_for_top(beneath: list[Layer], patches: list[Patch]) -> str:

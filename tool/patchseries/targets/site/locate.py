@@ -54,7 +54,7 @@ class Install:
         return read_file(f"{self.info}/RECORD")
 
     @cached_property
-    def _editable(self) -> EditableInstall | None:
+    def editable(self) -> EditableInstall | None:
         origin = read_file(f"{self.info}/direct_url.json") or b""
         if b".pth," not in (self.record or b"") and b'"editable"' not in origin:
             return None  # most installs, for which a pyz need not compile the reader
@@ -65,7 +65,7 @@ class Install:
     def find_root(self, paths: list[str]) -> str:
         """The folder that `paths` are relative to: the site, or the folder in an editable install's checkout."""
         tops = {path.partition("/")[0] for path in paths}
-        for root in (os.path.join(self.site, root) for root in (self._editable.roots if self._editable else ())):
+        for root in (os.path.join(self.site, root) for root in (self.editable.roots if self.editable else ())):
             if any(os.path.exists(os.path.join(root, top)) for top in tops):
                 return os.path.realpath(root)
         return self.site
@@ -73,7 +73,7 @@ class Install:
     def read(self, root: str, path: str) -> File | None:
         """One of its files. A link to a folder is followed only within `root`, or within an editable's checkout."""
         full = os.path.join(root, path)
-        checkout = self._editable.project if self._editable else None
+        checkout = self.editable.project if self.editable else None
         own_folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in (root, checkout) if folder)
         if os.path.islink(full) or not os.path.realpath(full).startswith(own_folders):
             raise SeriesError(

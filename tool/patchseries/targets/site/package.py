@@ -20,7 +20,10 @@ from patchseries.targets.site.receipt import (
 
 
 class Installed:
-    """`paths` are those that will be asked for; they tell which folder of an editable install holds the package."""
+    """The files and the receipt of one installed package.
+
+    `paths` are the files that will be read. They tell which folder of an editable install holds the package.
+    """
 
     def __init__(self, install: Install, paths: list[str]) -> None:
         self.install = install
@@ -58,6 +61,7 @@ class Installed:
         return digest_of(self.unpatched(path)) if path in self._originals else self.current_digest(path)
 
     def unpatched(self, path: str) -> File | None:
+        """The file as it was before any series was applied."""
         if path not in self._originals:
             return self.current(path)
         original = self._originals[path]
@@ -118,7 +122,7 @@ class Installed:
 
 
 def delete_bytecode(transaction: Transaction, path: str) -> None:
-    """Python would trust it if the new source had the same size and was written within the same second."""
+    """Delete a module's .pyc files. Python would use them if the new source had the same size and second."""
     if path.endswith(".py"):
         folder, name = os.path.split(path.removesuffix("py"))
         cache = os.path.join(folder, "__pycache__")

@@ -21,14 +21,14 @@ _KNOWN_TO_SHIP_MODULES = ("flashinfer",)
 
 
 def may_be_bypassed(patch: Patch, declared: Mapping[str, list[str]]) -> bool:
-    """As its header says; where that is silent, true if it changes anything but plain Python."""
+    """Whether prebuilt modules could bypass the patch: as its header says, or else unless it changes only Python."""
     if patch.name in declared:
         return bool(declared[patch.name])
     return any(not path.endswith((".py", ".pyi")) or "/jit/" in path for path in patch.paths)
 
 
 def bypass_warnings(package: str, patches: list[Patch], declared: Mapping[str, list[str]]) -> Iterator[str]:
-    """For an export that cannot look at the install: what to look for there."""
+    """A warning for each patch that prebuilt modules may bypass, for exports that cannot look at the install."""
     top = import_names(package)[-1]
     for patch in (patch for patch in patches if may_be_bypassed(patch, declared)):
         if patch.name in declared or top in _KNOWN_TO_SHIP_MODULES:
@@ -43,7 +43,7 @@ def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: s
     """An error for each patch and each place whose prebuilt modules may bypass it."""
     patches = [patch for patch in package.patches if may_be_bypassed(patch, declared)]
     errors = []
-    for place, removal, modules in _places(package, root, site) if patches else ():
+    for place, removal, modules in _module_folders(package, root, site) if patches else ():
         for patch in patches:
             if patch.name not in declared:
                 message = f"{place} holds prebuilt modules, which may bypass {patch.name}"
@@ -58,7 +58,7 @@ def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: s
     return errors
 
 
-def _places(package: Package, root: str, site: Site) -> Iterator[tuple[str, str, list[str]]]:
+def _module_folders(package: Package, root: str, site: Site) -> Iterator[tuple[str, str, list[str]]]:
     """Each place that the package takes prebuilt modules from: its name, how to be rid of it, and its modules."""
     tops = sorted({*import_names(package.name), *(path.partition("/")[0] for path in package.pristine_digests())})
     for top in tops:

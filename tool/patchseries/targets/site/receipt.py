@@ -15,10 +15,12 @@ from patchseries.targets.site.bundle import Package, bytes_as_text, package_from
 RECEIPT = "series-receipt.json"
 _FORMAT_OF_ONE_SERIES = 1
 _FORMAT_OF_STACK = 2
-"""Its own number, so that a tool which knows of one series only refuses it and does not drop the others."""
+"""A stack has its own format number, so that an older tool refuses it and does not drop the upper series."""
 
 
 class Original(NamedTuple):
+    """A file as it was before any series, with its permission bits."""
+
     data: bytes
     mode: int
 
@@ -44,6 +46,8 @@ class Layer(NamedTuple):
 
 
 class Receipt(NamedTuple):
+    """Which series a package has, and what it takes to revert them."""
+
     layers: list[Layer]
     """The lowest first."""
     before: dict[str, Original | None]
@@ -132,9 +136,9 @@ def _content_from(saved: dict[str, Any]) -> Original:
 def issue_receipt(
     blank: Receipt, changes: Changes, record: bytes, info_name: str, *, in_record: bool = True
 ) -> tuple[Receipt, bytes, bytes]:
-    """Complete `blank` for `changes`. Gives the receipt, its bytes, and the RECORD that lists it all.
+    """Fill in the digests of `changes` in the receipt `blank`. Gives the receipt, its bytes, and the new RECORD.
 
-    An editable install's RECORD does not list its checkout, or uninstalling would delete it.
+    `in_record` is false for an editable install: if RECORD listed its checkout, uninstalling would delete that.
     """
     listed: Mapping[str, File | None] = changes if in_record else {}
     newline = "\r\n" if b"\r\n" in record else "\n"

@@ -21,7 +21,7 @@ _OPPOSITE_SIGN = {b"+": b"-", b"-": b"+", b" ": b" "}
 
 
 def inferred_receipt(image: str, package: Package, found: Installed) -> Receipt | None:
-    """None unless every touched file is the pin's, or the pin's with some of the series' diffs applied."""
+    """The receipt that `apply` would have left, or None unless the files are the pin's plus some of the diffs."""
     pinned = package.pristine_digests()
     current = {path: found.current(path) for path in pinned}
     files, undone = _undo(package, current)

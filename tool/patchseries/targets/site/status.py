@@ -11,14 +11,15 @@ from patchseries.targets.site.layers import plan_with
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
 from patchseries.targets.site.prebuilt import prebuilt_errors
-from patchseries.targets.site.survey import Survey, holding
+from patchseries.targets.site.survey import Survey, locked_site
 from patchseries.targets.status import State, Status
 
 _WORST_FIRST: tuple[State, ...] = ("drifted", "outdated", "partial", "applied", "pristine")
 
 
 def status(bundle: Bundle, site: Site, reporter: Reporter) -> Status:
-    with holding(site, reporter, writing=False):
+    """The worst state of any package of the series, with notes that say why."""
+    with locked_site(site, reporter, writing=False):
         found = status_of(bundle, site)
         if any(map(is_interrupted, site.folders)):
             return found._replace(state="partial", notes=["a command was interrupted; run it again"])
@@ -26,7 +27,7 @@ def status(bundle: Bundle, site: Site, reporter: Reporter) -> Status:
 
 
 def status_of(bundle: Bundle, site: Site) -> Status:
-    """For a caller that holds the site's locks."""
+    """As `status`, for a caller that has locked the site already."""
     survey = Survey(bundle, site)
     verdicts = [_package_status(bundle, package, found) for package, found in survey.targets]
     for found in survey.others:

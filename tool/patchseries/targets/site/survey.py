@@ -20,7 +20,10 @@ from patchseries.targets.status import AppliedSeries
 
 
 class Survey:
-    """Read once, under `holding`. With `lenient`, a package of the series need not be installed."""
+    """The series' packages and all others that have a receipt, as they are installed. Make it under `locked_site`.
+
+    With `lenient`, it is no error if a package of the series is not installed.
+    """
 
     def __init__(self, bundle: Bundle, site: Site, *, lenient: bool = False) -> None:
         self.targets: list[tuple[Package, Installed]] = []
@@ -32,7 +35,9 @@ class Survey:
         wanted = {normalized(package.name) for package in bundle.wanted_packages()}
         for name, package in by_name.items():
             if name in site.installs or (name in wanted and not lenient):
-                found = _read(bundle.image, package, Installed(site.install_of(name), list(package.pristine_digests())))
+                found = _with_inferred_receipt(
+                    bundle.image, package, Installed(site.install_of(name), list(package.pristine_digests()))
+                )
                 if name in wanted:
                     self.targets.append((package, found))
                 elif found.receipt:
@@ -49,11 +54,11 @@ class Survey:
         return sorted({found.root for _, found in self.targets})
 
     def patched_paths(self) -> list[str]:
-        """What the receipts of all series list."""
+        """The files that any series has changed, as the receipts list them."""
         return [path for found in self.packages if found.receipt for path in found.receipt.after]
 
     def fingerprint(self) -> str:
-        """Of the files that the series touches and those of any other series, whichever patches were asked for."""
+        """A digest of the files that this series and all others touch, as they are now."""
         own = [layer for found in self.packages if (layer := found.layer_of(self._bundle.image))]
         left_out = [name for layer in own for name in layer.left_out] if own else self._bundle.left_out
         owners = {path: found for found in self.packages if found.receipt for path in found.receipt.after}
@@ -62,7 +67,7 @@ class Survey:
         return fingerprint({path: found.current_digest(path) for path, found in owners.items()})
 
     def applied_series(self) -> list[AppliedSeries]:
-        """The lowest first."""
+        """Every series that the receipts name, the lowest first."""
         series: dict[str, AppliedSeries] = {}
         layers = [(layer.on_top, height, layer) for x in self.packages for height, layer in enumerate(x.layers)]
         for _, _, layer in sorted(layers, key=lambda row: row[:2]):
@@ -72,7 +77,7 @@ class Survey:
         return list(series.values())
 
 
-def _read(image: str, package: Package, found: Installed) -> Installed:
+def _with_inferred_receipt(image: str, package: Package, found: Installed) -> Installed:
     """Give a package that has no receipt, and is not pristine, the receipt that its files imply, if they imply one."""
     pinned = package.pristine_digests()
     if not found.receipt and any(found.current_digest(path) != digest for path, digest in pinned.items()):
@@ -83,7 +88,7 @@ def _read(image: str, package: Package, found: Installed) -> Installed:
 
 
 @contextmanager
-def holding(site: Site, reporter: Reporter, *, writing: bool = True) -> Iterator[None]:
+def locked_site(site: Site, reporter: Reporter, *, writing: bool = True) -> Iterator[None]:
     """Lock the site's folders. A command that writes first finishes what an interrupted one began."""
     with ExitStack() as locks:
         for folder in sorted({install.site for installs in site.installs.values() for install in installs}):
@@ -94,7 +99,7 @@ def holding(site: Site, reporter: Reporter, *, writing: bool = True) -> Iterator
 
 
 def edit_errors(packages: list[Installed], planned: Changes | None = None) -> list[SeriesError]:
-    """For edits that writing would lose. An edit that the `planned` files have too is not lost."""
+    """An error for each package with edits that writing would lose. An edit that `planned` has too is not lost."""
     planned = planned or {}
     return [
         SeriesError(
@@ -109,7 +114,7 @@ def edit_errors(packages: list[Installed], planned: Changes | None = None) -> li
 
 
 def write_plans(plans: list[tuple[Installed, InstallPlan]]) -> list[str]:
-    """All packages in one transaction. Gives the paths that changed."""
+    """Write all the packages in one transaction, and give the paths that changed."""
     if not plans:
         return []
     with Transaction(plans[0][0].install.site) as transaction:
