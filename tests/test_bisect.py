@@ -42,6 +42,7 @@ def test_every_target_leaves_out_the_same_patches(four, tmp_path):
     four.run(f"status {flags}")
     assert "demo/s3.patch is not applied" in four.run("status", status=1).out
     assert four.json(f"export {flags} --format overlay -o ../overlay")["fingerprint"] == fingerprint
+    assert four.json(f"export {flags} --format wheel -o ../wheels")["files"][0].startswith("demo-1.0+img.s")
     four.run("export --without s3 --format pyz -o ../img.pyz")
     tool(sys.executable, "-IS", tmp_path / "img.pyz", "--until=s5", "--site", four.install(name="by-pyz"))
     site = four.install()

@@ -132,6 +132,9 @@ def test_an_ordinary_user_and_a_read_only_target(unprivileged):
     (site / "demo/core.py").chmod(0o444)
     project.run("apply --site", site, user=user)
     assert stat.S_IMODE((site / "demo/core.py").stat().st_mode) == 0o444
+    for folder in (site / "demo", site / "demo-1.0.dist-info", site):
+        folder.chmod(0o555)
+    project.run("apply --site", site, user=user)  # as `run` does at each start of a read-only container
     project.root.chmod(0o555)
     project.run("check", user=user)
     assert "Permission denied" in project.refused("apply", user=user)

@@ -102,7 +102,8 @@ def test_status_is_not_applied_while_other_code_may_run(site, tmp_path):
     assert run(status, whole, site).state == "partial"
     run(apply, whole, site)
     write(tmp_path / "first/demo/__init__.py", "")
-    assert refusal(status, whole, tmp_path / "first", site) == "shadowed"
+    with pytest.raises(SeriesError, match="Python imports demo from"):
+        run(status, whole, tmp_path / "first", site)
     write(site / ".series-committed", "")
     assert run(status, whole, site).state == "partial"
 

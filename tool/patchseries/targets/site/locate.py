@@ -143,5 +143,4 @@ class Site:
                     raise SeriesError(
                         f"Python imports {top} from {folder}, not from the install in {root}",
                         hint="remove that copy, or keep that folder off the import path (PYTHONPATH, current folder)",
-                        code="shadowed",
                     )
