@@ -2,6 +2,10 @@
 
 import pytest
 
+from patchseries.core.patch.model import File
+from patchseries.core.patch.parse import parse_patch
+from patchseries.core.trees.tree import MemoryTree, Patched
+from patchseries.errors import SeriesError, describe
 from support.project import CORE, DEMO, replacing, snapshot, unified, write
 
 BLOCK = "a\nb\nc\nTWIN\nd\ne\nf\n"
@@ -135,6 +139,22 @@ def test_bad_patches_are_refused(project, text, reason):
     project.pin()
     project.add("demo/p.patch", text, sync=False)
     assert reason in project.refused("apply")
+
+
+@pytest.mark.parametrize(
+    ("text", "diff", "reason"),
+    [
+        ("new\na\nx\nx\n", names("t") + "@@ -1 +1 @@\n-a\n+A\n@@ -3 +3 @@\n-x\n+X\n", "several places"),
+        ("a", names("t") + "@@ -1,0 +2 @@\n+b\n", "join two lines"),
+        ("a\nb\n", names("t") + "@@ -1,0 +2 @@\n+x\n@@ -1,0 +3 @@\n+y\n", "overlaps"),
+        ("new\na\n", names("t") + "@@ -1 +1,2 @@\n+new\n a\n", "already stand"),
+        ("a\n", "--- a/demo/t\n+++ b/demo/t.new\n@@ -1 +1 @@\n-a\n+b\n", "names differ"),
+    ],
+)
+def test_a_hunk_with_two_readings_is_refused(text, diff, reason):
+    with pytest.raises(SeriesError) as refusal:
+        Patched(MemoryTree({"demo/t": File(text.encode())})).apply(parse_patch("p", diff.encode()))
+    assert reason in describe(refusal.value)
 
 
 @pytest.mark.parametrize(

@@ -20,13 +20,13 @@ def in_decode(text, old, new):
     return f"{head}def decode{tail.replace(old, new)}"
 
 
-def follow_hints(project, message):
+def follow_hints(project, message, folder=""):
     """Run the commands of the last hint, as a user would paste them."""
     for command in re.findall(r"`series ([^`]+)`", message.splitlines()[-1]):
         command, _, output = command.partition(" > ")
-        result = project.run(command)
+        result = project.run(command, cwd=project.root / folder)
         if output:
-            write(project.root / output, result.out)
+            write(project.root / folder / output, result.out)
 
 
 @pytest.mark.parametrize("command", ["refresh", "delete", "rename other", "header -r"])
@@ -40,9 +40,11 @@ def test_a_top_patch_that_left_the_series_is_not_mistaken_for_the_one_below(demo
 def test_the_hint_keeps_edits_to_a_file_that_changed_beneath_them(demo):
     demo.run("apply")
     demo.edit("* 8", "* 80")
+    write(demo.root / "vendor/img/notes.txt", "mine\n")
     write(demo.root / "patches/demo/one.patch", replacing("x + 2", "x + 22"))
-    follow_hints(demo, demo.refused("refresh"))
+    follow_hints(demo, demo.refused("refresh", cwd=demo.root / "vendor/img/demo"), "vendor/img/demo")
     demo.run("apply")
+    assert demo.vendored("notes.txt") == "mine\n"
     assert demo.vendored() == CORE.replace("x + 2", "x + 22").replace("* 8", "* 80")
 
 
@@ -59,6 +61,12 @@ def test_popping_a_patch_that_left_the_series_leaves_the_one_below(demo):
     write(demo.root / "series/img", "demo/one.patch\n")
     assert demo.run("pop").out == "popped demo/two.patch\nnow at demo/one.patch\n"
     assert demo.vendored("demo/util.py") == DEMO["demo/util.py"]
+
+
+def test_a_folder_whose_record_is_gone_does_not_pass_for_popped(demo):
+    demo.run("apply")
+    (demo.root / "vendor/.series/img.files.json").unlink()
+    assert "no record" in demo.refused("pop -a")
 
 
 def test_hunks_that_reach_a_forced_patch_are_not_erased(demo):

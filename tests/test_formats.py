@@ -6,7 +6,7 @@ import pytest
 
 from patchseries.core.formats.editable import read_editable
 from patchseries.core.formats.metadata import field_values, installed_path, package_of, record_line, record_paths
-from patchseries.core.formats.pins import outside_package, pin_fields, pin_from, pin_named
+from patchseries.core.formats.pins import outside_package, parse_pins, pin_fields, pin_from, pin_named
 from patchseries.core.formats.platforms import are_for_one_machine, wheels_for_platform
 from patchseries.errors import SeriesError
 
@@ -38,6 +38,11 @@ def test_a_pins_optional_fields_are_saved_but_do_not_lengthen_its_tuple():
 def test_bad_pins(name, fields, said):
     with pytest.raises(SeriesError, match=said):
         pin_from(name, fields)
+
+
+def test_a_newer_pins_file_is_not_read_as_this_format():
+    with pytest.raises(SeriesError, match="newer than this tool"):
+        parse_pins("format = 2\n")
 
 
 def test_a_package_name_serves_only_where_one_pin_has_it():

@@ -261,3 +261,31 @@ def test_fuzz_needs_one_place_and_says_where_it_is():
 def test_a_stale_deletion_without_context_is_not_taken_for_done():
     diff = "--- a/demo/core.py\n+++ b/demo/core.py\n@@ -6 +5,0 @@\n-stale\n"
     assert not is_contained(Foreign("in", diff.encode()), trees())
+
+
+@pytest.mark.parametrize(
+    ("text", "hunks", "fuzz", "said"),
+    [
+        ("a\nB\nc\n-\na\nb\nc\n", "@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n", 0, "has its new text elsewhere"),
+        ("y\nx\nx\n", "@@ -10 +10 @@\n-x\n+1\n@@ -20 +20 @@\n-y\n+2\n@@ -30 +30 @@\n-x\n+3\n", 0, "several places"),
+        ("c\n\nd\n", "@@ -1,3 +1,4 @@\n a\n \n+new\n b\n", 1, "nowhere with fuzz 1"),
+    ],
+)
+def test_weak_evidence_places_no_hunk(text, hunks, fuzz, said):
+    assert said in refusal(f"--- a/demo/t.py\n+++ b/demo/t.py\n{hunks}", {"demo/t.py": text}, fuzz=fuzz)
+
+
+def test_only_the_epoch_itself_marks_a_file_as_absent():
+    emptying = "--- a/demo/core.py\n+++ b/demo/core.py\t1970-01-01 01:00:00 %s\n@@ -1,24 +0,0 @@\n" + indent(CORE, "-")
+    assert "demo/core.py" not in imported(emptying % "+0100")
+    assert imported(emptying % "+0000")["demo/core.py"] == ""
+
+
+def test_a_deletion_without_its_lines_cannot_be_reversed():
+    diff = "diff --git a/demo/gone.py b/demo/gone.py\ndeleted file mode 100644\nindex 1234567..0000000\n"
+    assert "cannot be reversed" in refusal(diff, reverse=True)
+
+
+def test_a_repositorys_own_file_is_not_taken_for_the_packages():
+    diff = unified("core.py", "a\n", "b\n") + creating("demo/new.py")
+    assert imported(diff, drop_unshipped=True) == TREE | {"demo/new.py": "NEW = 1\n"}

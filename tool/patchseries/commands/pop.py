@@ -25,7 +25,7 @@ def pop(
                 hint=f"`series applied -s {state.image}` lists what is, and `series push -s {state.image}` goes on",
                 code="not-applied" if count else "no-patch-applied",
             )
-        if state.folder.checkout:
+        if state.folder.checkout or state.folder.on_disk:
             stack = workspace.stack(state.image, count)
             if not force:
                 state.folder.require_saved(stack)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from shlex import quote
 from typing import NamedTuple
@@ -69,8 +70,8 @@ class VendorState:
                 raise SeriesError(
                     f"{changed} has changed since it was pushed by force, and saving could lose some of its hunks",
                     details=[NOTHING_CHANGED],
-                    hint=f"keep your edits with `series diff -z -s {self.image} > edits.diff`, run `series pop -f -s "
-                    f"{self.image}` and `series push -f -s {self.image}`, and make them again",
+                    hint=f"keep your edits with `series diff -z -s {self.image} > {self._edits_file}`, run `series pop "
+                    f"-f -s {self.image}` and `series push -f -s {self.image}`, and make them again",
                     code="changed-beneath-edits",
                 )
         else:
@@ -107,9 +108,14 @@ class VendorState:
         if not (checkout and checkout.recorded()):
             return f"copy the edited files aside, run `series apply {image} --force`, and make the edits again"
         return (
-            f"to keep the edits, run `series diff -z -s {image} > edits.diff`, `series apply {image} --force` and "
-            f"`series import edits.diff --into {image}`"
+            f"to keep the edits, run `series diff -z -s {image} > {self._edits_file}`, `series apply {image} --force` "
+            f"and `series import {self._edits_file} --into {image} --directory .`"
         )
+
+    @property
+    def _edits_file(self) -> str:
+        """Where a hint says to save the edits. In a vendor folder, `apply --force` would delete the file."""
+        return os.path.relpath(self._workspace.root / "edits.diff", self._workspace.start)
 
     def _lost_top_error(self, name: str) -> SeriesError:
         change = f"now lists it below {self.names[self.count - 1]}" if name in self.names else "no longer lists it"
