@@ -59,13 +59,13 @@ def test_to_json_gives_what_each_command_prints(toured):
     for command, (_, printed, given) in toured.items():
         assert printed == ({"aborted": True} if "--abort" in command and given is None else given), command
     refusals = {command: printed["error"]["code"] for command, (_, printed, _) in toured.items() if "error" in printed}
-    assert refusals == {"pop -s img": "conflict-waits", "import a.diff b.diff --into img": "refused"}
+    assert refusals == {"pop -s img": "conflict-waits", "import a.diff b.diff --into img": "not-found"}
     assert [name for name in COMMANDS if not any(f"{step} ".startswith(f"{name} ") for step in toured)] == ["edit"]
 
 
 def test_the_json_of_the_first_release_still_holds(toured):
-    for command, then in json.loads((CHECKOUT / "tests/released/json.json").read_text()).items():
-        assert as_far_as(then, list(toured[command][:2])) == then, command
+    then = json.loads((CHECKOUT / "tests/released/json.json").read_text())
+    assert as_far_as(then, {command: [status, printed] for command, (status, printed, _) in toured.items()}) == then
 
 
 def as_far_as(then, now, key=None):

@@ -31,7 +31,7 @@ def publish(index):
 
 def set_up(project, wheel):
     project.install(wheel)
-    write(project.root / "one.diff", "Subject: One\n\n" + replacing("x + 2", "x + 20"))
+    write(project.root / "one.diff", "Subject: One\nOrigin: vendor\n\n" + replacing("x + 2", "x + 20"))
     write(project.root / "overlay/demo/extra.py", "EXTRA = 1\n")
 
 
