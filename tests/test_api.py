@@ -142,10 +142,11 @@ def test_the_manual_has_each_command_with_its_function_and_result():
 def test_each_result_is_exported_and_documented():
     kinds = {kind for function in FUNCTIONS.values() for kind in result_types(function)} - {api.SeriesError}
     assert [kind.__name__ for kind in kinds if getattr(api, kind.__name__, None) is not kind] == []
-    assert all(function.__doc__ for function in FUNCTIONS.values())
+    assert [x for x in (*FUNCTIONS.values(), *kinds) if not x.__doc__ or x.__doc__.startswith(f"{x.__name__}(")] == []
     fields = {kind.__name__: [*dict.fromkeys([*getattr(kind, "_fields", ()), *kind.__annotations__])] for kind in kinds}
     listed = {row[0][0]: [word for word in row[1] if not word[0].isupper()] for row in rows("Results")}
-    assert listed == fields
+    assert {name: own for name, own in fields.items() if listed.get(name) != own} == {}
+    assert listed.keys() == fields.keys()
 
 
 def test_the_manual_has_each_error_code():

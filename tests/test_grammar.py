@@ -5,6 +5,7 @@ import json
 import pytest
 
 from patchseries.cli.main import COMMANDS
+from support.project import replacing, write
 
 
 @pytest.mark.parametrize(
@@ -41,3 +42,12 @@ def test_help_lists_each_command_under_its_task(project):
     sections = {text.partition(":\n")[0]: text for text in project.run("--help").out.split("\n\n")}
     for task, names in COMMANDS.items():
         assert all(f"\n  {name} " in sections[task] for name in names)
+
+
+@pytest.mark.parametrize(
+    "command", ["import fix.diff --into img", "capture --into img --overlay patches", "bisect -- true"]
+)
+def test_a_series_that_does_not_apply_is_refused_with_a_hint(demo, command):
+    write(demo.root / "fix.diff", replacing("x + 7", "x + 70"))
+    write(demo.root / "patches/demo/one.patch", demo.read("patches/demo/one.patch").replace("* 2", "* 3"))
+    assert "does not apply" in demo.refused(command)

@@ -38,7 +38,7 @@ def test_pins_vendor_state_and_receipt_open_unchanged(project):
 
 def test_an_unsaved_edit_in_a_patch_of_free_text_is_kept_and_saved(project):
     restore(project, "unsaved")
-    assert project.json("status", status=1)["notes"] == ["demo/core.py has unsaved edits"]
+    assert project.json("status", status=1)["edited"] == ["demo/core.py"]
     assert project.json("list img")["patches"][2]["subject"] == "Free text, and no diff yet."
     assert "unsaved edits" in project.refused("pop")
     assert "begin it with `Subject: `" in project.refused("export --format pyz -o x.pyz")

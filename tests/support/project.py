@@ -68,7 +68,8 @@ class Project:
 
     def run(self, command, *more, status=0, **options):
         result = self.start(command, *more, **options)()
-        assert "Traceback" not in result.err or "capture" in command, result.err
+        # A captured script may print a traceback of its own; the tool's would lead through its main module.
+        assert ("cli/main.py" if "capture" in command else "Traceback") not in result.err, result.err
         assert status is None or result.status == status, f"{command}: {result.status}\n{result.out}{result.err}"
         return result
 
@@ -76,7 +77,7 @@ class Project:
         return json.loads(self.run(command, *more, "--json", **options).out)
 
     def refused(self, command, *more, status=1, **options):
-        """Gives the message, after checking that nothing changed and that it says what to do."""
+        """Gives the message, after checking that nothing changed, and that there is a hint and no traceback."""
         before = snapshot(self.root.parent, without=("cache",))
         result = self.run(command, *more, status=status, **options)
         assert snapshot(self.root.parent, without=("cache",)) == before

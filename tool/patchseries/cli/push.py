@@ -30,4 +30,5 @@ def push(
             f"{change.top} applied only in part",
             details=change.rejects,
             hint=f"make those changes by hand, then run `series refresh {change.image}`",
+            code="does-not-apply",
         )

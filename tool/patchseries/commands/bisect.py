@@ -19,6 +19,8 @@ _STANDARD_ERROR = 2
 
 
 class BisectStep(NamedTuple):
+    """One run of the command, and its exit status."""
+
     until: str | None
     """The last patch that was applied; None if none was."""
     status: int
@@ -26,6 +28,8 @@ class BisectStep(NamedTuple):
 
 
 class Bisected(NamedTuple):
+    """The patch that makes the command fail, and the runs that showed it."""
+
     image: str
     first_bad: str | None
     """None if skipped states leave several candidates."""

@@ -15,6 +15,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class Deleted(NamedTuple):
+    """The patch that `delete` took out, and whether its file went too."""
+
     patch: str
     images: list[str]
     """The images whose series it was taken out of."""
@@ -55,7 +57,7 @@ def delete(
             series = repo.series(each)
             series.remove(name)
             repo.write_series(each, series)
-        removed = _settle_file(workspace, name, remove_file or everywhere)
+        removed = _remove_file_if_unused(workspace, name, remove_file or everywhere)
         update_tables(workspace, repo.pins.keys() & {pin_of(name)})
         for state in states:
             _update_folder(workspace, transaction, state, name, force)
@@ -102,7 +104,8 @@ def _refuse_displaced_hunks(workspace: Workspace, state: VendorState, name: str)
             )
 
 
-def _settle_file(workspace: Workspace, name: str, remove: bool) -> bool:
+def _remove_file_if_unused(workspace: Workspace, name: str, remove: bool) -> bool:
+    """Remove the patch's file if that is asked for and no series still names it. Gives whether it was removed."""
     repo, note = workspace.repo, workspace.reporter.note
     if others := sorted({*repo.images_using(name), *repo.images_parking(name)}):
         note(f"patches/{name} stays, for {', '.join(others)}")
@@ -114,7 +117,7 @@ def _settle_file(workspace: Workspace, name: str, remove: bool) -> bool:
 
 
 def _update_folder(workspace: Workspace, transaction: Transaction, state: VendorState, name: str, force: bool) -> None:
-    """Pop it if it was applied, along with any patch that does not apply without it."""
+    """Take the deleted patch off the vendor folder, along with any patch that does not apply without it."""
     remaining = [each for each in state.names if each != name]
     try:
         failures = workspace.failing_patches(state.image)

@@ -12,6 +12,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class FilesToEdit(NamedTuple):
+    """The files that `edit` opens."""
+
     patch: str
     """The top patch, which will take their changes."""
     files: list[str]
@@ -19,7 +21,7 @@ class FilesToEdit(NamedTuple):
 
 
 def files_to_edit(workspace: Workspace, paths: Sequence[str], image: str | None = None) -> FilesToEdit:
-    """Find `paths` in the image's vendor folder. Each is relative to the start folder, or to the top of that one."""
+    """Find `paths` in the image's vendor folder. Each is relative to the start folder, or to the vendor folder."""
     with workspace.reading():
         state = VendorState(workspace, view_waiting_move(workspace, image))
         top, folder = state.top, state.folder

@@ -24,6 +24,8 @@ class _ReleasedExported(NamedTuple):
 
 
 class Exported(Extended, _ReleasedExported):
+    """What one export wrote."""
+
     mounts: Sequence[str] = ()
     """Of an overlay, the value of a `-v` flag for each file."""
     fingerprint: str = ""
@@ -34,6 +36,8 @@ class Exported(Extended, _ReleasedExported):
 
 
 class ExportedAll(NamedTuple):
+    """What `export_all` wrote."""
+
     exports: list[Exported]
 
 

@@ -16,6 +16,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class PatchHeader(NamedTuple):
+    """The text above a patch's diff."""
+
     patch: str
     header: str
     """Bytes that are not UTF-8 are kept as surrogate escapes."""

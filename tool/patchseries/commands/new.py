@@ -43,7 +43,7 @@ def new(
 
 
 def _likely_pin(workspace: Workspace, state: VendorState) -> str:
-    """The one whose files have unsaved edits, else the image's only one, else the repository's."""
+    """Choose the new patch's pin: the one with unsaved edits, else the only one of the image or the repository."""
     repo = workspace.repo
     pins = list(repo.pins_of(state.image) or repo.pins)
     if len(pins) > 1 and state.folder.checkout and state.folder.edited:

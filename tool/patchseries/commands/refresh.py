@@ -31,6 +31,8 @@ class _ReleasedRefreshed(NamedTuple):
 
 
 class Refreshed(Extended, _ReleasedRefreshed):
+    """The patch that `refresh` saved the edits in."""
+
     merge: MoveReport | None = None
     """With `merge`, if a later patch conflicted: what became of each patch, and where the work waits."""
 

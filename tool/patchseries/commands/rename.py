@@ -13,6 +13,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class Renamed(NamedTuple):
+    """The former and the present name of a patch or pin."""
+
     old: str
     new: str
 

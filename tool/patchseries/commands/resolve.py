@@ -50,6 +50,8 @@ class BlockText(NamedTuple):
 
 
 class Reopened(NamedTuple):
+    """The patch whose answers `redo` forgot."""
+
     patch: str
     move: MoveReport | None
     """The waiting move, planned again; None if none waits."""

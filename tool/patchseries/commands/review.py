@@ -18,12 +18,16 @@ from patchseries.workspace.workspace import Workspace
 
 
 class PinChange(NamedTuple):
+    """A pin's source then and now; None where it did not exist."""
+
     pin: str
     old: str | None
     new: str | None
 
 
 class SeriesChange(NamedTuple):
+    """The patches that one series gained, lost or lists in another order."""
+
     image: str
     added: list[str]
     dropped: list[str]

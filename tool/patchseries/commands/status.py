@@ -36,7 +36,7 @@ def status(
             notes.append("a pin move waits at a conflict")
         applied = [patch for patch in workspace.repo.patches(selection.image) if patch.name in folder.applied]
         fingerprint = folder_fingerprint(applied or patches, folder.on_disk, folder.edited)
-        return Status(selection.image, state, fingerprint, [folder.label], notes)
+        return Status(selection.image, state, fingerprint, [folder.label], notes, edited=folder.edited)
 
 
 def status_installed(

@@ -10,6 +10,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class Position(NamedTuple):
+    """Which of a series' patches are applied in its vendor folder."""
+
     image: str
     top: str | None
     applied: list[str]
@@ -17,7 +19,7 @@ class Position(NamedTuple):
 
 
 def position(workspace: Workspace, image: str | None = None) -> Position:
-    """Which of the image's patches are in its vendor folder. `applied` and `unapplied` show this too."""
+    """Find the image's top patch, and which patches are applied. This serves `top`, `applied` and `unapplied`."""
     with workspace.reading():
         state = VendorState(workspace, view_waiting_move(workspace, image))
         if state.lost_top:

@@ -1,4 +1,4 @@
-"""Fill the cache for offline work."""
+"""`series vendor`: fill the cache for offline work."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ class CachedPin(NamedTuple):
 
 
 class VendorReport(NamedTuple):
+    """The pins that are now in the cache."""
+
     pins: list[CachedPin]
 
 

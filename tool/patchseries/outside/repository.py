@@ -18,7 +18,7 @@ from patchseries.core.patch.model import Patch, pin_of
 from patchseries.core.patch.parse import parse_patch
 from patchseries.core.patch.unreadable import OnlyFreeText
 from patchseries.core.trees.paths import is_backup
-from patchseries.errors import SeriesError, unknown
+from patchseries.errors import NOTHING_CHANGED, SeriesError, unknown
 from patchseries.outside.stored_files import StoredFiles
 from patchseries.outside.transaction import Transaction
 
@@ -320,7 +320,7 @@ class Repository:
             if link not in deleted and link not in self._pending_links and self._real_path(link) in gone:
                 raise SeriesError(
                     f"{gone[self._real_path(link)]} cannot be removed: {link} is a symlink to it",
-                    details=["nothing was changed"],
+                    details=[NOTHING_CHANGED],
                     hint="delete that link first, or replace it with a copy",
                 )
 

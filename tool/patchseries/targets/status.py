@@ -28,8 +28,12 @@ class _ReleasedStatus(NamedTuple):
 
 
 class Status(Extended, _ReleasedStatus):
+    """How a vendor folder or an install compares with a series."""
+
     series: Sequence[AppliedSeries] = ()
     """Every series on the install, the lowest first. Empty for a vendor folder."""
+    edited: Sequence[str] = ()
+    """The files that were changed after the series was applied."""
 
 
 class _ReleasedWritten(NamedTuple):
@@ -41,6 +45,8 @@ class _ReleasedWritten(NamedTuple):
 
 
 class Written(Extended, _ReleasedWritten):
+    """What `apply` or `revert` changed."""
+
     left_out: Sequence[str] = ()
     """The patches that `without` and `until` kept from being applied."""
     caches: Sequence[str] = ()

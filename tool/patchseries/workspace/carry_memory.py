@@ -18,7 +18,10 @@ def carry_memory(workspace: Workspace) -> CarryMemory:
 
 @cache
 def _engine_digest() -> str:
-    """The version number is not enough: an install from git changes without it."""
+    """A digest of the rebase's code, so that results of other code are not reused.
+
+    The version number is not enough: an install from git changes without it.
+    """
     sources = sorted(Path(core.__file__).parent.rglob("*.py"))
     grammar = find_spec("tree_sitter_python")
     installed_at = Path(grammar.origin).stat().st_mtime_ns if grammar and grammar.origin else 0

@@ -10,6 +10,7 @@ from patchseries.workspace.workspace import Workspace
 
 
 def update_tables(workspace: Workspace, names: Iterable[str]) -> list[str]:
+    """Bring the named pins' files tables up to date, among the pending changes. Gives the pins that were stale."""
     pins = workspace.repo.pins
     tables = {name: files_table(workspace, pins[name]) for name in names}
     stale = [name for name, files in tables.items() if files != pins[name].files]

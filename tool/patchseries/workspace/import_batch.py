@@ -52,7 +52,9 @@ def adopt_batch(
             if isinstance(adopted, Contained):
                 batch.contained.append(adopted)
                 continue
-            header = with_origin(adopted.header, origin)
+            # The header's own `Origin:`, such as `backport, commit:ID`, says more than a local path does.
+            keeps_origin = header_field(adopted.header, "Origin") and "://" not in (origin or "")
+            header = adopted.header if keeps_origin else with_origin(adopted.header, origin)
             stem = name or _stem(file_name, adopted)
             patches = [Patch(patch_file_name(pin, stem), header, diffs) for pin, diffs in adopted.diffs.items()]
             stack = stack.push(patches)

@@ -16,7 +16,7 @@ _NO_AUTHOR = Author("unknown", "unknown@invalid")
 
 
 def mails_for(selection: Selection, pin: Pin, pristine: Tree) -> bytes:
-    """Each diff is made afresh, so that its line numbers hold for exactly the mails before it."""
+    """The pin's patches as an mbox. Each diff is made afresh, so that its line numbers hold after the earlier mails."""
     tree, patches = Patched(pristine), []
     for patch in (patch for patch in selection.placed_patches() if patch.pin == pin.name and patch.diffs):
         changes = tree.attempt(patch).changes
@@ -40,7 +40,7 @@ def _paths_in_checkout(workspace: Workspace, pin: Pin, paths: list[str]) -> dict
 
 
 def _authors(workspace: Workspace, patches: list[Patch]) -> list[Author]:
-    """git needs a name and an address. A patch whose header names no author is taken to be the user's own."""
+    """Each patch's author, with the name and address that git needs. Where a header names none, it is the user."""
     named = [author_of(patch) for patch in patches]
     fallback = _NO_AUTHOR
     if unnamed := [patch.name for patch, author in zip(patches, named, strict=True) if author is None]:

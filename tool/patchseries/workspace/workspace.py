@@ -63,13 +63,13 @@ class Workspace:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Whatever is changed in `repo` meanwhile is forgotten."""
+        """Hold the repository's lock to read. Changes made to `repo` inside are dropped at the end."""
         with self._holding(shared=not is_interrupted(str(self.root))):
             yield
 
     @contextmanager
     def writing(self, *, during_move: bool = False, once: object = None) -> Iterator[Transaction]:
-        """What is changed in `repo` and in the transaction is saved together, or not at all.
+        """Hold the repository's lock to write. Changes to `repo` and the transaction are saved together, or not at all.
 
         Nothing is saved if a repository file that was read, or a file about to be replaced, has changed meanwhile.
 
@@ -88,6 +88,7 @@ class Workspace:
 
     @contextmanager
     def _holding(self, *, shared: bool) -> Iterator[str | None]:
+        """Take the lock and read the repository anew. Gives the interrupted job that was finished first, if any."""
         with locked(str(self.root), self.reporter, shared=shared):
             try:
                 finished = None if shared else recover(str(self.root), self.reporter, confined=True)
@@ -97,7 +98,7 @@ class Workspace:
                 self.repo.reload()
 
     def _require_linked_patches_apply(self) -> None:
-        """A patch that is written through a symlink changes under its other names too."""
+        """Refuse if a patch that changes through a symlink no longer applies under its other name."""
         for name in self.repo.patches_changed_through_links():
             for image in self.repo.images_using(name):
                 if errors := self.failing_patches(image).get(name):
@@ -105,7 +106,7 @@ class Workspace:
                     raise Problems(errors, hint=hint)
 
     def image(self, named: str | None) -> str:
-        """The image that was named, else the one whose vendor folder this is, else the only one."""
+        """The image that was named, else the one whose vendor folder holds `start`, else the only one."""
         images = self.repo.images()
         inside = self.start.relative_to(self.root).parts
         if named is None and len(inside) > 1 and inside[0] == "vendor":
@@ -122,7 +123,7 @@ class Workspace:
         return image
 
     def note_new_image(self, image: str) -> None:
-        """A mistyped name must not start an image unnoticed."""
+        """Tell the user that an image is being started, since its name may be a typing error."""
         from difflib import get_close_matches
 
         checked_image_name(image)
@@ -131,6 +132,7 @@ class Workspace:
         self.reporter.note(f"starting the new image {image}{doubt}; describe it in a # comment atop series/{image}")
 
     def tree(self, pin: Pin) -> CachedTree:
+        """The pin's pristine files, which are fetched and checked as they are read."""
         from patchseries.sources.kinds import open_tree
 
         key = tuple(pin.content)
@@ -139,7 +141,7 @@ class Workspace:
         return self._trees[key]
 
     def forget_tree(self, pin: Pin) -> None:
-        """Free the memory of what was read from it."""
+        """Free the memory that holds the files read from this pin."""
         self._trees.pop(tuple(pin.content), None)
         self._stacks.clear()
 
@@ -190,7 +192,7 @@ class Workspace:
         return {name: [error.copy() for error in errors] for name, errors in self._attempt(image, count)[1].items()}
 
     def _attempt(self, image: str, count: int | None) -> tuple[Stack, dict[str, list[SeriesError]]]:
-        """Images with equal pins and patches share one result."""
+        """Apply the first `count` patches, and give the stack and each patch's errors. Equal series share them."""
         patches = [self.repo.patch(name) for name in self.repo.series(image).patches[:count]]
         pins = self.repo.pins_of(image)
         # The repository gives one object for one content, and a kept stack holds its patches, so ids are safe.

@@ -22,6 +22,7 @@ def start_folder() -> Path:
 
 
 def workspace() -> Workspace:
+    """Open the repository with the global options that were given."""
     return Workspace(**global_options, reporter=reporter)
 
 
@@ -67,10 +68,12 @@ Platform = Annotated[
 
 
 def one_image(argument: str | None, option: str | None) -> str | None:
+    """The image, whether it was given as an argument or with -s."""
     at_most_one({"IMAGE": argument is not None, "-s": option is not None})
     return option if argument is None else argument
 
 
 def table(rows: list[list[str]]) -> list[str]:
+    """Rows as lines, with their columns aligned."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

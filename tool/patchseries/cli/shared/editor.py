@@ -11,6 +11,7 @@ from patchseries.errors import SeriesError
 
 
 def edit_files(paths: list[str]) -> None:
+    """Open the files in $VISUAL or $EDITOR, and wait for it to end."""
     import subprocess
 
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
@@ -20,7 +21,7 @@ def edit_files(paths: list[str]) -> None:
 
 @contextmanager
 def edit_text(text: bytes) -> Iterator[bytes]:
-    """If what the user wrote is refused, it stays in a file."""
+    """Let the user edit `text`, and give the result. If the caller refuses that, it is kept in a file."""
     import tempfile
 
     descriptor, name = tempfile.mkstemp(prefix="series-header-", suffix=".txt")

@@ -15,7 +15,7 @@ from patchseries.errors import UsageError
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 global_options: dict[str, Any] = {}
-"""Those that were given, before the command or after it, as `Workspace` takes them."""
+"""The global options that were given, before the command or after it, as keywords for `Workspace`."""
 
 
 def new_global_options(*, hidden: bool) -> list[TyperOption]:
@@ -45,7 +45,7 @@ def _repeated(option: Any) -> UsageError:
 
 
 def _refuse_repeats(command: TyperCommand | TyperGroup, context: Any, arguments: list[str]) -> None:
-    """The parser would keep the last value and drop the others."""
+    """Refuse a one-value option that is given twice; the parser would keep the last value and drop the others."""
     given = [] if context.resilient_parsing else command.make_parser(context).parse_args(list(arguments))[2]
     for option, count in Counter(given).items():
         if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag or option.count):
@@ -64,7 +64,7 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        """Examples are not wrapped, so that they can be pasted."""
+        """Print the examples without wrapping them, so that they can be pasted."""
         if self.epilog:
             formatter.write("\n" + "".join(f"  {line}\n" for line in self.epilog.splitlines()))
 

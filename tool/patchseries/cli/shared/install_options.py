@@ -21,6 +21,7 @@ Until = Annotated[str | None, typer.Option(metavar="PATCH", autocompletion=compl
 
 
 def targets_install(installed: bool, python: str | None, site: str | None) -> bool:
+    """Whether these options choose installed packages, and not the vendor folder."""
     if site is not None and (installed or python is not None):
         raise UsageError("--site and --installed name different targets", hint="give one of them")
     return installed or python is not None or site is not None

@@ -7,26 +7,30 @@ from collections.abc import Sequence
 
 
 def text(words: str) -> str:
+    """Escape words so that Markdown shows them as they are."""
     return re.sub(r"([\\`*_\[\]<>|~&#@!$])", r"\\\1", " ".join(words.split()))
 
 
 def code(words: str) -> str:
-    ticks = _longer_than_any_run(words, 1)
+    """Words as inline code."""
+    ticks = _backticks_around(words, 1)
     padding = " " * ("`" in words)
     return f"{ticks}{padding}{' '.join(words.splitlines())}{padding}{ticks}"
 
 
 def block(lines: Sequence[str], language: str = "") -> list[str]:
-    fence = _longer_than_any_run("\n".join(lines), 3)
+    """Lines as a fenced block of code, after a blank line."""
+    fence = _backticks_around("\n".join(lines), 3)
     return ["", fence + language, *lines, fence]
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """A bar splits a cell even inside code."""
+    """A table, after a blank line. Bars are escaped, since one splits a cell even inside code."""
     lines = [head, ["---"] * len(head), *rows]
     cells = ([re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in line] for line in lines)
     return ["", *(f"| {' | '.join(line)} |" for line in cells)]
 
 
-def _longer_than_any_run(words: str, least: int) -> str:
+def _backticks_around(words: str, least: int) -> str:
+    """At least `least` backticks, and more than `words` has in a row."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", words))])

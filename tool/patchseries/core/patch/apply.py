@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from patchseries.core.patch.match import Lines, place_hunks, splice
 from patchseries.core.patch.model import Changes, File, FileDiff, Patch, split_lines
-from patchseries.errors import SeriesError
+from patchseries.errors import Problems, SeriesError
 
 Read = Callable[[str], File | None]
 
@@ -34,8 +34,16 @@ def attempt_patch(patch: Patch, read: Read, *, only_once: bool = False) -> Attem
             attempt.errors.append(SeriesError(message, details=reasons, code="does-not-apply"))
             attempt.rejected.append(rejected)
     if patch.diffs and not attempt.errors and all(read(path) == new for path, new in attempt.changes.items()):
-        attempt.errors.append(SeriesError(f"{patch.name} changes nothing", hint="take it out of the series"))
+        attempt.errors.append(
+            SeriesError(f"{patch.name} changes nothing", hint="take it out of the series", code="changes-nothing")
+        )
     return attempt
+
+
+def patch_failures(errors: list[SeriesError]) -> Problems:
+    """The errors of patches that do not apply, as one. It is for callers that have no better advice to give."""
+    hint = "`series check` names the series that this breaks, and how to mend the patch"
+    return Problems(errors, hint=None if any(error.hints for error in errors) else hint)
 
 
 def creates_file(diff: FileDiff) -> bool:

@@ -12,6 +12,8 @@ from patchseries.core.syntax.lines import indent_of
 
 
 class FileLines(NamedTuple):
+    """How a patch's changes to one file differ from what they were."""
+
     path: str
     lines: list[str]
     """A diff of the patch's own `+` and `-` lines for this file: each begins with `+ ` or `- `."""

@@ -13,7 +13,7 @@ from itertools import count
 from patchseries.core.patch.apply import Read, creates_file
 from patchseries.core.patch.match import Lines, place_hunks
 from patchseries.core.patch.model import FileDiff, Patch, split_lines
-from patchseries.errors import SeriesError, UsageError, unknown
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, unknown
 
 _NumberedLine = tuple[bytes, int]
 
@@ -82,7 +82,7 @@ def leave_out(patches: Sequence[Patch], left_out: Collection[str], read: Read) -
 def _needs(patch: str, missing: list[str], path: str) -> SeriesError:
     return SeriesError(
         f"{patch} needs {'one of ' * (len(missing) > 1)}{', '.join(missing)}, which is left out",
-        details=[f"without it, the text that it changes in {path} is not there", "nothing was changed"],
+        details=[f"without it, the text that it changes in {path} is not there", NOTHING_CHANGED],
         hint=f"add --without {shlex.quote(patch)}, or stop earlier with --until PATCH",
         code="patch-needed",
     )

@@ -33,6 +33,8 @@ class ChangedLine(NamedTuple):
 
 
 class EditPosition(NamedTuple):
+    """Where an edit stands in its file."""
+
     path: str
     function: str
     """The dotted name of the function or class; empty at the top level."""

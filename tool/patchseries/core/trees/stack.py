@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from patchseries.core.formats.pins import Pin
+from patchseries.core.patch.apply import patch_failures
 from patchseries.core.patch.model import Changes, File, Patch
 from patchseries.core.trees.tree import Entry, Patched, Tree
-from patchseries.errors import Problems, SeriesError
+from patchseries.errors import SeriesError
 
 
 class Stack(NamedTuple):
@@ -26,10 +27,10 @@ class Stack(NamedTuple):
         return Stack(self.pins, trees, (*self.applied, patch))
 
     def push(self, patches: Sequence[Patch]) -> Stack:
-        """Raises every failure of every patch at once."""
+        """The stack with these patches applied too. Raises every failure of every patch at once."""
         stack, failures = self.attempt(patches)
         if failures:
-            raise Problems([error for errors in failures.values() for error in errors])
+            raise patch_failures([error for errors in failures.values() for error in errors])
         return stack
 
     def attempt(self, patches: Sequence[Patch]) -> tuple[Stack, dict[str, list[SeriesError]]]:

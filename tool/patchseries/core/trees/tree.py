@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from patchseries.core.patch.apply import Attempt, attempt_patch
+from patchseries.core.patch.apply import Attempt, attempt_patch, patch_failures
 from patchseries.core.patch.model import Changes, File, Patch, sha256
 from patchseries.core.trees.paths import parents
-from patchseries.errors import Problems, SeriesError
+from patchseries.errors import SeriesError
 
 Consume = Callable[[str, File], None]
 
@@ -98,14 +98,18 @@ class Patched:
         for path, file in attempt.changes.items():
             if file and not self.get(path) and self._is_blocked(path, attempt.changes):
                 attempt.errors.append(
-                    SeriesError(f"{patch.name} cannot create {path}: a file and a folder would share a name")
+                    SeriesError(
+                        f"{patch.name} cannot create {path}: a file and a folder would share a name",
+                        hint="give the new file another path",
+                        code="does-not-apply",
+                    )
                 )
         return attempt
 
     def apply(self, patch: Patch) -> Patched:
         attempt = self.attempt(patch)
         if attempt.errors:
-            raise Problems(attempt.errors)
+            raise patch_failures(attempt.errors)
         return self.with_changes(attempt.changes)
 
     def _is_blocked(self, path: str, changes: Changes) -> bool:

@@ -49,7 +49,8 @@ def status_of(bundle: Bundle, site: Site) -> Status:
         notes += [error.message for error in prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)]
     for cache in caches_at_risk(survey.patched_paths()):
         notes.append(f"not checked: {cache.folder}, which may hold code compiled from other files")
-    return Status(bundle.image, state, survey.fingerprint(), survey.locations(), notes, series=series)
+    edited = [path for _, found in survey.targets for path in found.edited()] if state == "drifted" else []
+    return Status(bundle.image, state, survey.fingerprint(), survey.locations(), notes, series=series, edited=edited)
 
 
 def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple[State, list[str]]:

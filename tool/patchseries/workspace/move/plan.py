@@ -24,7 +24,7 @@ from patchseries.core.rebase.findings import Finding
 from patchseries.core.rebase.redirects import parse_redirects
 from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.trees.stack import Stack
-from patchseries.errors import Problems, SeriesError
+from patchseries.errors import NOTHING_CHANGED, Problems, SeriesError
 from patchseries.workspace.carry_memory import carry_memory
 from patchseries.workspace.checks.lint import remembered_faults, unmet_requirements, unparsed_warnings
 from patchseries.workspace.files_tables import update_tables
@@ -161,7 +161,7 @@ class Plan(ABC):
             if workspace.stack(image).changes() != stack.changes():
                 raise SeriesError(
                     f"the rebased patches of {image} would land on other lines than were planned",
-                    details=["nothing was changed"],
+                    details=[NOTHING_CHANGED],
                     hint="a shared patch matches look-alike code there; move that image alone",
                     code="shared-patch-misplaced",
                 )

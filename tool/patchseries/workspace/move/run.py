@@ -12,7 +12,7 @@ from patchseries.core.patch.model import Changes, Patch, digest_of
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import find_blocks
 from patchseries.core.rebase.redirects import parse_redirects
-from patchseries.errors import SeriesError, UsageError, abridged
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
 from patchseries.outside.transaction import Transaction
 from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.edits import edits_of_pin
@@ -78,7 +78,7 @@ def plan_move(
             f"--move {unused} fits no change",
             details=[
                 f"{unused.new} does not hold the patched code" if touched else f"no patch touches {unused.old}",
-                "nothing was changed",
+                NOTHING_CHANGED,
             ],
             hint="run with --dry-run and without that --move to see the places to choose from",
             code="unused-redirect",
@@ -255,7 +255,7 @@ def _edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | Non
     if lost := [x for x in worked_on if not (next_stop and is_safe) or next_stop.shown.get(x, "") != shown.get(x, "")]:
         raise SeriesError(
             f"{folder.label} has unsaved edits that this --move would replace",
-            details=[*abridged(lost), "nothing was changed"],
+            details=[*abridged(lost), NOTHING_CHANGED],
             hint="finish by hand and run `series refresh --continue`, or discard those edits with --force",
             code="unsaved-edits",
         )
