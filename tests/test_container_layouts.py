@@ -70,7 +70,7 @@ def test_an_editable_package_reaches_its_headers_through_a_link(project):
         "demo/data/system": Link("/etc"),
         "demo/.clang-format": Link("../csrc/k.cu"),
     }
-    checkout = under("src", DEMO | links | {"include/k.cuh": "old", "csrc/k.cu": "kernel", "setup.py": ""})
+    checkout = under("src", DEMO | links | {"include/k.cuh": "old", "csrc/k.cu": "kernel", "csrc/.git": ""})
     hooks = editable({"demo": "/src/demo", "demo.data": "/src"}, "/src")
     result = project.run(
         "pin add", f"demo @ {save(project, checkout | {'etc/passwd': ''}, hooks, {'src/include/k.cuh': 'new'})}"

@@ -17,7 +17,7 @@ from patchseries.core.trees.stack import Stack
 from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.outside.transaction import Transaction, is_interrupted
 from patchseries.targets.site.locate import Site
-from patchseries.targets.site.survey import holding
+from patchseries.targets.site.survey import locked_site
 from patchseries.targets.vendor_scan import Scanner, read_changes
 from patchseries.workspace.backport import Backport, BackportConflict, open_backport, rebase_onto_pins
 from patchseries.workspace.checks.lint import broken_python
@@ -125,7 +125,7 @@ def capture_installed(
     installs = Site.find(folder=site, python=python)
     with (
         workspace.writing(once=("live", image, name)) as transaction,
-        holding(installs, workspace.reporter, writing=False),
+        locked_site(installs, workspace.reporter, writing=False),
     ):
         repo = workspace.repo
         if any(map(is_interrupted, installs.folders)):

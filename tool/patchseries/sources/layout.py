@@ -120,7 +120,8 @@ class Layout:
         if copy.info:
             metadata = self._metadata[copy.info]
             found["/".join(metadata.split("/")[-2:])] = metadata
-        found = {path: origin for path, origin in found.items() if not is_litter(path)}
+        # A submodule has a .git file where a checkout has a folder.
+        found = {path: origin for path, origin in found.items() if not is_litter(path) and not path.endswith("/.git")}
         links = sorted(path for path, origin in found.items() if origin in self._view.links)
         files = {path: origin for path, origin in found.items() if origin not in self._view.links}
         has_one_root = all(path == posixpath.join(copy.root, name) for name, path in copy.tops.items())

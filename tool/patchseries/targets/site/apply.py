@@ -13,7 +13,7 @@ from patchseries.targets.site.layers import InstallPlan, plan_with, plan_without
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
 from patchseries.targets.site.prebuilt import prebuilt_errors
-from patchseries.targets.site.survey import Survey, edit_errors, holding, write_plans
+from patchseries.targets.site.survey import Survey, edit_errors, locked_site, write_plans
 from patchseries.targets.status import Written
 
 
@@ -32,7 +32,7 @@ def apply(
     """Patch every package of the bundle, or none. `commands.apply.apply_installed` explains the options."""
     if replace and on_top:
         raise UsageError("--replace reverts the series that is there, and --on-top keeps it", hint="give one of them")
-    with holding(site, reporter):
+    with locked_site(site, reporter):
         survey = Survey(bundle, site)
         replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
         leaving = {bundle.image, *replaced}

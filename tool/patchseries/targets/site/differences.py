@@ -16,7 +16,7 @@ from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.layers import plan_with
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
-from patchseries.targets.site.survey import Survey, holding
+from patchseries.targets.site.survey import Survey, locked_site
 
 
 class Differences(NamedTuple):
@@ -32,7 +32,7 @@ def differences(bundle: Bundle, site: Site, reporter: Reporter) -> Differences:
     """A diff of the edited files whose earlier text is known, and the names of the others."""
     diff, files = b"", []
     others: dict[str, str] = {}
-    with holding(site, reporter, writing=False):
+    with locked_site(site, reporter, writing=False):
         survey = Survey(bundle, site)
         packages = {found: package for package, found in survey.targets}
         for found in survey.packages:

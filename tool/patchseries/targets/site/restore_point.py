@@ -11,7 +11,7 @@ from patchseries.targets.site.bundle import Bundle
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import delete_bytecode
 from patchseries.targets.site.receipt import RECEIPT, Original
-from patchseries.targets.site.survey import Survey, edit_errors, holding
+from patchseries.targets.site.survey import Survey, edit_errors, locked_site
 
 
 class RestorePoint:
@@ -19,7 +19,7 @@ class RestorePoint:
 
     def __init__(self, bundle: Bundle, site: Site, reporter: Reporter) -> None:
         self._site, self._reporter = site, reporter
-        with holding(site, reporter):
+        with locked_site(site, reporter):
             survey = Survey(bundle, site)
             if errors := edit_errors(survey.packages):
                 for error in errors:
@@ -33,7 +33,7 @@ class RestorePoint:
         self._home = survey.packages[0].install.site
 
     def restore(self) -> None:
-        with holding(self._site, self._reporter), Transaction(self._home) as transaction:
+        with locked_site(self._site, self._reporter), Transaction(self._home) as transaction:
             for (root, path), saved in self._files.items():
                 if _read(full := os.path.join(root, path)) != saved:
                     delete_bytecode(transaction, full)

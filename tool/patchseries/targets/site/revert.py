@@ -9,13 +9,13 @@ from patchseries.targets.site.caches import caches_at_risk
 from patchseries.targets.site.layers import plan_without
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.status import status_of
-from patchseries.targets.site.survey import Survey, edit_errors, holding, write_plans
+from patchseries.targets.site.survey import Survey, edit_errors, locked_site, write_plans
 from patchseries.targets.status import Written
 
 
 def revert(bundle: Bundle, site: Site, reporter: Reporter, *, force: bool = False) -> Written:
     """Restore the files of the bundle's series. Only with `force` are later edits to them overwritten."""
-    with holding(site, reporter):
+    with locked_site(site, reporter):
         survey = Survey(bundle, site, lenient=True)
         carrying = [found for found in survey.packages if found.layer_of(bundle.image)]
         if not carrying and bundle.wanted_packages() and (status := status_of(bundle, site)).state != "pristine":

@@ -11,7 +11,7 @@ from patchseries.targets.site.layers import plan_with
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
 from patchseries.targets.site.prebuilt import prebuilt_errors
-from patchseries.targets.site.survey import Survey, holding
+from patchseries.targets.site.survey import Survey, locked_site
 from patchseries.targets.status import State, Status
 
 _WORST_FIRST: tuple[State, ...] = ("drifted", "outdated", "partial", "applied", "pristine")
@@ -19,7 +19,7 @@ _WORST_FIRST: tuple[State, ...] = ("drifted", "outdated", "partial", "applied", 
 
 def status(bundle: Bundle, site: Site, reporter: Reporter) -> Status:
     """The worst state of any package of the series, with notes that say why."""
-    with holding(site, reporter, writing=False):
+    with locked_site(site, reporter, writing=False):
         found = status_of(bundle, site)
         if any(map(is_interrupted, site.folders)):
             return found._replace(state="partial", notes=["a command was interrupted; run it again"])

@@ -20,7 +20,7 @@ from patchseries.targets.status import AppliedSeries
 
 
 class Survey:
-    """The series' packages and all others that have a receipt, as they are installed. Make it under `holding`.
+    """The series' packages and all others that have a receipt, as they are installed. Make it under `locked_site`.
 
     With `lenient`, it is no error if a package of the series is not installed.
     """
@@ -88,7 +88,7 @@ def _with_inferred_receipt(image: str, package: Package, found: Installed) -> In
 
 
 @contextmanager
-def holding(site: Site, reporter: Reporter, *, writing: bool = True) -> Iterator[None]:
+def locked_site(site: Site, reporter: Reporter, *, writing: bool = True) -> Iterator[None]:
     """Lock the site's folders. A command that writes first finishes what an interrupted one began."""
     with ExitStack() as locks:
         for folder in sorted({install.site for installs in site.installs.values() for install in installs}):
