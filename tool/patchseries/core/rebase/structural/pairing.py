@@ -79,8 +79,14 @@ def similarity(a: Node, b: Node) -> float:
     """The share of their names that two nodes of one kind have in common."""
     if nodes.expression(a).type != nodes.expression(b).type:
         return 0.0
-    ours, theirs = set(names_in(nodes.text_of(a))), set(names_in(nodes.text_of(b)))
+    ours, theirs = _distinct_names(nodes.text_of(a)), _distinct_names(nodes.text_of(b))
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+@lru_cache(maxsize=16)
+def _distinct_names(text: bytes) -> frozenset[bytes]:
+    """Remembered, because one statement, perhaps a dictionary of a thousand lines, is compared with all others."""
+    return frozenset(names_in(text))
 
 
 def _equal(old: Sequence[Node], new: Sequence[Node]) -> Pairs:
