@@ -123,6 +123,7 @@ def test_a_merge_tool_gets_the_variables_of_git(waiting, tmp_path):
     assert "merge.tool" in waiting.refused("resolve --tool", status=2)
     marked = waiting.vendored()
     assert "status 7" in waiting.run("resolve --tool", 'echo half > "$MERGED"; exit 7', status=1).err
+    assert "emptied" in waiting.run("resolve --tool", 'sed 1d "$MERGED" > "$MERGED"', status=1).err
     assert waiting.vendored() == marked
     tool("git", "init", "-q", cwd=waiting.root)
     tool("git", "config", "merge.tool", "mine", cwd=waiting.root)
@@ -218,6 +219,13 @@ def test_a_false_alarm_in_a_resolution_is_accepted_once_it_has_been_listed(waiti
     assert "--accept" in waiting.refused("refresh --continue")
     assert waiting.json("refresh --continue --accept", status=3)["waiting"]["open"][0]["code"] == "broken-code"
     assert waiting.json("refresh --continue --accept", status=3)["waiting"]["patch"] == "demo/two.patch"
+
+
+@pytest.mark.parametrize("command", ["refresh --abort", "refresh --skip", "resolve --redo one"])
+def test_work_that_is_discarded_leaves_a_copy(waiting, command):
+    write(waiting.root / "vendor/img/demo/mine.py", UNRELATED)
+    assert "discarded/img" in waiting.run(command, status=None).err
+    assert snapshot(waiting.root / "vendor/.series/discarded") == {"img/demo/mine.py": (UNRELATED.encode(), False)}
 
 
 def test_a_file_that_an_editor_converted_is_not_taken(waiting):

@@ -55,6 +55,14 @@ def test_the_same_clash_in_another_function_is_asked_again():
     assert not is_reused(answers, *(text.replace("forward", "backward") for text in (BASE, OURS, THEIRS)))
 
 
+def test_an_answer_is_forgotten_by_the_name_of_a_patch_that_reused_it():
+    answers = answered((BASE, OURS, THEIRS), "upstream")
+    patch, draft, new = drafted(BASE, OURS, THEIRS)
+    assert answers.recall_resolutions(patch._replace(name="demo/copy.patch"), draft, new).settled
+    answers.forget_patch("demo/copy.patch")
+    assert not is_reused(answers, BASE, OURS, THEIRS)
+
+
 def test_a_place_that_was_passed_over_for_another_is_not_dropped_once_it_stands_alone():
     second = BASE.replace("number_2(batch, cache)", "number_2(batch, cache, 1)")
     answers = answered((BASE, OURS, {"demo/a.py": THEIRS, "demo/b.py": second}), "upstream", "patch")

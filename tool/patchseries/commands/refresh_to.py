@@ -15,7 +15,7 @@ from patchseries.workspace.move.farthest import farthest_clean
 from patchseries.workspace.move.pins import resolve_targets, sources_by_pin
 from patchseries.workspace.move.plan import Request
 from patchseries.workspace.move.report import MoveReport
-from patchseries.workspace.move.run import give_up, plan_move, run_move
+from patchseries.workspace.move.run import give_up, plan_move, run_move, set_work_aside
 from patchseries.workspace.move.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
 from patchseries.workspace.move.stop import read_resolution, stack_below, waiting_stop
 from patchseries.workspace.workspace import END_THE_MOVE, Workspace
@@ -130,6 +130,7 @@ def skip_patch(
     """Drop the conflicting patch from the images that are moving, and go on. The options are `continue_move`'s."""
     with workspace.writing(once="skip", during_move=True) as transaction:
         state = _with_options(workspace, waiting_state(workspace.repo), images, quick)
+        set_work_aside(workspace, transaction, state)
         state = state._replace(resolutions=state.resolutions | {state.waits_at[1]: None})
         return run_move(workspace, transaction, state, Request(explain), force=force)
 
@@ -138,6 +139,7 @@ def abort_move(workspace: Workspace, *, images: Sequence[str] = ()) -> None:
     """Give up the waiting move or merge. The resolutions that `continue_move` has taken stay remembered."""
     with workspace.writing(once="abort", during_move=True) as transaction:
         state = _with_options(workspace, waiting_state(workspace.repo, unchanged=False), images, False)
+        set_work_aside(workspace, transaction, state)
         give_up(workspace, transaction, state)
 
 

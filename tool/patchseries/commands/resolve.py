@@ -16,7 +16,7 @@ from patchseries.targets.vendor import VendorFolder
 from patchseries.workspace.move.block_choice import Selection, Wanted, select_blocks
 from patchseries.workspace.move.plan import Request
 from patchseries.workspace.move.report import MoveReport, OpenConflict
-from patchseries.workspace.move.run import run_move
+from patchseries.workspace.move.run import run_move, set_work_aside
 from patchseries.workspace.move.state import ANSWERS, Stop, load_answers, load_state
 from patchseries.workspace.move.stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
 from patchseries.workspace.workspace import Workspace
@@ -152,15 +152,24 @@ def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
             )
         originals = [repo.patch(x) for x in stored if x.partition("/")[2] == name.partition("/")[2]]
         paths = {path for each in (*originals, *(state.merge.patches if state.merge else ())) for path in each.paths}
+        set_work_aside(workspace, transaction, state)
+        # Later resolutions were made on top of this one. Those that still fit come back from the remembered answers.
+        listed = [each.name for each in stop.series]
+        order = [*(other for other in state.resolutions if other not in listed), *listed]
+        later = order[order.index(name) :] if name in order else []
+        kept = {x: text for x, text in state.resolutions.items() if x != name and (x not in later or text is None)}
         state = state._replace(
             moves=[text for text in state.moves if parse_redirects([text])[0].old not in paths],
-            resolutions={other: text for other, text in state.resolutions.items() if other != name},
+            resolutions=kept,
         )
         return Reopened(name, run_move(workspace, transaction, state, Request(reopened=name), answers=answers))
 
 
 def _patch_named(typed: str, names: Sequence[str], kind: str) -> str:
-    """`patches/`, the pin and `.patch` may each be left off. The pin may be the one that a fork was made from."""
+    """The one of `names` that the user means.
+
+    `patches/`, the pin and `.patch` may each be left off. The pin may be the one that a fork was made from.
+    """
     wanted = typed.strip().removeprefix("patches/")
     for spelling in (wanted, wanted.partition("/")[2]):
         found = {
@@ -174,7 +183,7 @@ def _patch_named(typed: str, names: Sequence[str], kind: str) -> str:
 
 
 def _warn_of_repeats(workspace: Workspace, stop: Stop, chosen: Selection) -> None:
-    """The blocks of a change that has several places are most often alternatives."""
+    """Warn where one change is taken in several of its possible places, which are most often alternatives."""
     places: dict[tuple[str, int | None], list[str]] = {}
     for path, (_, blocks, _) in chosen.items():
         for placed, why in zip(blocks, describe_blocks(stop, path, blocks), strict=True):
@@ -195,6 +204,7 @@ def _take(
     side: Side,
     is_all: bool,
 ) -> None:
+    """Stage one file with `side` in place of these blocks. `is_all` says that it has no other block."""
     settled = stop.draft.unless_blank(path, replace_blocks(file, ((x, x.block.take(side)) for x in blocks)))
     if side != "upstream" and path in stop.draft.stubs:
         whole = stop.draft.stubs[path]
@@ -214,7 +224,10 @@ def _take(
 
 
 def _run_tool(workspace: Workspace, wanted: Wanted, command: str) -> list[OpenConflict]:
-    """The tool runs outside the repository's lock, since a person may take long over it, or call `series` from it."""
+    """Run the merge tool on each file that has a wanted block, and give the blocks that it settled.
+
+    It runs outside the repository's lock, since a person may take long over it, or call `series` from it.
+    """
     from patchseries.outside.merge_tool import find_merge_tool
 
     with workspace.reading():
@@ -232,14 +245,16 @@ def _run_tool(workspace: Workspace, wanted: Wanted, command: str) -> list[OpenCo
         upstream, base, patch = (replace_blocks(file, ((x, x.block[side]) for x in blocks)).data for side in range(3))
         if whole := stop.draft.stubs.get(path):
             patch = whole.data
-        if status := tool.run(merged, base=base, upstream=upstream, patch=patch):
+        status = tool.run(merged, base=base, upstream=upstream, patch=patch)
+        attempt = read_file(str(merged))
+        if status or (not (attempt or b"").strip() and upstream.strip() and patch.strip()):
             kept = ""
-            if (attempt := read_file(str(merged))) != file.data:
+            if attempt != file.data:
                 Path(f"{merged}.orig").write_bytes(attempt or b"")
                 merged.write_bytes(file.data)
                 kept = f"; what it wrote is in {folder.label}/{path}.orig"
             raise SeriesError(
-                f"the merge tool ended with status {status} on {path}",
+                f"the merge tool ended with status {status} on {path}" if status else f"the merge tool emptied {path}",
                 details=[f"the file is as it was{kept}"],
                 hint="run `series resolve --tool` again to go on with the files that are still open",
                 code="merge-tool-failed",

@@ -27,9 +27,7 @@ def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
         if not (index and conflicts[index - 1][:3] == conflict[:3]):
             yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
         yield from (f"  {place}" for place in conflict.places)
-        if conflict.upstream_change and not (
-            index and conflicts[index - 1].upstream_change == conflict.upstream_change
-        ):
+        if conflict.upstream_change and not (index and _new_side(conflicts[index - 1]) == _new_side(conflict)):
             yield "  what upstream did:"
             yield from (f"    {line}" for line in conflict.upstream_change)
         if (moves := conflict.moves) and moves not in [later.moves for later in conflicts[index + 1 : index + 2]]:
@@ -69,6 +67,11 @@ def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = F
         ["series refresh --abort", "to give up"],
     ]
     yield from ("then run one of:", *(f"  {line}" for line in table([step for step in steps if step])))
+
+
+def _new_side(conflict: Conflict) -> list[str]:
+    """Equal for conflicts in one stretch that upstream rewrote, whichever of its old lines each one shows."""
+    return [line for line in conflict.upstream_change if not line.startswith("-")]
 
 
 def _at(path: str, line: int | None) -> str:

@@ -47,7 +47,8 @@ class _BlockAnswer(NamedTuple):
 
 
 class _Resolution(NamedTuple):
-    patch: str
+    patches: list[str]
+    """The patch that it was given for, then any other that it has served."""
     content: str
     """A digest of the patch's changed lines. It identifies a resolution that has no blocks."""
     blocks: list[_BlockAnswer]
@@ -56,8 +57,9 @@ class _Resolution(NamedTuple):
 
 
 class _RedirectAnswer(NamedTuple):
-    patch: str
+    patches: list[str]
     edit: str
+    """A key from `_keyed_results`."""
     new_path: str
     place: str
     """A digest of the chosen place's scope and surroundings; empty if the whole file was chosen."""
@@ -89,8 +91,8 @@ class Answers:
             fields = json.loads(saved)
             if fields["format"] != _FORMAT:
                 raise ValueError("unknown format")
-            for patch, content, blocks, other_edits in fields["resolutions"]:
-                self._resolutions.append(_Resolution(patch, content, [_BlockAnswer(*x) for x in blocks], other_edits))
+            for patches, content, blocks, other_edits in fields["resolutions"]:
+                self._resolutions.append(_Resolution(patches, content, [_BlockAnswer(*x) for x in blocks], other_edits))
             self._redirects = [_RedirectAnswer(*row) for row in fields["redirects"]]
             self._accepted = [[patch, finding] for patch, finding in fields["accepted"]]
         except (KeyError, TypeError) as error:
@@ -106,17 +108,16 @@ class Answers:
         return bool(self._resolutions)
 
     def forget_patch(self, name: str) -> None:
-        """Forget every answer that was given for a patch of this name."""
-        self._resolutions = [each for each in self._resolutions if each.patch != _without_pin(name)]
-        self._redirects = [each for each in self._redirects if each.patch != _without_pin(name)]
+        """Forget every answer that has served a patch of this name."""
+        self._resolutions = [each for each in self._resolutions if _without_pin(name) not in each.patches]
+        self._redirects = [each for each in self._redirects if _without_pin(name) not in each.patches]
         self._accepted = [each for each in self._accepted if each[0] != _without_pin(name)]
 
     @property
     def patches(self) -> set[str]:
         """The names, without their pin, of the patches that have an answer."""
-        return (
-            {x.patch for x in self._resolutions} | {x.patch for x in self._redirects} | {x[0] for x in self._accepted}
-        )
+        answers: list[_Resolution | _RedirectAnswer] = [*self._resolutions, *self._redirects]
+        return {name for answer in answers for name in answer.patches} | {name for name, _ in self._accepted}
 
     def accept(self, name: str, findings: Iterable[str]) -> None:
         self._accepted += [[_without_pin(name), finding] for finding in findings if not self.is_accepted(name, finding)]
@@ -140,7 +141,7 @@ class Answers:
                 if nearest or not redirect.new_line:
                     place = places[redirect.new, nearest] if nearest else ""
                     learned.append(
-                        _RedirectAnswer(_without_pin(patch.name), key, redirect.new, place, candidates.get(key, []))
+                        _RedirectAnswer([_without_pin(patch.name)], key, redirect.new, place, candidates.get(key, []))
                     )
         replaced = {answer.edit for answer in learned}
         self._redirects = [answer for answer in self._redirects if answer.edit not in replaced] + learned
@@ -164,6 +165,8 @@ class Answers:
                     found.append(Redirect(old_path, answer.new_path, result.origin.line, lines[0]))
             if len(found) == len(answers):
                 recalled += found
+                for answer in answers:
+                    _note_use(answer, patch)
         return [redirect for redirect in dict.fromkeys(recalled) if redirect.old not in outdated]
 
     def forget_redirects(self, patch: Patch, carried: Carried) -> None:
@@ -172,7 +175,7 @@ class Answers:
 
     def learn_resolution(self, patch: Patch, draft: Draft, base: Patched, resolved: Changes) -> None:
         """Remember how `draft` became `resolved`. Both are changes to `base`."""
-        learned = _Resolution(_without_pin(patch.name), _content(patch), [], {})
+        learned = _Resolution([_without_pin(patch.name)], _content(patch), [], {})
         for path in dict.fromkeys([*draft.files, *resolved]):
             filled, after = (changes.get(path, base.get(path)) for changes in (draft.files, resolved))
             if filled and (blocks := draft.blocks_in(path)):
@@ -212,8 +215,15 @@ class Answers:
             tree = base.with_changes(changes)
             attempts = [_repeat(text, tree) for text in resolution.other_edits.values()]
             if None not in attempts:
+                _note_use(resolution, patch)
                 return changes | {path: file for each in attempts for path, file in (each or {}).items()}
         return None
+
+
+def _note_use(answer: _Resolution | _RedirectAnswer, patch: Patch) -> None:
+    """Record that an answer has served this patch, so that --redo finds it by that name too."""
+    if _without_pin(patch.name) not in answer.patches:
+        answer.patches.append(_without_pin(patch.name))
 
 
 def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, recalled: Recalled) -> None:
@@ -229,7 +239,7 @@ def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, r
     is_whole = len(used) == len(resolution.blocks)
     for path, text in resolution.other_edits.items():
         own = [answer for answer in resolution.blocks if answer.path == path]
-        is_due = all(x in used for x in own) if own else is_whole or resolution.patch == _without_pin(patch.name)
+        is_due = all(x in used for x in own) if own else is_whole or resolution.patches[0] == _without_pin(patch.name)
         repeated = _repeat(text, base.with_changes(recalled.files | changes)) if is_due else None
         if repeated is None:
             for other, pairs in matches.items():  # their answers may be half of an edit
@@ -240,6 +250,7 @@ def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, r
             misfits.append(path)
     settled = {answer.key for path, pairs in matches.items() if path in changes for _, answer in pairs}
     if settled:
+        _note_use(resolution, patch)
         recalled.files.update(changes)
         recalled.settled.update(settled)
         recalled.misfits.extend(misfits)

@@ -12,7 +12,7 @@ from patchseries.core.patch.model import Edit, File, Patch, sha256, split_lines,
 Side = Literal["upstream", "patch", "both"]
 
 _MARKER_SIZE = 7
-_MARKER = re.compile(rb"^(?:(?:<{7,}|\|{7,}|>{7,}) .*|<{7}|\|{7}|={7}|>{7})\r?$", re.MULTILINE)
+_MARKER = re.compile(rb"^(?:[ \t]*(?:<{7,}|\|{7,}|>{7,}) .*|<{7}|\|{7}|={7}|>{7})\r?$", re.MULTILINE)
 _LIKE_A_MARKER = re.compile(rb"(<{7,}|\|{7,}|={7,}|>{7,})(?: .*)?\r?\n?")
 
 

@@ -254,7 +254,8 @@ class Restack:
                 self._answers.accept(step.patch.name, (name for name in finding.names if name in self._accepting))
             if finding.names and all(self._answers.is_accepted(step.patch.name, name) for name in finding.names):
                 notes += [f"you accepted this: {name}" for name in finding.names]
-                self.reuse_notes.update(notes[-len(finding.names) :])
+                if step.patch.name not in self._decided:  # else it was accepted in this very move
+                    self.reuse_notes.update(notes[-len(finding.names) :])
             elif finding not in standing:
                 standing.append(finding)
         carried = step.carried._replace(notes=tuple(dict.fromkeys(notes)))

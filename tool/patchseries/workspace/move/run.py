@@ -6,15 +6,16 @@ Patches, series files and pins change only when the whole job succeeds, in one t
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from patchseries.core.formats.pins import Pin
 from patchseries.core.patch.model import Changes, Patch, digest_of
 from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import find_blocks
 from patchseries.core.rebase.redirects import parse_redirects
-from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, counted
 from patchseries.outside.transaction import Transaction
-from patchseries.targets.vendor import VendorFolder
+from patchseries.targets.vendor import STATE_FOLDER, VendorFolder
 from patchseries.workspace.edits import edits_of_pin
 from patchseries.workspace.move.merge import MergePlan
 from patchseries.workspace.move.plan import MovePlan, Plan, Request
@@ -31,6 +32,8 @@ from patchseries.workspace.move.state import (
 )
 from patchseries.workspace.move.stop import FINDING_CODES, describe_blocks, stop_at
 from patchseries.workspace.workspace import WAITING_MOVE, Workspace
+
+_DISCARDED = f"{STATE_FOLDER}/discarded"
 
 
 def merge_patches(
@@ -242,21 +245,39 @@ def _wait(
 
 
 def _edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | None) -> list[str]:
-    """The files that the user has edited since the conflict was shown. Refuses if `next_stop` would overwrite one."""
-    folder = VendorFolder(workspace.root, state.waits_at[0])
-    if folder.is_as_left():
-        return []
-    edits, shown = folder.read_edits(), state.stop.shown if state.stop else {}
-    base = folder.checkout.files if folder.checkout else {}
-    now = {path: base[path].digest if path in base else None for path in shown}
-    now |= {path: digest_of(file) for path, file in edits.items()}
-    worked_on = [path for path, digest in now.items() if digest != shown.get(path, "")]
-    is_safe = next_stop and state.stop
-    if lost := [x for x in worked_on if not (next_stop and is_safe) or next_stop.shown.get(x, "") != shown.get(x, "")]:
+    """The files that the user has worked on. Refuses if `next_stop` would show one of them differently."""
+    worked_on = list(_work_so_far(workspace, state))
+    before, after = (stop.shown if stop else None for stop in (state.stop, next_stop))
+    if lost := [x for x in worked_on if before is None or after is None or before.get(x, "") != after.get(x, "")]:
         raise SeriesError(
-            f"{folder.label} has unsaved edits that this --move would replace",
-            details=[*abridged(lost), NOTHING_CHANGED],
+            f"vendor/{state.waits_at[0]} has unsaved edits that this --move would replace",
+            details=[*abridged(lost), "nothing was changed"],
             hint="finish by hand and run `series refresh --continue`, or discard those edits with --force",
             code="unsaved-edits",
         )
     return worked_on
+
+
+def _work_so_far(workspace: Workspace, state: MoveState) -> Changes:
+    """The files that differ from how the conflict was shown. One that is deleted, or as upstream has it, is None."""
+    folder = VendorFolder(workspace.root, state.waits_at[0])
+    if folder.is_as_left():
+        return {}
+    edits, shown = folder.read_edits(), state.stop.shown if state.stop else {}
+    base = folder.checkout.files if folder.checkout else {}
+    now = {path: base[path].digest if path in base else None for path in shown}
+    now |= {path: digest_of(file) for path, file in edits.items()}
+    return {path: edits.get(path) for path, digest in now.items() if digest != shown.get(path, "")}
+
+
+def set_work_aside(workspace: Workspace, transaction: Transaction, state: MoveState) -> None:
+    """Keep a copy of the files that the user has edited at the conflict, for a command that discards them."""
+    image = state.waits_at[0]
+    with suppress(SeriesError):  # a folder that cannot be read must not stand in the way of --abort
+        work = _work_so_far(workspace, state) if VendorFolder(workspace.root, image).checkout else {}
+        if copies := {path: file for path, file in work.items() if file}:
+            for path, file in copies.items():
+                transaction.write(str(workspace.root / _DISCARDED / image / path), file.data)
+            workspace.reporter.note(
+                f"a copy of the {counted(len(copies), 'file')} that you edited is in {_DISCARDED}/{image}"
+            )
