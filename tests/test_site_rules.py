@@ -127,6 +127,13 @@ def test_a_generator_of_kernels_is_bypassed_by_modules_behind_a_link(site, tmp_p
     assert refusal(apply, series("img", (GEN_PY, 2)), site) == "prebuilt-modules"
 
 
+def test_a_compiled_module_beside_its_source_bypasses_the_patch(site):
+    write(site / "demo/core_C.abi3.so", "")
+    write(site / "demo/util.cpython-312-x86_64-linux-gnu.so", "")
+    assert refusal(apply, series("img", (UTIL_PY, 2)), site) == "prebuilt-modules"
+    assert run(apply, series("img", (CORE_PY, 2)), site).files == [CORE_PY]
+
+
 def test_a_receipt_cannot_make_revert_write_outside_the_package(site):
     run(apply, series("img", (CORE_PY, 2)), site)
     receipt = site / "demo-1.0.dist-info/series-receipt.json"

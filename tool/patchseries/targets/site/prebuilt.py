@@ -2,6 +2,8 @@
 
 A package `x` takes them from the distribution `x-jit-cache`, or from its own `x/data/aot`. A patch's header may say
 which of them are built from what it changes, in a `Prebuilt-Modules:` field.
+
+Python itself does the like with an extension module that stands beside the source file of its name.
 """
 
 from __future__ import annotations
@@ -42,7 +44,15 @@ def bypass_warnings(package: str, patches: list[Patch], declared: Mapping[str, l
 def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: str, site: Site) -> list[SeriesError]:
     """An error for each patch and each place whose prebuilt modules may bypass it."""
     patches = [patch for patch in package.patches if may_be_bypassed(patch, declared)]
-    errors = []
+    errors = [
+        SeriesError(
+            f"Python imports the prebuilt {compiled} in place of {path}",
+            hint="delete it, or pass --allow-prebuilt if it is for another version of Python",
+            code="prebuilt-modules",
+        )
+        for path in package.pristine_digests()
+        for compiled in _extensions_beside(os.path.join(root, path))
+    ]
     for place, removal, modules in _module_folders(package, root, site) if patches else ():
         for patch in patches:
             if patch.name not in declared:
@@ -70,6 +80,13 @@ def _module_folders(package: Package, root: str, site: Site) -> Iterator[tuple[s
                 own = sorted({f"{top}_jit_cache", name.replace("-", "_")})
                 modules = [module for each in own for module in _modules_in(f"{install.find_root(own)}/{each}")]
                 yield name, f"run `pip uninstall {name}`", modules
+
+
+def _extensions_beside(path: str) -> list[str]:
+    """The extension modules with the name of this Python file, as Cython and mypyc leave them."""
+    folder, name = os.path.split(path)
+    names = os.listdir(folder) if name.endswith(".py") and os.path.isdir(folder) else []
+    return sorted(x for x in names if x.endswith(".so") and x.startswith(name.removesuffix("py")))
 
 
 def _modules_in(folder: str) -> list[str]:
