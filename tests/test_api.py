@@ -102,6 +102,7 @@ def test_bad_arguments_are_refused(workspace):
         (api.apply, (["img"],), {}, "a string or None as `image`"),
         (api.new, ("a\0b",), {}, "`name`"),
         (api.import_patches, (["-"], "img"), {"stdin": "text"}, "bytes as `stdin`"),
+        (api.vendor, (), {"save": ""}, "is empty"),
         (api.outlook, (), {"newest": "2"}, "a whole number"),
         (api.outlook, (), {"newest": 0}, "no release to try"),
         (api.resolve, (), {"take": "ours"}, "names no side"),
@@ -112,6 +113,11 @@ def test_bad_arguments_are_refused(workspace):
         with pytest.raises(api.UsageError, match=re.escape(said)) as refusal:
             function(workspace, *values, **keywords)
         assert refusal.value.hints
+    for name in ("folder/", "not-utf-8-\udcff"):
+        with pytest.raises(api.SeriesError, match="cannot name a patch"):
+            api.new(workspace, name)
+    with pytest.raises(api.SeriesError, match="name of a diff is empty"):
+        api.import_patches(workspace, [""], "img")
     with pytest.raises(api.UsageError, match="a Workspace as `workspace`"):
         api.status(str(workspace.root))
     assert snapshot(workspace.root) == before

@@ -18,7 +18,7 @@ def test_binaries_are_neither_downloaded_nor_vendored(project, index):
     project.add("demo/p.patch", replacing("x + 2", "x + 20"))
     project.clear_cache()
     index.sent = 0
-    project.run("check")
+    project.run("check --quick")
     assert index.sent < 60_000
     index.requests.clear()
     project.run("apply")

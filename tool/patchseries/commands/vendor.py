@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, UsageError
 from patchseries.sources.saved import restore_trees, save_trees
 from patchseries.workspace.workspace import Workspace
 
@@ -37,6 +37,8 @@ def vendor(
     `full` also reads each whole wheel or container image again and checks its digest. `restore` names a file to take
     the source from, and `save` a file to write it to, which a teammate can restore.
     """
+    if "" in (save, restore):
+        raise UsageError("the name of the file to save or restore is empty", hint="give a file, such as trees.zip")
     with workspace.reading():
         pins = [workspace.repo.pin(name) for name in names or workspace.repo.pins]
         if restore:

@@ -14,7 +14,7 @@ from patchseries.core.adopt.mail import is_cover_letter
 from patchseries.core.formats.series_file import words_of
 from patchseries.core.patch.sections import MAX_PATCH_BYTES, require_patch_size
 from patchseries.core.trees.paths import checked_path, is_litter
-from patchseries.errors import SeriesError, abridged, from_os_error
+from patchseries.errors import SeriesError, UsageError, abridged, from_os_error
 from patchseries.outside.repository import decode
 from patchseries.outside.urls import redacted
 from patchseries.workspace.workspace import Workspace
@@ -65,6 +65,8 @@ def origin_to_fetch(workspace: Workspace, origin: str) -> str:
 def _inputs_at(workspace: Workspace, named: str, like: Foreign) -> Iterator[Input]:
     if named == "-":
         yield Input(like._replace(label=STANDARD_INPUT), "", None)
+    elif not named:  # as from a shell variable that is not set; as a path it would mean every diff in this folder
+        raise UsageError("the name of a diff is empty", hint="give a file, a folder, a URL, or - for standard input")
     elif named.startswith(_URL_SCHEMES):
         if not workspace.access.is_online:
             raise SeriesError(

@@ -48,7 +48,7 @@ def checked_patch_name(name: str, where: str) -> str:
 
 
 def patch_file_name(pin: str, name: str) -> str:
-    if not name.strip("/."):
+    if not name.rpartition("/")[2].strip(".") or not name.isprintable():
         raise SeriesError(f"`{name}` cannot name a patch", hint="spell it PIN/NAME", code="bad-name")
     return checked_patch_name(f"{pin}/{name}" + ("" if name.endswith(PATCH_SUFFIXES) else ".patch"), "the name")
 
