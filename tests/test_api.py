@@ -113,7 +113,7 @@ def test_bad_arguments_are_refused(workspace):
         with pytest.raises(api.UsageError, match=re.escape(said)) as refusal:
             function(workspace, *values, **keywords)
         assert refusal.value.hints
-    for name in ("folder/", "not-utf-8-\udcff"):
+    for name in ("demo/folder/", "not-utf-8-\udcff"):
         with pytest.raises(api.SeriesError, match="cannot name a patch"):
             api.new(workspace, name)
     with pytest.raises(api.SeriesError, match="name of a diff is empty"):
