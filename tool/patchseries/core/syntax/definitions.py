@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,9 @@ from patchseries.core.syntax.edited import parse, parse_outline
 from patchseries.core.syntax.names import FUNCTIONS, Import, bindings, imports, module_name
 from patchseries.core.syntax.outline import is_elided
 from patchseries.core.syntax.signatures import Function, last_name
+
+_UNREADABLE = ast.Pass()
+"""Stands for a member that is there, but whose text could not be parsed by itself."""
 
 
 class Class(NamedTuple):
@@ -34,58 +37,56 @@ class Definitions:
         """Every function of this name that may follow a dot. None stands for one that could not be read."""
         return (x for path in self.paths_defining(name) for x in _functions(self.texts[path], name).values())
 
-    def functions(self, path: str, module: ast.Module, name: str) -> list[Function | None]:
-        """The top-level functions that a name in this file may stand for. `module` has the file's local imports."""
-        name, paths = self._homes(path, name, [x for x in imports(module, path) if x.bound_name == name])
+    def functions(self, path: str, name: str, imported: Import | None) -> list[Function | None]:
+        """The top-level functions that a name in this file may stand for. `imported` is its import, if it has one."""
+        name, paths = self._homes(path, name, imported)
         return [x for home in paths for x in _functions(self.texts[home], name, top_level=True).values()]
-
-    def is_foreign(self, path: str, name: str) -> bool:
-        """Whether the file imports this name from a package that is not among these files."""
-        found = _imports_by_name(self.texts[path], path).get(name)
-        return bool(found and found.module.partition(".")[0] not in self._packages)
-
-    def lineage(self, start: Class) -> list[Class]:
-        """The class and those of its ancestors that are in these files, each before its own bases."""
-        return list(reversed(dict.fromkeys(reversed([*self._walk(start, ())]))))
-
-    def member(self, classes: list[Class], name: str) -> ast.AST | None:
-        """The first definition of the name in these classes' own bodies."""
-        for path, node in classes:
-            found = bindings(node).get(name)
-            if isinstance(found, FUNCTIONS) and is_elided(found):
-                return _functions(self.texts[path], name).get(found.lineno) or ast.Pass()
-            if found:
-                return found
-        return None
 
     def classes_named(self, name: str, likely_path: str) -> list[Class]:
         """The top-level class of this name in the likely file, or else those in all others."""
         paths = self.paths_defining(name)
         return self._classes(name, [likely_path] if likely_path in paths else paths)
 
-    def _classes(self, name: str, paths: list[str]) -> list[Class]:
-        found = ((home, bindings(module).get(name)) for home in paths if (module := skeleton(self.texts[home])))
-        return [Class(home, node) for home, node in found if isinstance(node, ast.ClassDef)]
+    def is_foreign(self, imported: Import | None) -> bool:
+        """Whether this is an import from a package that is not among these files."""
+        return bool(imported and imported.module.partition(".")[0] not in self._packages)
 
-    def _walk(self, current: Class, below: tuple[Class, ...]) -> Iterator[Class]:
+    def lineage(self, start: Class) -> list[Class]:
+        """The class and those of its ancestors that are in these files, each before its own bases."""
+        return list(reversed(dict.fromkeys(reversed([*self._with_ancestors(start, ())]))))
+
+    def member(self, owner: Class, name: str, *, inherited: bool = False) -> ast.AST | None:
+        """What the class's body, or else the nearest ancestor's, binds to the name. `inherited` skips its own."""
+        is_own = not inherited and name in bindings(owner.node)
+        for path, node in [owner] if is_own else self.lineage(owner)[1:]:
+            found = bindings(node).get(name)
+            if isinstance(found, FUNCTIONS) and is_elided(found):
+                return _functions(self.texts[path], name).get(found.lineno) or _UNREADABLE
+            if found:
+                return found
+        return None
+
+    def _with_ancestors(self, current: Class, below: tuple[Class, ...]) -> Iterator[Class]:
         yield current
         for base in current.node.bases:
             base = base.value if isinstance(base, ast.Subscript) else base
-            if self.is_foreign(current.path, ast.unparse(base).partition(".")[0]):
-                continue
-            if isinstance(base, ast.Attribute):
+            imported = _imports_by_name(self.texts[current.path], current.path).get(ast.unparse(base).partition(".")[0])
+            if isinstance(base, ast.Attribute) and not self.is_foreign(imported):
                 found = self._classes(base.attr, [x for x in self.paths_defining(base.attr) if x != current.path])
             else:
-                found = self._classes(*self._homes(current.path, last_name(base)))
+                found = self._classes(*self._homes(current.path, last_name(base), imported))
             if len(found) == 1 and found[0] not in below:
-                yield from self._walk(found[0], (*below, current))
+                yield from self._with_ancestors(found[0], (*below, current))
 
-    def _homes(self, path: str, name: str, local: Sequence[Import] = ()) -> tuple[str, list[str]]:
+    def _classes(self, name: str, paths: list[str]) -> list[Class]:
+        found = ((home, bindings(module).get(name)) for home in paths if (module := _skeleton(self.texts[home])))
+        return [Class(home, node) for home, node in found if isinstance(node, ast.ClassDef)]
+
+    def _homes(self, path: str, name: str, imported: Import | None) -> tuple[str, list[str]]:
         """A name as it is defined, and the files that may be the one to define it for the file at `path`."""
-        imported = local[0] if local else _imports_by_name(self.texts[path], path).get(name)
         if not imported:
             return name, [path]
-        paths = self.paths_defining(imported.name) if imported.module.partition(".")[0] in self._packages else []
+        paths = [] if self.is_foreign(imported) else self.paths_defining(imported.name)
         return imported.name, [x for x in paths if module_name(x) == imported.module] or paths
 
     @cached_property
@@ -102,14 +103,14 @@ class Definitions:
 
 
 @lru_cache(maxsize=256)
-def skeleton(data: bytes) -> ast.Module | None:
+def _skeleton(data: bytes) -> ast.Module | None:
     """The file with each function reduced to its name."""
     return parse_outline(data, lambda start, end: data[start:end].lstrip().startswith(b"class"))
 
 
 @lru_cache(maxsize=256)
 def _imports_by_name(data: bytes, path: str) -> dict[str, Import]:
-    module = skeleton(data)
+    module = _skeleton(data)
     return {found.bound_name: found for found in imports(module, path)} if module else {}
 
 

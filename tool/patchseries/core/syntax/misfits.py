@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from itertools import tee
 from typing import Literal, NamedTuple
 
 from patchseries.core.patch.model import to_bytes
 from patchseries.core.syntax.definitions import Class, Definitions
 from patchseries.core.syntax.edited import EditedFile
-from patchseries.core.syntax.names import FUNCTIONS, bindings, statements
+from patchseries.core.syntax.names import FUNCTIONS, Import, bindings, imports, statements
 from patchseries.core.syntax.outline import is_elided
 from patchseries.core.syntax.signatures import (
     Function,
@@ -28,10 +28,8 @@ from patchseries.core.syntax.signatures import (
 )
 
 Rule = Literal["arguments", "position", "result", "returns", "override", "uncalled", "abstract"]
-Selects = Callable[[str, int, int], bool]
-"""Whether to look at the use or definition of this name, which spans these lines."""
-_Callees = tuple[Iterable[Function | None], bool]
-"""The functions that a call may reach, and whether they were chosen by nothing but their name."""
+Touches = Callable[[int, int], bool]
+"""Whether to look at the code that spans these lines."""
 
 _BUILT_IN_METHODS = {name for kind in (dict, list, set, str, bytes) for name in dir(kind)}
 
@@ -51,21 +49,30 @@ class Misfit(NamedTuple):
         return isinstance(self.node, ast.Call)
 
 
-def misfits_in(definitions: Definitions, path: str, module: ast.Module, selects: Selects) -> Iterator[Misfit]:
-    """Those among the selected calls, functions and classes of one file."""
+def misfits_in(
+    definitions: Definitions, path: str, module: ast.Module, touches: Touches, names: Container[str] | None = None
+) -> Iterator[Misfit]:
+    """The misfits in those lines of a file that `touches` selects. `names` keeps only those about some names."""
+    imported = {found.bound_name: found for found in imports(module, path)}
+
+    def selects(name: str, first: int, last: int | None) -> bool:
+        return (names is None or name in names) and touches(first, last or first)
+
     pending: list[tuple[ast.AST, ast.AST, Class | None]] = [(module, module, None)]
     while pending:
         node, parent, owner = pending.pop()
+        if isinstance(node, ast.stmt) and not touches(node.lineno, node.end_lineno or node.lineno):
+            continue
         if isinstance(node, ast.Call):
             first = parent.lineno if isinstance(parent, ast.Assign) else node.lineno
-            if (name := last_name(node.func)) and selects(name, first, node.end_lineno or first):
-                yield from _call_misfits(node, parent, path, partial(_callees, definitions, path, module, node, owner))
+            if (name := last_name(node.func)) and selects(name, first, node.end_lineno):
+                yield from _call_misfits(node, parent, path, *_callees(definitions, path, imported, node, owner))
         elif isinstance(node, ast.ClassDef):
             owner = Class(path, node)
             if selects(node.name, node.lineno, node.lineno):
                 yield from _abstract_misfits(definitions, owner)
         elif isinstance(node, FUNCTIONS) and not is_elided(node):
-            if any(selects(node.name, x.lineno, x.end_lineno or 0) for x, count in returned_counts(node) if count):
+            if any(selects(node.name, x.lineno, x.end_lineno) for x, count in returned_counts(node) if count):
                 yield from _return_misfits(path, node)
             if owner and owner.node is parent and selects(node.name, *_header_lines(node)):
                 yield from _override_misfits(definitions, owner, node)
@@ -83,16 +90,17 @@ def reshaped_functions(file: EditedFile) -> Iterator[tuple[str, range]]:
                 yield from ((node.name, range(a, b + 1)) for a, b in spans if file.touches(a, b))
 
 
-def _call_misfits(call: ast.Call, user: ast.AST, path: str, find: Callable[[], _Callees]) -> Iterator[Misfit]:
+def _call_misfits(
+    call: ast.Call, user: ast.AST, path: str, callees: Iterable[Function | None], is_by_name_alone: bool
+) -> Iterator[Misfit]:
     name, is_awaited = last_name(call.func), isinstance(getattr(user, "value", None), ast.Await)
     problems: dict[Rule, Callable[[Function], str]] = {
         "arguments": lambda function: argument_problem(call, function),
         "position": lambda function: position_problem(call, function),
         "result": lambda function: result_problem(user, function, is_awaited),
     }
-    for rule, problem in problems.items():
-        callees, is_by_name_alone = find()
-        if said := _problem_with_all(callees, problem):
+    for (rule, problem), functions in zip(problems.items(), tee(callees, len(problems)), strict=True):
+        if said := _problem_with_all(functions, problem):
             yield Misfit(rule, name, path, call, f"The call does not fit `{name}`: {said}", is_by_name_alone)
             return
 
@@ -107,19 +115,22 @@ def _problem_with_all(functions: Iterable[Function | None], problem: Callable[[F
     return said[0] if said else ""
 
 
-def _callees(definitions: Definitions, path: str, module: ast.Module, call: ast.Call, owner: Class | None) -> _Callees:
+def _callees(
+    definitions: Definitions, path: str, imported: Mapping[str, Import], call: ast.Call, owner: Class | None
+) -> tuple[Iterable[Function | None], bool]:
+    """The functions that a call may reach, and whether they were chosen by nothing but their name."""
     name = last_name(call.func)
-    if name.startswith("__") and name.endswith("__"):
+    if (name.startswith("__") and name.endswith("__")) or name in _BUILT_IN_METHODS:
         return [], False
     if not isinstance(call.func, ast.Attribute):
-        return definitions.functions(path, module, name), False
+        return definitions.functions(path, name, imported.get(name)), False
     receiver = ast.unparse(call.func.value)
     if owner and receiver in ("self", "cls", "super()"):
-        member = definitions.member(definitions.lineage(owner)[receiver == "super()" :], name)
+        member = definitions.member(owner, name, inherited=receiver == "super()")
         if member or receiver == "super()":
             return [member if isinstance(member, FUNCTIONS) else None], False
     passes_self = bool(call.args) and last_name(call.args[0]) in ("self", "cls") and receiver[:1].isupper()
-    if passes_self or name in _BUILT_IN_METHODS or definitions.is_foreign(path, re.split(r"\W", receiver)[0]):
+    if passes_self or definitions.is_foreign(imported.get(re.split(r"\W", receiver)[0])):
         return [], False
     return definitions.methods(name), True
 
@@ -144,7 +155,7 @@ def _override_misfits(definitions: Definitions, owner: Class, method: Function) 
         arguments = rb"(?:[^()]|\([^()]*\))*?"
         return is_in_any_file(rb"\.%s\(%s\b%s ?=[^=]" % (to_bytes(name), arguments, to_bytes(parameter)))
 
-    base = definitions.member(definitions.lineage(owner)[1:], name)
+    base = definitions.member(owner, name, inherited=True)
     if isinstance(base, FUNCTIONS) and (said := override_problem(method, base, is_passed_by_name)):
         yield Misfit("override", name, owner.path, method, f"{title} does not fit the method that it overrides: {said}")
     elif not base and not is_in_any_file(rb"""%s\b(?<=[."']%s)""" % (to_bytes(name), to_bytes(name))):

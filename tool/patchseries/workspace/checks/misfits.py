@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
 
 from patchseries.core.patch.model import to_bytes
-from patchseries.core.syntax.edited import EditedFile, mentioning, parse_outline
+from patchseries.core.syntax.edited import mentioning, parse_outline
 from patchseries.core.syntax.misfits import Misfit, misfits_in, reshaped_functions
 from patchseries.workspace.checks.typed_stack import TypedStack
 
@@ -19,9 +18,9 @@ def new_misfits(before: TypedStack, after: TypedStack) -> Iterator[tuple[Misfit,
     ours = list(_on_our_lines(after))
     if ours:
         names = {misfit.name for misfit in ours}
-        known = {(x.rule, x.name) for x in _on_our_lines(before) if x.name in names}
+        known = {(x.rule, x.name) for x in _on_our_lines(before, names)}
         for misfit in ours:
-            is_new = (misfit.rule, misfit.name) not in known and before.definitions.paths_defining(misfit.name)
+            is_new = (misfit.rule, misfit.name) not in known and _was_there(before, misfit)
             if is_new and not _upstream_has(after, misfit):
                 yield misfit, _author(after, misfit.path, range(misfit.node.lineno, (misfit.node.end_lineno or 0) + 1))
 
@@ -33,21 +32,27 @@ def new_misfits(before: TypedStack, after: TypedStack) -> Iterator[tuple[Misfit,
     listed = {(x.path, x.node.lineno, x.name) for x in ours}
     old_entries, new_entries = (before.stack.entries(), after.stack.entries()) if reshaped else ({}, {})
     for name, patch in reshaped.items():
-        changed = [path for path in _users(after, name) if old_entries.get(path) != new_entries[path]]
+        if len(users := _users(after, name)) > _MOST_USERS:
+            continue
+        changed = [path for path in users if old_entries.get(path) != new_entries[path]]
         theirs = [x for x in _about(after, name, changed) if (x.path, x.node.lineno, x.name) not in listed]
         if theirs and before.definitions.paths_defining(name):
             rules = {x.rule for x in _about(before, name, _users(before, name))} | {"uncalled", "returns"}
             yield from ((x, patch) for x in theirs if x.rule not in rules and not _upstream_has(after, x))
 
 
-def _on_our_lines(side: TypedStack) -> Iterator[Misfit]:
+def _on_our_lines(side: TypedStack, names: Collection[str] | None = None) -> Iterator[Misfit]:
     for path, file in side.edited.items():
-        if file.module:
-            yield from misfits_in(side.definitions, path, file.module, partial(_is_touched, file))
+        if (names is None or any(to_bytes(name) in file.patched for name in names)) and file.module:
+            yield from misfits_in(side.definitions, path, file.module, file.touches, names)
 
 
-def _is_touched(file: EditedFile, name: str, first: int, last: int) -> bool:
-    return file.touches(first, last)
+def _was_there(before: TypedStack, misfit: Misfit) -> bool:
+    """Whether the old side had the function. For the weakest rules, our own lines must have named it too."""
+    is_weak = misfit.is_by_name_alone or misfit.rule == "uncalled"
+    if is_weak and not any(file.has_added(to_bytes(f"{misfit.name}(")) for file in before.edited.values()):
+        return False
+    return bool(before.definitions.paths_defining(misfit.name))
 
 
 def _upstream_has(side: TypedStack, misfit: Misfit) -> bool:
@@ -57,6 +62,8 @@ def _upstream_has(side: TypedStack, misfit: Misfit) -> bool:
     """
     pristine = side.without_patches
     paths = _users(pristine, misfit.name) if misfit.is_by_name_alone else []
+    if len(paths) > _MOST_USERS:
+        return True
     paths += {misfit.path} & pristine.definitions.texts.keys()
     return any(
         x.message == misfit.message or (x.rule == misfit.rule and x.is_by_name_alone)
@@ -66,15 +73,14 @@ def _upstream_has(side: TypedStack, misfit: Misfit) -> bool:
 
 def _users(side: TypedStack, name: str) -> list[str]:
     call = to_bytes(f"{name}(")
-    paths = [path for path, data in side.definitions.texts.items() if call in data]
-    return paths if len(paths) <= _MOST_USERS else []
+    return [path for path, data in side.definitions.texts.items() if call in data]
 
 
 def _about(side: TypedStack, name: str, paths: Iterable[str]) -> Iterator[Misfit]:
     for path in paths:
         data = side.definitions.texts[path]
         if module := parse_outline(data, mentioning(data, [to_bytes(name)])):
-            yield from misfits_in(side.definitions, path, module, lambda used, first, last: used == name)
+            yield from misfits_in(side.definitions, path, module, lambda first, last: True, [name])
 
 
 def _author(side: TypedStack, path: str, lines: Collection[int]) -> str:

@@ -190,9 +190,7 @@ def _class_that_lost(name: str, path: str, read: ast.expr, before: TypedStack, a
     def is_defined(side: TypedStack, owner: Class) -> bool:
         lineage = side.definitions.lineage(owner)
         files = Corpus({x.path: side.upstream.texts.get(x.path, b"") for x in lineage})
-        return bool(side.definitions.member(lineage, name)) or files.classes_define(
-            {x.node.name for x in lineage}, name
-        )
+        return bool(side.definitions.member(owner, name)) or files.classes_define({x.node.name for x in lineage}, name)
 
     if not classes or is_defined(after, Class(path, classes[-1])):
         return ""
