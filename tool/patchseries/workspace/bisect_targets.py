@@ -31,7 +31,7 @@ class BisectTarget(Protocol):
 
 
 class InstallTarget:
-    """`switches` are those of `apply`. Make it under `workspace.reading`."""
+    """Installed packages, patched with `apply`'s `switches`. Create it inside `workspace.reading()`."""
 
     def __init__(
         self, workspace: Workspace, image: str, site: str | None, python: str | None, switches: dict[str, bool]
@@ -52,7 +52,7 @@ class InstallTarget:
 
 
 class VendorTarget:
-    """Files that the series does not touch are left alone, edited or not. Make it under `workspace.reading`."""
+    """A vendor folder. Only files that the series touches are written. Create it inside `workspace.reading()`."""
 
     installed: Collection[str] = ()
 

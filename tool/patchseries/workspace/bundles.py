@@ -16,7 +16,7 @@ from patchseries.workspace.workspace import Workspace
 
 
 def bundle_of(workspace: Workspace, image: str) -> Bundle:
-    """The whole series; `Bundle.leaving_out` narrows it."""
+    """Pack all of the image's patches, with the digests of the pinned files that they touch."""
     patches = workspace.repo.patches(image)
     for patch in (patch for patch in patches if not patch.diffs):
         workspace.reporter.warn(f"{patch.name} has no diff yet")
@@ -69,6 +69,7 @@ def bundle_and_site(
     without: Sequence[str] = (),
     until: str | None = None,
 ) -> tuple[Bundle, Site]:
+    """What `apply`, `status` and `revert` need for an install: the chosen patches, and where the packages are."""
     with workspace.reading():
         bundle = bundle_of(workspace, workspace.image(image)).leaving_out(without, until)
     return bundle, Site.find(folder=site, python=python)

@@ -24,7 +24,7 @@ class Selection(NamedTuple):
 
     @property
     def patches(self) -> list[Patch]:
-        """Those that are kept, as they are stored."""
+        """The patches that are not left out, as they are stored."""
         repo = self.workspace.repo
         return [repo.patch(name) for name in repo.series(self.image).patches if name not in self.left_out]
 
@@ -39,7 +39,7 @@ class Selection(NamedTuple):
         return stack
 
     def placed_patches(self) -> list[Patch]:
-        """Those that are kept, with line numbers that hold without the others."""
+        """The patches that are not left out, with line numbers that hold without the others."""
         patches = self.workspace.repo.patches(self.image)
         pristine = self.workspace.pristine(self.workspace.repo.pins_of(self.image), patches)
         placed = {

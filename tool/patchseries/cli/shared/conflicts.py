@@ -22,7 +22,7 @@ _OBSOLETE = {
 
 
 def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
-    """Each conflict of a patch. What holds for several in a row is said once: a change first, a choice last."""
+    """Describe a patch's conflicts. An upstream change or a --move that neighbours share is shown only once."""
     for index, conflict in enumerate(conflicts):
         if not (index and conflicts[index - 1][:3] == conflict[:3]):
             yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
@@ -38,12 +38,12 @@ def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
 
 
 def open_lines(folder: str, conflicts: Sequence[OpenConflict]) -> Iterator[str]:
-    """One line for each, in the FILE:LINE: form that editors follow."""
+    """A line for each open conflict, in the FILE:LINE: form that editors follow."""
     return (f"{folder}/{_at(each.path, each.line)}: {each.reason} [{each.code}]" for each in conflicts)
 
 
 def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = False) -> Iterator[str]:
-    """The commands that suit these open conflicts, and the ways on."""
+    """Suggest commands for settling these open conflicts, and for continuing or giving up."""
     blocks, codes = [each for each in conflicts if each.has_markers], {each.code for each in conflicts}
     for code, advice in _OBSOLETE.items():
         if any(each.code == code for each in blocks):

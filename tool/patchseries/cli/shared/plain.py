@@ -68,7 +68,8 @@ def show_target(command: str, result: Status | Written, as_json: bool) -> int:
 
 
 def _has_json_flag() -> bool:
-    return "--json" in takewhile(lambda word: word != "--", sys.argv[1:])
+    """Read from the raw arguments, so that the parser's own refusals are JSON too."""
+    return any(word.partition("=")[0] == "--json" for word in takewhile(lambda word: word != "--", sys.argv[1:]))
 
 
 def exit_status_of(command: Callable[[], int], wants_json: Callable[[], bool] = _has_json_flag) -> int:

@@ -27,7 +27,7 @@ def _root_options(
 
 
 def build_root(by_task: Mapping[str, Sequence[str]], load: Callable[[str], object]) -> Any:
-    """`load` imports the module that adds the named command to `app`."""
+    """Make the `series` group. `load` imports the module that adds the named command to `app`."""
     every_name = [name for names in by_task.values() for name in names]
 
     class Root(Group):
