@@ -6,6 +6,10 @@ import pytest
 
 from patchseries.commands.apply import apply
 from patchseries.commands.refresh import refresh
+from patchseries.core.patch.parse import parse_patch
+from patchseries.core.trees.landings import hunks_apart, landings
+from patchseries.core.trees.stack import Stack
+from patchseries.core.trees.tree import MemoryTree
 from patchseries.errors import SeriesError
 from patchseries.outside.transaction import Transaction
 from patchseries.workspace.workspace import Workspace
@@ -227,3 +231,16 @@ def test_refresh_drops_a_rejected_hunk_only_by_force(demo):
     demo.edit("x + 20", "x + 30")
     assert demo.refused("refresh").count("the hunk for line") == 1
     assert "dropped" in demo.run("refresh --force").err
+
+
+def test_twins_in_a_file_that_each_series_creates_are_told_apart():
+    stack = Stack.pristine({"demo": None}, {"demo": MemoryTree({})})
+    own = TWINS.replace("b = 2", "b = 20", 1)
+    size = parse_patch("demo/size", unified("t.py", own, in_decode(own, "64", "128")).encode())
+
+    def landing(name, text):
+        return [*landings(stack, [parse_patch(name, unified("t.py", "", text).encode()), size])][-1]
+
+    home = landing("demo/home", own)
+    assert hunks_apart(home, landing("demo/shifted", f"import os\n{own}")) == []
+    assert hunks_apart(home, landing("demo/swapped", in_decode(TWINS, "b = 2", "b = 20"))) == [0]

@@ -289,3 +289,11 @@ def test_a_deletion_without_its_lines_cannot_be_reversed():
 def test_a_repositorys_own_file_is_not_taken_for_the_packages():
     diff = unified("core.py", "a\n", "b\n") + creating("demo/new.py")
     assert imported(diff, drop_unshipped=True) == TREE | {"demo/new.py": "NEW = 1\n"}
+
+
+@pytest.mark.parametrize("hunk", [" a\n end\n+b\n+a\n+end\n c\n d\n", " a\n end\n+c\n+d\n+b\n c\n d\n"])
+def test_an_insertion_that_repeats_its_context_is_not_made_twice(hunk):
+    diff = f"--- a/demo/t.py\n+++ b/demo/t.py\n@@ -1,4 +1,7 @@\n{hunk}"
+    once = imported(diff, {"demo/t.py": "a\nend\nc\nd\n"})
+    assert "already stand" in refusal(diff, once)
+    assert is_contained(Foreign("in", diff.encode()), trees(once))

@@ -80,7 +80,7 @@ class Mirror:
 
 
 def _is_whole(package: Path, site: Path) -> bool:
-    """A copy of the package, rather than a few files to lay over it."""
+    """Whether the folder is a copy of the package, rather than a few files to lay over it."""
     return 2 * len(os.listdir(package)) > len(os.listdir(site / package.name))
 
 

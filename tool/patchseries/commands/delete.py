@@ -79,7 +79,7 @@ def _chosen_patch(workspace: Workspace, state: VendorState, typed: str | None, f
 
 
 def _refuse_displaced_hunks(workspace: Workspace, state: VendorState, name: str) -> None:
-    """Without the patch, a later hunk may match only a look-alike of the code that it was made for."""
+    """Refuse if, without the patch, a later hunk would match a twin of the code that it was made for."""
     repo = workspace.repo
     if name not in state.names[:-1]:
         return

@@ -77,7 +77,7 @@ class Transaction:
         executable: bool | None = None,
         durable: bool = False,
     ) -> None:
-        """Keeps the owner of the file that it replaces, and its mode unless told otherwise."""
+        """Stage new content for `path`. The file keeps its owner, and its mode unless told otherwise."""
         staged = self._stage(path)
         try:
             with open(staged, "xb") as stream:
@@ -106,6 +106,7 @@ class Transaction:
         os.symlink(target, self._stage(path))
 
     def delete(self, path: str, *, keep: str | None = None) -> None:
+        """Stage a deletion. With `keep`, folders below that one are removed too if they become empty."""
         if not os.path.lexists(path):
             return
         if not os.access(os.path.dirname(path), os.W_OK):
@@ -122,7 +123,7 @@ class Transaction:
             )
 
     def _changed_targets(self) -> list[str]:
-        """Bytecode is left out: any running Python may write it."""
+        """The targets that changed since they were staged. Bytecode is left out: any running Python may write it."""
         changed = (path for path, seen in self._signatures.items() if _signature(path) != seen)
         return [self._relative(path) for path in changed if not path.endswith(".pyc")]
 
@@ -241,6 +242,7 @@ def _absolute(home: str, path: str) -> str:
 
 
 def _finish(home: str, steps: list[_Step]) -> None:
+    """Carry out the steps of a committed transaction. It is safe to repeat after a kill."""
     for step in steps:
         target = _absolute(home, step.target)
         if step.staged is None:
@@ -272,6 +274,7 @@ def _make_folder(path: str) -> None:
 
 
 def _discard(home: str, confined: bool = False) -> None:
+    """Remove the staged files of a transaction that did not commit."""
     journal = read_file(os.path.join(home, _STAGING))
     if journal is None:
         return

@@ -27,7 +27,7 @@ _COARSE_CLOCK_TICK_NS = 2_000_000_000
 
 
 def read_changes(root: str, found: dict[str, Entry], paths: list[str], label: str) -> Changes:
-    """What a scan `found` at these paths."""
+    """Read the files at `paths` under `root`, as a scan `found` them. Refuses those that no patch can hold."""
     if special := [path for path in paths if found.get(path) == _SPECIAL]:
         raise SeriesError(
             f"{label}/{special[0]} is a symlink or a special file, which a patch cannot hold",
@@ -61,7 +61,7 @@ class Scanner:
     def scan(
         self, root: str, expected: Collection[str], is_ignored: Callable[[str], bool] | None = None
     ) -> dict[str, Entry]:
-        """Litter and ignored files are left out, unless they are `expected`: upstream ships some."""
+        """The entry of each file under `root`. Stray and ignored files are left out, unless they are `expected`."""
         self._started = time.time_ns()
         entries: dict[str, Entry] = {}
         folders = [""]
@@ -93,7 +93,10 @@ class Scanner:
         self._seen[path] = [*_signature(status), digest]
 
     def dump(self) -> bytes:
-        """A file changed within the clock's last tick could change again unseen, so it is not kept."""
+        """The digests and stats, to save for the next scan.
+
+        A file changed within the clock's last tick could change again unseen, so it is left out.
+        """
         now = self._started or time.time_ns()
         settled = {
             path: row

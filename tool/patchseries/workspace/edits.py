@@ -15,7 +15,10 @@ from patchseries.targets.vendor import VendorFolder
 
 
 def edits_of_pin(folder: VendorFolder, stack: Stack, pin: str, *, strict: bool = False) -> Changes:
-    """A new file outside every package goes with `pin`. `strict` refuses edits that would be left behind."""
+    """The folder's unsaved edits to the files of `pin`, and new files that lie in no package.
+
+    `strict` refuses if there are other edits too.
+    """
     edits = folder.read_edits()
     own = {path: file for path, file in edits.items() if stack.owner_of(path) in (pin, None)}
     for path in own:

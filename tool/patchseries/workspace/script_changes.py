@@ -61,7 +61,7 @@ def changes_by_script(
 
 
 def _require_success(run: Run) -> None:
-    """A script that was denied a write may still exit 0, with only some of its edits made."""
+    """Refuse if the script failed, or was denied a write: it may then exit 0 with only some of its edits made."""
     if run.was_denied:
         raise SeriesError(
             "the script was denied access to a file; nothing was saved",
@@ -101,5 +101,5 @@ def _cleaned(workspace: Workspace, stack: Stack, changes: Changes, redirector: R
 
 
 def _is_backup_name(path: str, original: str | None) -> bool:
-    """A copy that keeps the suffix could be imported, so it is no backup."""
+    """Whether a new file that equals `original` is a backup. One with the same suffix could be imported."""
     return original is not None and Path(path).suffix != Path(original).suffix

@@ -55,6 +55,8 @@ def require_same_places(workspace: Workspace, image: str, stack: Stack) -> None:
 
     `refresh` allows no such patch, but a merge or an edit to a series file can make one.
     """
+    if len(workspace.repo.images()) < 2:
+        return
     matches = landings(stack, stack.applied)
     if not (shifted := {landing.patch for landing in matches if landing.off_their_lines}):
         return

@@ -44,6 +44,7 @@ class VendorState:
         return self.names[self.count - 1]
 
     def require_top_applies(self) -> None:
+        """Refuse while the top patch is one that was pushed by force."""
         if self.is_forced:
             raise SeriesError(
                 f"{self.top} was pushed by force",
@@ -51,7 +52,7 @@ class VendorState:
             )
 
     def patch_named(self, typed: str | None) -> str:
-        """The top patch by default."""
+        """The full name of the patch that the user typed, or of the top patch if none was."""
         return self.top if typed is None else find_patch(typed, self.names, f"patch in {self.image}")
 
     def stack_under_edits(self) -> Stack:
@@ -88,7 +89,7 @@ class VendorState:
         return self._workspace.pristine(pins, patches).push(patches)
 
     def require_edits_fit(self, stack: Stack) -> None:
-        """An edit to a file that has since changed beneath it would undo that change."""
+        """Refuse if `stack` has changed an edited file since the folder was written: saving would undo that change."""
         expected = self.folder.checkout.files if self.folder.checkout else {}
         entries = stack.entries() if self.folder.edited else {}
         if stale := [

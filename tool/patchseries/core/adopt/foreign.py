@@ -55,7 +55,7 @@ class DoesNotApply(Problems):
 
 
 def adopt(foreign: Foreign, trees: Mapping[str, Patched]) -> Adopted:
-    """Raises every reason to refuse the diff at once."""
+    """Turn a foreign diff into exact diffs for `trees`, by pin. Raises every reason to refuse it at once."""
     return _Adoption(foreign, trees).run()
 
 
@@ -113,6 +113,7 @@ class _Adoption:
         return Adopted(description.header, self._diffs(), list(dict.fromkeys(self._notes)))
 
     def _settle_paths(self, sections: Sequence[Section]) -> None:
+        """Let the mapper find the folder that the diff's names start from."""
         changed: dict[Spellings, Fits] = {}
         created: list[str] = []
         for section in sections:
@@ -137,6 +138,7 @@ class _Adoption:
         return starts_from_nothing(hunks)
 
     def _fits(self, section: Section, target: Target) -> bool:
+        """Whether every hunk of the section applies to this file."""
         file = self._original[target.pin].get(target.path)
         lines = Lines(split_lines(file.data) if file else [])
         try:
@@ -255,7 +257,7 @@ class _Adoption:
         return File(data, before.executable if executable is None else executable)
 
     def _leave_out_or_refuse(self, section: Section) -> None:
-        """A change that no patch can hold may be left out only where a change of text could be."""
+        """Handle a change that no patch can hold: note it if the file is litter or unshipped, and else refuse."""
         assert section.unsupported
         spellings = self._speller.before(section)
         is_remark = section.unsupported != BINARY and not section.hunks
@@ -303,6 +305,7 @@ class _Adoption:
 
 
 def _commits(sections: Sequence[Section]) -> list[list[Section]]:
+    """The sections, grouped by the commit or mail that they belong to."""
     commits: list[list[Section]] = []
     for section in sections:
         if not commits or starts_commit(section):

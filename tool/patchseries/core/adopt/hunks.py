@@ -48,7 +48,10 @@ def read_loosely(raws: list[RawHunk], file: Lines, name: str, *, reverse: bool) 
 
 
 def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
-    """Every line counts but the blank ones at the end: to take some for prose could lose a change."""
+    """Read a hunk without its counts, and place it at its only match.
+
+    Every line counts but the blank ones at the end: to take some for prose could lose a change.
+    """
     body = list(raw.body)
     while body and not body[-1].strip(b"\r\n"):
         body.pop()
@@ -106,6 +109,8 @@ def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int) -> P
                 f"matches only at line {places[index] + 1}, and the file has its new text elsewhere",
                 "if that line is meant, correct the number in the hunk's `@@` line",
             ]
+        elif _repeats_an_insertion(file, hunks[index], places[index]):
+            failures[index] = [f"inserts lines that already stand near line {places[index] + 1}"]
     reasons = []
     for index, (first, *rest) in sorted(failures.items()):
         reasons += [f"hunk {index + 1} {first}", *rest, *doubts.get(index, ())]
@@ -167,9 +172,18 @@ def _landing(file: Lines, hunk: Hunk, trimmed: Hunk, at: int, level: int) -> str
 
 
 def _has_result_elsewhere(file: Lines, hunk: Hunk) -> bool:
-    """A hunk that is off its line, in a file that has its new text too, may have found only a twin."""
+    """Whether the hunk is off its line while its new text stands elsewhere. It may then have found only a twin."""
     if file.has(hunk.old, hunk.start) or not hunk.new or not (found := file.find(hunk.old, 1)):
         return False
     return any(at + len(hunk.new) <= found[0] or at >= found[0] + len(hunk.old) for at in file.find(hunk.new, 3)) and (
         file.has(hunk.new, hunk.start) or len(hunk.new) > 2
     )
+
+
+def _repeats_an_insertion(file: Lines, hunk: Hunk, at: int) -> bool:
+    """Whether the hunk was applied here already. It still matches if the lines that it adds repeat its context."""
+    if len(hunk.lines) > len(file.lines) or b"-" in signs_of(hunk.lines):
+        return False
+    old, new = hunk.old, hunk.new
+    is_present = file.has(new, at) or file.has(new, at + len(old) - len(new))
+    return is_present and any(line.strip() for line in set(new) - set(old))

@@ -149,6 +149,7 @@ class Mapper:
         return matches
 
     def _root_between(self, name: str, target: Target) -> Root | None:
+        """The root that turns `name` into the target's path, if there is a likely one."""
         if name == target.path:
             return Root(target.pin)
         if self._is_site_rooted:
@@ -164,7 +165,7 @@ class Mapper:
     def _is_plausible(
         self, root: Root, matches: _Matches, fits: Mapping[Spellings, Fits], *, is_anchored: bool, scattered: bool
     ) -> bool:
-        """`is_anchored` says that some name in the diff spells out a package's folder."""
+        """Whether the diff's names may start from `root`. `is_anchored` says that one spells out a package's folder."""
         files = matches[root]
         sources = [spellings for spellings in files if not is_test_or_doc(spellings[0])]
 
@@ -298,6 +299,7 @@ class Mapper:
         return is_data and root.prefix + name.partition("/")[0] in self.folders[root.pin]
 
     def _only(self, name: str, targets: Sequence[Target]) -> Target:
+        """The one target, or an error that asks which of them `name` means."""
         if len(targets) == 1:
             return targets[0]
         folders = [x.path.removesuffix(name).rstrip("/") or SITE_ROOT for x in targets if x.path.endswith(name)]

@@ -20,7 +20,7 @@ _MANY_PLACES = 3
 
 
 def lay_over(stack: Stack, files: Mapping[str, File], label: str, directory: str | None) -> tuple[Changes, list[str]]:
-    """The changes, and what the user should know of them."""
+    """The changes that put each of `files` in its place in the stack, and the warnings to show."""
 
     def resembles(file: File, target: Target) -> bool:
         ours, theirs = _lines(file), _lines(stack.get(target.path))

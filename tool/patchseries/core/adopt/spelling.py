@@ -47,7 +47,7 @@ class Speller:
         return parts != _split(folder) or any(side and parts[: len(side)] == side for side in self._replacements)
 
     def _usable(self, names: Sequence[str], section: Section) -> list[str]:
-        """As in GNU patch, a name that leaves the tree is ignored if the other side has a good one."""
+        """The names without their sides' folders. As in GNU patch, one that leaves the tree is skipped."""
         where = f"{self._label}, line {section.line_number}"
         spelled = [parts for name in names if (parts := self._without_sides(name))]
         if not spelled:
@@ -78,6 +78,7 @@ class Speller:
         return _split(name)[has_prefix:]
 
     def _learn_sides(self, old: Parts, new: Parts, *, is_one_file: bool) -> None:
+        """Note the leading folders in which two names of one file differ, and what is to replace them."""
         shared = sum(takewhile(bool, (x == y for x, y in zip(old[-2::-1], new[-2::-1], strict=False))))
         old_side, new_side = old[: len(old) - 1 - shared], new[: len(new) - 1 - shared]
         is_same_name = is_one_file and _without_backup(old[-1:]) == _without_backup(new[-1:])

@@ -51,6 +51,7 @@ def is_test_or_doc(name: str) -> bool:
 
 
 def outside_packages(name: str) -> Unshipped:
+    """Classify, by its name, a file that lies in no pinned package."""
     if is_test_or_doc(name):
         return Unshipped(name, "test-or-doc")
     return Unshipped(name, "compiled" if _COMPILED_SOURCE.search(name) else "outside")

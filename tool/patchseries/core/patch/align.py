@@ -42,6 +42,7 @@ def align(old: Sequence[bytes], new: Sequence[bytes]) -> Pairs:
 
 
 def edits_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
+    """The edits that turn `old` into `new`."""
     edits = []
     top = left = 0
     for i, j in [*align(old, new), (len(old), len(new))]:
@@ -52,7 +53,7 @@ def edits_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
 
 
 def slid(old: Sequence[bytes], edits: list[Edit]) -> list[Edit]:
-    """An insertion or deletion that could stand at several lines goes where it reads as whole blocks."""
+    """The same edits, with each pure insertion or deletion moved to where it reads as whole blocks."""
     done: list[Edit] = []
     for index, edit in enumerate(edits):
         top = done[-1].end + 1 if done else 0
@@ -63,6 +64,7 @@ def slid(old: Sequence[bytes], edits: list[Edit]) -> list[Edit]:
 
 
 def _slides(old: Sequence[bytes], edit: Edit, top: int, bottom: int) -> list[Edit]:
+    """The edit at each place between `top` and `bottom` where it gives the same file."""
     places = [edit]
     start, end, lines = edit
     while start > max(top, edit.start - _FARTHEST_SLIDE) and old[start - 1] == (lines[-1] if lines else old[end - 1]):
@@ -76,7 +78,7 @@ def _slides(old: Sequence[bytes], edit: Edit, top: int, bottom: int) -> list[Edi
 
 
 def _awkwardness(old: Sequence[bytes], edit: Edit) -> tuple[int, bool, int]:
-    """Best: it opens with its least indented line, and closes with a blank one."""
+    """A sort key for an edit's places. The best begins with little indentation and ends with a blank line."""
     lines = edit.lines or old[edit.start : edit.end]
     first = next((line for line in lines if line.strip()), b"")
     is_closer = first.lstrip()[:1] in (b")", b"]", b"}")
@@ -84,7 +86,7 @@ def _awkwardness(old: Sequence[bytes], edit: Edit) -> tuple[int, bool, int]:
 
 
 def _windows(lines: Sequence[bytes]) -> list[tuple[bytes, ...]]:
-    """Where every line repeats, runs of lines may still be unique."""
+    """Each run of `_WINDOW` lines. Where every line repeats, a run may still be unique."""
     return list(zip(*(lines[shift:] for shift in range(_WINDOW)), strict=False))
 
 
@@ -107,7 +109,7 @@ def _unique_pairs(a: Sequence[Hashable], b: Sequence[Hashable]) -> Pairs:
 
 
 def _best_pairs(a: Sequence[bytes], b: Sequence[bytes]) -> Pairs:
-    """Among equal lines many scripts are as short. The one that changes lines in place is what a person did."""
+    """Pair lines where none is unique. Of equally short diffs, prefer the one that changes lines in place."""
     in_place = [(i, i) for i, line in enumerate(a) if line == b[i]] if len(a) == len(b) else []
     return max(in_place, _shortest_script(a, b), key=len)
 

@@ -20,7 +20,7 @@ class Attempt(NamedTuple):
 
 
 def attempt_patch(patch: Patch, read: Read, *, only_once: bool = False) -> Attempt:
-    """Go on past failures, so that all of them can be reported at once."""
+    """Apply the hunks that match, and collect every failure. With `only_once`, a stated line breaks no tie."""
     attempt = Attempt({}, [], [])
 
     def current(path: str) -> File | None:
@@ -52,6 +52,7 @@ def creates_file(diff: FileDiff) -> bool:
 
 
 def _attempt_diff(diff: FileDiff, read: Read, only_once: bool) -> tuple[Changes, list[str], FileDiff]:
+    """One file's changes, the reasons why some hunks fail, and a diff of those hunks."""
     before = read(diff.old_path) if diff.old_path else None
     if before is None and not creates_file(diff):
         return {}, ["there is no such file"], diff

@@ -15,7 +15,7 @@ CONTEXT = 3
 
 
 def diff_changes(read: Read, changes: Changes, renames: Mapping[str, str] | None = None) -> tuple[FileDiff, ...]:
-    """`renames` maps old paths to new ones; those that `changes` bears out are written as renames."""
+    """A diff for each file that `changes` alters. `renames` maps old paths to new ones, where those may be renames."""
     origins = {
         new: old
         for old, new in (renames or {}).items()
@@ -31,6 +31,7 @@ def diff_changes(read: Read, changes: Changes, renames: Mapping[str, str] | None
 
 
 def renames_in(diffs: Iterable[FileDiff]) -> dict[str, str]:
+    """The new path of each file that the diffs rename, by its old path."""
     return {diff.paths[0]: diff.paths[1] for diff in diffs if len(diff.paths) == 2}
 
 
@@ -44,7 +45,7 @@ def exact_renames(read: Read, changes: Changes) -> dict[str, str]:
 def diff_file(
     old_path: str, before: File | None, new_path: str, after: File | None, edits: Sequence[Edit] | None = None
 ) -> FileDiff:
-    """Pass `edits` where they are known, so that the diff keeps its author's shape."""
+    """The diff between two versions of a file. Pass `edits` where they are known, to keep the author's hunks."""
     old_data, new_data = before.data if before else b"", after.data if after else b""
     if old_data != new_data and (b"\0" in old_data or b"\0" in new_data):
         raise SeriesError(
@@ -61,7 +62,7 @@ def diff_file(
 
 
 def hunks_for(lines: list[bytes], edits: Sequence[Edit], variants: Sequence[Lines] = ()) -> tuple[Hunk, ...]:
-    """Each hunk matches once in `lines`, and at most once in each of the file's other `variants`."""
+    """Hunks that make `edits`. Each matches once in `lines`, and at most once in each of the file's `variants`."""
     file = Lines(lines)
     headings = [number for number, line in enumerate(lines) if line[:1].isalpha() or line[:1] == b"_"]
     groups: list[list[Edit]] = []

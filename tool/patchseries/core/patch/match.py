@@ -35,6 +35,7 @@ class Lines:
         return b"".join([b"\n", *self.lines])
 
     def has(self, block: list[bytes], at: int) -> bool:
+        """Whether `block` stands at line `at`, counted from 0."""
         return 0 <= at <= len(self.lines) and self.lines[at : at + len(block)] == block
 
     def find(self, block: list[bytes], most: int) -> list[int]:
@@ -81,7 +82,10 @@ def place_hunk(file: Lines, hunk: Hunk, *, drift: int = 0, only_once: bool = Fal
 
 
 def _is_inserted_already(file: Lines, hunk: Hunk, at: int, unverified: bool) -> bool:
-    """An insertion that is open on one side still matches after it was applied."""
+    """Whether the hunk only adds lines, and the file has them there.
+
+    With no context on one side, such a hunk still matches after it was applied. `unverified` tests both sides anyway.
+    """
     if len(hunk.lines) > len(file.lines) or any(line[:1] == b"-" for line in hunk.lines):
         return False
     old, new = hunk.old, hunk.new
@@ -136,7 +140,7 @@ def place_hunks(
         except Mismatch as mismatch:
             failures[index] = list(mismatch.args)
     reach = changed = inserted = -1
-    for index in sorted(places, key=places.__getitem__):
+    for index in sorted(places, key=places.__getitem__) if len(places) > 1 else ():
         at, edits = places[index], hunks[index].edits(places[index])
         # Hunks may share context, but none may change what another one reads.
         if at < changed or edits[0].start < reach or edits[0].start == inserted:

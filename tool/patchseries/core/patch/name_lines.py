@@ -27,6 +27,7 @@ class NameLine(NamedTuple):
 
 
 def read_name_line(line: bytes) -> NameLine:
+    """Split a `---` or `+++` line into the file's name and what its date says."""
     text = line[len(b"--- ") :].strip()
     if quoted := re.match(QUOTED, text):
         end = quoted.end()
@@ -41,7 +42,7 @@ def read_name_line(line: bytes) -> NameLine:
 
 
 def _is_epoch(stamp: bytes) -> bool:
-    """Without a numeric zone, any local time that could be the epoch counts."""
+    """Whether a timestamp is the start of 1970 in UTC. Without a numeric zone, any time that could be it counts."""
     time = _NEAR_EPOCH.fullmatch(stamp)
     if not time:
         return False

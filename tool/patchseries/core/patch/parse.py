@@ -58,6 +58,8 @@ def refuse_stray_changes(text: list[bytes], name: str) -> None:
 
 
 def _paths(section: Section, where: str) -> tuple[str | None, str | None]:
+    """The section's old and new paths in the tree, without `a/` and `b/`."""
+
     def stripped(name: str | None) -> str | None:
         if name is None:
             return None

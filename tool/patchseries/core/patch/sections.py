@@ -83,7 +83,7 @@ class Sections(NamedTuple):
 
 
 def require_patch_size(size: int, name: str) -> None:
-    """Call this with a file's size before reading it."""
+    """Refuse a patch that is too large. Call this with a file's size before reading it."""
     if size > MAX_PATCH_BYTES:
         raise SeriesError(
             f"{name} is over the limit of {MAX_PATCH_BYTES >> 20} MiB for a patch", hint="split it", code="too-large"
@@ -91,7 +91,10 @@ def require_patch_size(size: int, name: str) -> None:
 
 
 def read_sections(data: bytes, name: str, *, foreign: bool = False) -> Sections:
-    """Binary files, links and copies are refused, but in a `foreign` diff they are left for the caller to judge."""
+    """Cut the patch file `name` into its parts.
+
+    Binary files, links and copies are refused, but in a `foreign` diff they are left for the caller to judge.
+    """
     require_patch_size(len(data), name)
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise SeriesError(f"{name} is saved as UTF-16", hint="save it as UTF-8", code="unreadable-patch")

@@ -34,7 +34,7 @@ class OnlyFreeText(SeriesError):
 
 
 def refuse_unreadable(text: bytes, name: str) -> None:
-    """`text` is a part of the patch that is outside every diff."""
+    """Refuse text outside the diffs if it shows that a diff is hidden there, as by compression or colour codes."""
     _refuse_signs(text, name, _SIGNS)
 
 
