@@ -193,6 +193,9 @@ def test_a_wheels_label_keeps_upstreams_and_names_no_platform(project):
 
 def test_an_overlays_mounts_say_when_they_guess(demo):
     assert "guess" in demo.run("export --format overlay -o ../overlay").err
+    write(demo.root / "series/other", "demo/one.patch\n")
+    assert demo.run("export --all --format overlay -o ../all").err.count("guess") == 1
+    (demo.root / "series/other").unlink()
     told = demo.run("export --format overlay -o ../overlay --site /venv --site demo=/checkout")
     assert ("guess" in told.err, ":/checkout/demo/core.py:ro" in told.out) == (False, True)
     demo.refused("export --format overlay -o ../overlay --site other=/checkout")

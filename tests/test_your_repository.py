@@ -1,8 +1,10 @@
 """The manual's recipes for a user's own repository: its workflows, and the pre-commit hook."""
 
+import os
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -74,6 +76,7 @@ class Forge:
         write(temp / "summary", "")
         env = self.project.env | {
             "PATH": f"{self.folder / 'bin'}:{self.project.env['PATH']}",
+            "PYTHONPATH": os.pathsep.join(sys.path),
             "PULLS": str(self.pulls),
             "GITHUB_ACTIONS": "true",
             "GITHUB_REF_NAME": branch,
@@ -124,7 +127,7 @@ def test_the_schedule_opens_nothing_when_no_pin_can_move(forge):
     assert passed and "there is no newer release" in summary
     forge.project.index.publish("vllm", "2.0", DEMO | {"demo/core.py": CORE.replace("x + 2", "x + 3 - 1")})
     passed, summary = forge.run("Move the pins")
-    assert passed and "series refresh --to vllm==2.0 --dry-run" in summary
+    assert passed and "; `series refresh --to vllm==2.0 --dry-run` shows why" in summary
     assert (forge.branches(), list(forge.pulls.iterdir())) == ([], [])
 
 
@@ -150,4 +153,5 @@ def test_the_manual_names_the_hook_and_the_hook_checks(demo):
     command = shlex.join([*shlex.split(hook["entry"].removeprefix("series ")), *hook["args"]])
     demo.run(command)
     (demo.root / "patches/demo/two.patch").unlink()
-    assert "two.patch is missing" in demo.run(command, status=1).err
+    error = demo.run(command, status=1).err
+    assert "two.patch is missing" in error and "restore it" in error

@@ -84,8 +84,13 @@ def unknown(kind: str, name: str, known: Iterable[str], *, hint: str) -> SeriesE
     """The error for a name that does not exist, with the nearest that do."""
     import difflib
 
+    def stem(path: str) -> str:
+        """Any two patches of a pin look alike by their folder and suffix, so the rest must be close too."""
+        return path.rpartition("/")[2].removesuffix(".patch")
+
     names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=3)
+    stems = difflib.get_close_matches(stem(name), set(map(stem, names)), n=3)
+    close = difflib.get_close_matches(name, [each for each in names if stem(each) in stems], n=3)
     if close:
         hint = f"did you mean {' or '.join(close)}?"
     elif names:

@@ -218,7 +218,7 @@ class Repository:
     def patch_bytes(self, name: str) -> bytes:
         data = self.read(f"patches/{name}")
         if data is None:
-            error = unknown("patch", name, self.patch_files(), hint="take it out of the series")
+            error = unknown("patch", name, self.patch_files(), hint="restore it, or take it out of the series")
             raise SeriesError(f"patches/{name} is missing", hint=error.hints[0], code="bad-series")
         return data
 

@@ -11,6 +11,12 @@ def text(words: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|~&#@!$])", r"\\\1", " ".join(words.split()))
 
 
+def message(words: str) -> str:
+    """As `text`, but what stands between backticks, such as a command to run, becomes inline code."""
+    parts = re.split(r"(?:^| )`([^`]+)`(?= |$)", " ".join(words.split()))
+    return " ".join(code(part) if index % 2 else text(part) for index, part in enumerate(parts) if part)
+
+
 def code(words: str) -> str:
     """Words as inline code."""
     ticks = _backticks_around(words, 1)

@@ -22,6 +22,13 @@ class TerminalReporter(PlainReporter):
         self._lock = threading.RLock()
         self._bars: Progress | None = None
         self._tasks: dict[str, tuple[TaskID, int]] = {}
+        self._warned: set[str] = set()
+
+    def warn(self, message: str) -> None:
+        """Print each warning once, although a command on several images may give it for each."""
+        if message not in self._warned:
+            self._warned.add(message)
+            super().warn(message)
 
     def expect(self, label: str, size: int) -> None:
         if size < _WORTH_A_BAR or not sys.stderr.isatty():

@@ -66,7 +66,7 @@ def move_markdown(report: MoveReport) -> Iterator[str]:
         if result.explanation:
             yield from ("", f"How {md.code(result.patch)} was placed:", *md.block(result.explanation))
     for line in (*_closing_notes(report), _move_summary(report), *(f"Warning: {x}" for x in report.warnings)):
-        yield from ("", md.text(line))
+        yield from ("", md.message(line))
 
 
 def next_steps(report: MoveReport) -> Iterator[str]:
@@ -109,7 +109,7 @@ def _move_summary(report: MoveReport) -> str:
     end = "no patch or pin was changed"
     if report.written:
         end = "the pins have moved" if report.pins else "the patches are saved"
-    return f"{counted(len(report.patches), 'patch')}{counts and f' ({counts})'}; {end}"
+    return f"{counted(len(report.patches), 'patch')} ({counts}); {end}" if counts else end
 
 
 def outlook_lines(pins: list[PinOutlook], as_markdown: bool) -> Iterator[str]:
