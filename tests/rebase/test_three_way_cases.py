@@ -14,8 +14,9 @@ CASES = dict(case.split("\n", 1) for case in TEXT.split("\n=== ")[1:])
 @pytest.mark.parametrize("name", CASES)
 def test_case(name):
     base, ours, theirs, merged = re.split(r"^--- \w+\n", CASES[name], flags=re.MULTILINE)[1:]
-    result = carried(base, ours, theirs)
-    text = result.changes[PATH].data.decode() if result.changes else theirs
+    path = "demo/run.cu" if name.startswith("C++") else PATH
+    result = carried(*({path: text} for text in (base, ours, theirs)))
+    text = result.changes[path].data.decode() if result.changes else theirs
     assert ("" if result.conflicts else text) == merged
 
 

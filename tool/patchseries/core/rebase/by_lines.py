@@ -21,7 +21,7 @@ from patchseries.core.rebase.repeats import repeats
 from patchseries.core.rebase.surroundings import changes_only_comments, require_same_holder, require_same_meaning
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.rebase.trees import Trees
-from patchseries.core.syntax.lines import is_comment, is_import
+from patchseries.core.syntax.lines import is_comment, is_directive, is_import
 
 _MOST_PLACES_SHOWN = 3
 
@@ -78,7 +78,8 @@ class LineMatcher:
         removed = {key for key in self.origin.text if is_telling(key) and not is_comment(key)}
         result, home = self.result, found.upstream_at.code
         if result.is_gap:
-            elsewhere = gained_lines(removed, result.code, trees) + rewordings(removed, self.origin.code, home)
+            reworded = [x for x in rewordings(removed, self.origin.code, home) if not result.code.find(x.text)]
+            elsewhere = gained_lines(removed, result.code, trees) + reworded
         else:
             elsewhere = gained_lines(removed - set(result.text), result.code, trees, only_in=home)
         return self.doubted(*elsewhere[:_MOST_PLACES_SHOWN]).after(found) if elsewhere else found
@@ -182,7 +183,9 @@ class LineMatcher:
         if not (copies := repeats(self.origin, self.result, landing.place)):
             return EditResult(self.edit, self.origin, (landing,))
         theirs = {copy.text[0] for copy in copies}
-        if self.origin.is_gap and all(is_import(key) and key in theirs for key in self.result.text):
+        top, bottom = min(x.start for x in (landing.place, *copies)), max(x.start for x in (landing.place, *copies))
+        is_conditional = any(is_directive(key) and not is_import(key) for key in landing.place.code.keys[top:bottom])
+        if self.origin.is_gap and not is_conditional and all(is_import(x) and x in theirs for x in self.result.text):
             return EditResult(self.edit, self.origin, upstream_at=copies[0])
         return self._stopped_at(landing.place, f"upstream also adds some of it, at {copies[0]}", "upstream-fixed")
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 from patchseries.core.patch.match import splice
 from patchseries.core.patch.model import Edit, split_lines
 from patchseries.core.rebase.code import Code, Place
 from patchseries.core.rebase.edit_result import EditResult, Landing
+from patchseries.core.rebase.edits import joined
 from patchseries.core.rebase.locate import new_copies
 from patchseries.core.rebase.structural.merge import merge_by_syntax
 from patchseries.core.rebase.structural.stop import NeighbourChanged, Unmergeable
@@ -39,7 +39,7 @@ def merged_by_syntax(attempts: Sequence[EditResult], target: Code, trees: Trees)
         return failed._replace(landings=(), trouble=stop.reason, code=stop.code, doubts=doubts, is_judged=True)
     if len(attempts) == 1 and merged.edits and _says_the_same(target, merged.edits, first.landings):
         return first
-    edit = _joined([each.edit for each in attempts], old)
+    edit = joined(old, [each.edit for each in attempts])
     landings = tuple(Landing(target.place(made.start, made.end), made) for made in merged.edits)
     already = [target.place(row, row + 1) for row in merged.upstream_rows]
     here = [landing.place for landing in landings] or already
@@ -71,11 +71,3 @@ def _says_the_same(target: Code, edits: Sequence[Edit], landings: Sequence[Landi
 def _copies_elsewhere(statement: Place, here: Place, trees: Trees) -> list[Place]:
     """Where a statement that upstream rewrote at `here` now stands as it was, in another definition."""
     return [x for x in new_copies(statement, trees) if (x.code, x.scope) != (here.code, here.scope)]
-
-
-def _joined(edits: Sequence[Edit], old: Code) -> Edit:
-    """One edit that does all of these, and keeps the lines between them."""
-    lines = list(edits[0].lines)
-    for above, edit in pairwise(edits):
-        lines += [*old.lines[above.end : edit.start], *edit.lines]
-    return Edit(edits[0].start, edits[-1].end, tuple(lines))

@@ -124,13 +124,16 @@ def _likeness_of_text(origin: Place, place: Place) -> float:
 
 
 def rewordings(keys: set[bytes], old: Code, new: Code) -> list[Place]:
-    """Lines that only `new` has, and that share most words with one of `keys`."""
+    """Lines that only `new` has, and that share most words with one of `keys` or are a telling part of one."""
     wanted = [words_of(key) for key in keys]
     fresh = ((at, words_of(key)) for at, key in enumerate(new.keys) if key not in old.index.positions)
     return [
         Place(new, at, at + 1, False)
         for at, words in fresh
-        if any(len(x & words) > Thresholds.reworded_line * len(x) for x in wanted)
+        if any(
+            len(x & words) > Thresholds.reworded_line * len(x) or (words < x and is_telling(new.keys[at]))
+            for x in wanted
+        )
     ]
 
 

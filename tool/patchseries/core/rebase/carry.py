@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from patchseries.core.patch.align import edits_between
 from patchseries.core.patch.diff import diff_changes, diff_file, renames_in
 from patchseries.core.patch.match import Lines, place_hunks, splice
 from patchseries.core.patch.model import Changes, Edit, File, FileDiff, Patch, split_lines
@@ -15,6 +14,7 @@ from patchseries.core.rebase.coherence import coherent
 from patchseries.core.rebase.conflict import Conflict, Location
 from patchseries.core.rebase.diagnosis import conflict_of
 from patchseries.core.rebase.edit_result import EditResult
+from patchseries.core.rebase.edits import edits_to_place, smallest_edits
 from patchseries.core.rebase.follow import follow
 from patchseries.core.rebase.redirects import Redirect
 from patchseries.core.rebase.trees import Trees, code_at
@@ -76,48 +76,49 @@ def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequenc
 class _Plan:
     def __init__(self, trees: Trees, redirects: Sequence[Redirect]) -> None:
         self._trees, self._redirects = trees, redirects
-        self._fates: list[EditResult] = []
-        self._file_fates: list[FileResult] = []
+        self._edit_results: list[EditResult] = []
+        self._file_results: list[FileResult] = []
         self._renames: dict[str, str] = {}
 
     def add(self, diff: FileDiff, before: File | None, after: File | None) -> None:
         path, trees, redirects = diff.paths[0], self._trees, self._redirects
         if before is None or after is None:
             operation, file = (whole_files.create, after) if after else (whole_files.delete, before)
-            self._file_fates += [operation(path, file, trees, redirects)] if file else []
+            self._file_results += [operation(path, file, trees, redirects)] if file else []
             return
         home = self._rename(path, diff.paths[1], before) if diff.paths[1:] else path
         if before.executable != after.executable:
-            self._file_fates.append(whole_files.set_mode(home, before, after.executable, trees, redirects))
+            self._file_results.append(whole_files.set_mode(home, before, after.executable, trees, redirects))
         code = code_of(path, before.data)
         places, _ = place_hunks(code.exact, diff.hunks)
-        edits = _minimal(code.lines, [edit for index, at in places.items() for edit in diff.hunks[index].edits(at)])
-        self._fates += follow(code, edits, code_at(trees.new, home), trees, redirects) if edits else []
+        edits = edits_to_place(code, (edit for index, at in places.items() for edit in diff.hunks[index].edits(at)))
+        self._edit_results += follow(code, edits, code_at(trees.new, home), trees, redirects) if edits else []
 
     def _rename(self, path: str, target: str, before: File) -> str:
         """Gives the path where the file's content is in the new tree."""
         new = self._trees.new
         if new.get(target):
             trouble = f"it renames a file to {target}, which upstream now has" if new.get(path) else ""
-            self._file_fates.append(FileResult(path, {}, trouble, code="both-created"))
+            self._file_results.append(FileResult(path, {}, trouble, code="both-created"))
             return path if trouble else target
         moved = whole_files.successors(path, before, self._trees, self._redirects)
         if len(moved.changes) != 1:
-            self._file_fates.append(
+            self._file_results.append(
                 moved._replace(changes={}, trouble=moved.trouble or "it renames a file that is gone")
             )
             return path
         (home,) = moved.changes
-        self._file_fates.append(moved)
+        self._file_results.append(moved)
         self._renames[home] = target
         return home
 
     def result(self, patch: Patch) -> Carried:
         new = self._trees.new
-        edit_results, file_results = tuple(coherent(self._fates)), tuple(self._file_fates)
+        edit_results, file_results = tuple(coherent(self._edit_results)), tuple(self._file_results)
         edits: dict[str, list[Edit]] = {}
         for landing in (landing for result in edit_results for landing in result.landings):
-            edits.setdefault(landing.place.code.path, []).append(landing.edit)
+            code = landing.place.code
+            edits.setdefault(code.path, []).extend(smallest_edits(code.lines, [landing.edit]))
         changes = {path: file for result in file_results for path, file in result.changes.items()}
         for path, own in edits.items():
             if file := changes.get(path, new.get(path)):
@@ -151,21 +152,6 @@ class _Plan:
             if all(_is_on_its_lines(diff, new) for diff in patch.diffs):
                 outcome, rebased = "unchanged", patch
         return Carried(outcome, rebased, attempt.changes, notes, (), edit_results, file_results)
-
-
-def _minimal(lines: list[bytes], edits: list[Edit]) -> list[Edit]:
-    """Join edits that touch, and split one that removes lines only to add them back."""
-    joined: list[Edit] = []
-    for edit in sorted(edits):
-        if joined and joined[-1].end == edit.start:
-            above = joined.pop()
-            edit = Edit(above.start, edit.end, above.lines + edit.lines)
-        joined.append(edit)
-    return [
-        Edit(edit.start + part.start, edit.start + part.end, part.lines)
-        for edit in joined
-        for part in edits_between(lines[edit.start : edit.end], edit.lines)
-    ]
 
 
 def _is_on_its_lines(diff: FileDiff, tree: Patched) -> bool:

@@ -11,8 +11,9 @@ from weakref import WeakValueDictionary
 from patchseries.core.patch.match import Lines, splice
 from patchseries.core.patch.model import Edit, split_lines, to_text
 from patchseries.core.rebase.thresholds import Thresholds
+from patchseries.core.syntax import cpp
 from patchseries.core.syntax.indentation import enclosures
-from patchseries.core.syntax.lines import Enclosure, Keys, indent_of, is_import, is_python, names_in
+from patchseries.core.syntax.lines import Enclosure, Keys, indent_of, is_cpp, is_import, is_python, names_in
 from patchseries.core.syntax.python import PythonFile
 
 
@@ -90,6 +91,12 @@ class Code:
 
     def place(self, start_row: int, end_row: int) -> Place:
         return Place(self, bisect_left(self.rows, start_row), bisect_left(self.rows, end_row))
+
+    def holder(self, row: int) -> str | None:
+        """What a row stands in, such as "a call to `load`". None if the file's language cannot be read."""
+        if self.python:
+            return self.python.describe_holder(row)
+        return cpp.holders(self.data)[row] if is_cpp(self.path) else None
 
     def enclosure(self, at: int) -> Enclosure:
         """The definitions and blocks around a key."""

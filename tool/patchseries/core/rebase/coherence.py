@@ -2,36 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 from patchseries.core.patch.model import to_text
 from patchseries.core.rebase.code import is_telling
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.syntax.indentation import assigned_names, used_names
-from patchseries.core.syntax.lines import key_of
+from patchseries.core.syntax.lines import code_lines, key_of, open_brackets
 
 
 def coherent(results: list[EditResult]) -> list[EditResult]:
     """The results, with those stopped that clash with another."""
-    troubles = dict.fromkeys(overlapping(results), "two of its changes now fall on the same lines")
-    carried = {key_of(line) for result in results if result.landings for line in result.edit.lines}
-    for index, result in enumerate(results):
-        removed = [key for key in result.origin.text if is_telling(key)] if result.upstream_at else []
-        if not result.edit.lines and not result.origin.is_gap and removed and carried.issuperset(removed):
-            troubles[index] = "it moves lines that upstream removed"
-    in_scope: dict[tuple[str, tuple[bytes, ...]], list[int]] = {}
-    for index, result in enumerate(results):
-        if result.landings and result.landings[0].place.code is not result.origin.code and result.origin.scope:
-            in_scope.setdefault((result.origin.code.path, result.origin.scope), []).append(index)
-    for group in in_scope.values():
-        for first, second in combinations(group, 2) if _were_parted(*(results[index] for index in group)) else ():
-            if _were_parted(results[first], results[second]) and (
-                name := _shared_local(results[first], results[second])
-            ):
-                trouble = f"one change sets `{name}` and another uses it, but upstream has parted or reordered them"
-                troubles |= dict.fromkeys((first, second), trouble)
-    return [stopped(result, troubles[index]) if index in troubles else result for index, result in enumerate(results)]
+    troubles = {
+        **dict.fromkeys(overlapping(results), "two of its changes now fall on the same lines"),
+        **dict.fromkeys(_broken_moves(results), "it moves lines that upstream moved, nested or removed"),
+        **dict.fromkeys(_parted_halves(results), "it opens and closes a block, and upstream has parted the two ends"),
+        **dict(_parted_variables(results)),
+    }
+    return [_stopped(result, troubles[index]) if index in troubles else result for index, result in enumerate(results)]
 
 
 def overlapping(results: Sequence[EditResult]) -> set[int]:
@@ -49,13 +38,61 @@ def overlapping(results: Sequence[EditResult]) -> set[int]:
     }
 
 
-def stopped(result: EditResult, trouble: str) -> EditResult:
+def _stopped(result: EditResult, trouble: str) -> EditResult:
     """The result of an edit that has its place, and still needs a person."""
     places = [landing.place for landing in result.landings] or filter(None, [result.upstream_at])
     doubts = tuple(place.changed() for place in places)
     return result._replace(
         landings=(), upstream_at=None, withheld=result.landings, trouble=trouble, doubts=doubts, is_located=True
     )
+
+
+def _broken_moves(results: Sequence[EditResult]) -> Iterator[int]:
+    """The indexes of deletions whose lines other edits add again, where the two ends of that move fared differently."""
+
+    def fate(result: EditResult) -> tuple[bool, bool]:
+        return bool(result.upstream_at), any(landing.reindented for landing in result.landings)
+
+    added = [(set(map(key_of, result.edit.lines)), fate(result)) for result in results if result.is_settled]
+    for index, result in enumerate(results):
+        if result.is_settled and not result.origin.is_gap and not code_lines(result.edit.lines):
+            removed = {key for key in result.origin.text if is_telling(key)}
+            fates = {its_fate for keys, its_fate in added if keys & removed}
+            if removed <= {key for keys, _ in added for key in keys} and fates and fate(result) not in fates:
+                yield index
+
+
+def _parted_variables(results: Sequence[EditResult]) -> Iterator[tuple[int, str]]:
+    """The index of each edit that upstream has parted from another with which it shares a variable, and the reason."""
+    in_scope: dict[tuple[str, tuple[bytes, ...]], list[int]] = {}
+    for index, result in enumerate(results):
+        if result.landings and result.landings[0].place.code is not result.origin.code and result.origin.scope:
+            in_scope.setdefault((result.origin.code.path, result.origin.scope), []).append(index)
+    for group in in_scope.values():
+        for pair in combinations(group, 2) if _were_parted(*(results[index] for index in group)) else ():
+            first, second = (results[index] for index in pair)
+            if _were_parted(first, second) and (name := _shared_local(first, second)):
+                trouble = f"one change sets `{name}` and another uses it, but upstream has parted or reordered them"
+                yield from ((index, trouble) for index in pair)
+
+
+def _parted_halves(results: Sequence[EditResult]) -> Iterator[int]:
+    """The indexes of edits that open and close one bracket or `#if`, and did not both land in one definition."""
+    run: list[int] = []
+    balance = 0
+    for index, result in enumerate(results):
+        edit, old = result.edit, result.origin.code
+        if run and results[run[0]].origin.code is not old:
+            run, balance = [], 0
+        if opened := open_brackets(edit.lines) - open_brackets(old.lines[edit.start : edit.end]):
+            run, balance = [*run, index], balance + opened
+        if run and not balance:
+            halves = [results[each] for each in run]
+            landed = [half for half in halves if half.landings]
+            is_one_dropped = landed and any(half.upstream_at for half in halves)
+            if is_one_dropped or (_were_parted(*landed) and len({half.origin.scope for half in halves}) == 1):
+                yield from (each for each in run if results[each].is_settled)
+            run = []
 
 
 def _were_parted(*results: EditResult) -> bool:

@@ -98,7 +98,8 @@ def _targets(node: Node) -> Iterator[Variable]:
 
 def _receiver(call: Node) -> list[Variable]:
     callee = call.named_children[0]
-    return list(_targets(callee.named_children[0])) if callee.type == "attribute" else []
+    found = _targets(callee.named_children[0]) if callee.type == "attribute" else ()
+    return [(b"self",) if variable == (b"super",) else variable for variable in found]
 
 
 def _mutated(call: Node, receiver: list[Variable]) -> Iterator[Variable]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 _WORD = re.compile(rb"\w+")
@@ -15,6 +16,8 @@ _STRING_ACROSS_LINES = re.compile(rb"\"\"\"|'''|R\"\w*\(|^[^\"\n]*(\"[^\"\n]*\"[
 _PRAGMA = re.compile(rb"#\s*(noqa|(type|ty|pyright|pylint|pragma|fmt|isort|ruff|mypy):)")
 _COMMENT_START = re.compile(rb"\s#|(?<=[;{}])\s*//")
 _CLAUSE = re.compile(rb"(\} *)?(else|elif|except|finally|catch)\b")
+_EXIT = re.compile(rb"(return|raise|throw|break|continue)\b")
+_BRACKET = re.compile(rb"(?P<opens>[({]|^[ \t]*#if)|[)}]|^[ \t]*#endif", re.MULTILINE)
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc", ".inl")
 
 Keys = tuple[bytes, ...]
@@ -33,10 +36,14 @@ def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
+def is_cpp(path: str) -> bool:
+    return path.endswith(_C_SUFFIXES)
+
+
 def language_suffixes(path: str) -> tuple[str, ...]:
     """How the names of files in this file's language end."""
     name = path.rpartition("/")[2]
-    return _C_SUFFIXES if name.endswith(_C_SUFFIXES) else (name[max(name.rfind("."), 0) :],)
+    return _C_SUFFIXES if is_cpp(name) else (name[max(name.rfind("."), 0) :],)
 
 
 def key_of(line: bytes) -> bytes:
@@ -65,6 +72,11 @@ def is_comment(key: bytes) -> bool:
     return key.startswith((b"#", b"//")) and not is_directive(key)
 
 
+def code_lines(lines: Iterable[bytes]) -> list[bytes]:
+    """Those that are neither blank nor only a comment."""
+    return [line for line in lines if not line.isspace() and not is_comment(line.strip())]
+
+
 def is_pragma(comment: bytes) -> bool:
     """Whether a comment speaks to a tool, as `# noqa` and `# type: ignore` do."""
     return bool(_PRAGMA.match(comment))
@@ -79,6 +91,16 @@ def without_comment(line: bytes) -> bytes:
 def continues_statement(key: bytes) -> bool:
     """Whether the line begins a further clause, such as `else`, of the statement above it."""
     return bool(_CLAUSE.match(key))
+
+
+def leaves_block(key: bytes) -> bool:
+    """Whether the line begins a statement after which the rest of its block never runs."""
+    return bool(_EXIT.match(key))
+
+
+def open_brackets(lines: Iterable[bytes]) -> int:
+    """How many more brackets and `#if`s these lines open than they close."""
+    return sum(1 if found["opens"] else -1 for found in _BRACKET.finditer(b"".join(lines)))
 
 
 def ends_in_decorator(text: bytes) -> bool:

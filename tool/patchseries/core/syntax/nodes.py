@@ -127,6 +127,10 @@ def descendants(node: Node) -> Iterator[Node]:
         waiting += node.named_children[::-1]
 
 
+def identifiers(node: Node) -> set[bytes]:
+    return {text_of(each) for each in descendants(node) if each.type == "identifier"}
+
+
 def statements_in(scope: Node) -> Iterator[Node]:
     """The statements of a scope at any depth, without those inside the definitions that it holds."""
     waiting = [scope]
@@ -167,8 +171,5 @@ def shape(node: Node, instead: Mapping[int, Shape] | None = None) -> Shape:
 def _string_token(string: Node) -> bytes:
     opening, closing = text_of(string.children[0]), text_of(string.children[-1])
     content = text_of(string)[len(opening) : len(text_of(string)) - len(closing)].replace(b"\r\n", b"\n")
-    return (
-        opening.rstrip(b"'\"").lower()
-        + b'"'
-        + (b"\n".join(map(bytes.strip, content.strip().split(b"\n"))) if is_docstring(string) else content)
-    )
+    content = b"\n".join(map(bytes.strip, content.split(b"\n"))) if is_docstring(string) else content
+    return opening.rstrip(b"'\"").lower() + b'"' + content

@@ -10,12 +10,14 @@ from patchseries.core.syntax import nodes
 from patchseries.core.syntax.calls import Search, most_positional_arguments
 from patchseries.core.syntax.effects import Variable, effects_of, shared_variable
 from patchseries.core.syntax.identity import by_position, name_of, registered_key
-from patchseries.core.syntax.nodes import expression, field_text, members, shape, text_of
+from patchseries.core.syntax.nodes import expression, field_text, identifiers, members, shape, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _SPLATS = ("dictionary_splat", "list_splat")
+_CALLED_THROUGH_OBJECT = (b"__call__", b"forward")
+"""Methods whose callers cannot be found by name: calling a torch module runs its `forward`."""
 _ORDERED_BASES = (b"NamedTuple", b"array_like")
 
 
@@ -86,12 +88,8 @@ def _check_pattern(ours: Sequence[Node], gap: Gap) -> None:
 def _pattern_names(node: Node) -> set[bytes]:
     """The names in an item, a simple statement or a definition's decorators."""
     if node.type in nodes.COMPOUND:
-        return {name for child in node.named_children if child.type == "decorator" for name in _identifiers(child)}
-    return set() if node.type in nodes.IMPORTS else _identifiers(node)
-
-
-def _identifiers(node: Node) -> set[bytes]:
-    return {text_of(each) for each in nodes.descendants(node) if each.type == "identifier"}
+        return {name for child in node.named_children if child.type == "decorator" for name in identifiers(child)}
+    return set() if node.type in nodes.IMPORTS else identifiers(node)
 
 
 def _stop(reason: str, gap: Gap, kind: type[Unmergeable] = Unmergeable) -> Unmergeable:
@@ -119,7 +117,8 @@ def _check_parameters(ours: Sequence[Node], gap: Gap, search: Search) -> None:
     name, owner = field_text(function, "name"), nodes.scope_of(function)
     name = field_text(owner, "name") if name == b"__init__" else name
     free = min(len(before), len(theirs_before)) - (owner.type == "class_definition")
-    if any(not field_text(x, "value") for x in ours) or most_positional_arguments(name, search) > free:
+    is_required = any(not field_text(x, "value") for x in ours)
+    if is_required or name in _CALLED_THROUGH_OBJECT or most_positional_arguments(name, search) > free:
         raise _stop("both sides add parameters, and callers may pass them by position", gap)
 
 
@@ -130,7 +129,8 @@ def _among_statements(ours: Sequence[Node], gap: Gap, search: Search) -> int:
     if gap.fresh and ours[0].type == "case_clause":
         raise _stop("both sides add a case here, and the first that matches wins", gap)
     if scope.type == "function_definition":
-        position = 0 if gap.gone_below else len(gap.fresh)
+        docstring = sum(nodes.is_docstring(expression(node)) for node in gap.fresh[:1])
+        position = docstring if gap.gone_below else len(gap.fresh)
     else:
         rank = max(_rank(node, scope) for node in ours)
         position = max((i + 1 for i, node in enumerate(gap.fresh) if _rank(node, scope) <= rank), default=0)
@@ -176,7 +176,12 @@ def _check_independent(ours: Sequence[Node], gap: Gap) -> None:
         or shared_variable(theirs.writes | theirs.mutates, mine.reads)
         or shared_variable(_locals(mine.receivers, gap), theirs.receivers)
     )
-    if name and len(gap.fresh) > len(gap.gone_above) + len(gap.gone_below):
+    gone = [*gap.gone_above, *gap.gone_below]
+    before = effects_of(gone)
+    is_rewritten = len(gap.fresh) <= len(gone) and shared_variable(
+        mine.reads | mine.writes, before.reads | before.writes
+    )
+    if name and not is_rewritten:
         raise _stop(f"upstream added statements at the same point, and both sides use `{name}`", gap)
     if name:
         raise _stop(
@@ -189,7 +194,7 @@ def _check_other_feature(ours: Sequence[Node], gap: Gap) -> None:
     old_file = gap.base
     while old_file.parent:
         old_file = old_file.parent
-    mine, theirs = ({name for node in side for name in _identifiers(node)} for side in (ours, gap.fresh))
+    mine, theirs = ({name for node in side for name in identifiers(node)} for side in (ours, gap.fresh))
     if new := [name for name in mine & theirs if b"_" in name.strip(b"_") and name not in text_of(old_file)]:
         reason = f"upstream seems to have made the same change in its own way: it too adds `{min(new).decode()}`"
         raise Unmergeable(reason, gap.fresh[0].start_byte, "upstream-fixed")

@@ -49,6 +49,28 @@ def require_same_slot(role: Role, base: Mapping[Role, Node], theirs: Mapping[Rol
         raise Unmergeable
 
 
+def require_same_branches(base: Node, theirs: Node) -> None:
+    """Upstream must not have moved a branch's statements to another branch, as it does when it turns a test round."""
+    before, after = _branches(base), _branches(theirs)
+    for index, block in enumerate(before if len(before) == len(after) else ()):
+        scores = [(squeezed(block) == squeezed(other), similarity(block, other)) for other in after]
+        if max(scores) > max(scores[index], (False, Thresholds.similar_statement)):
+            raise Unmergeable("upstream exchanged the branches of the statement that it changes", theirs.start_byte)
+
+
+def _branches(statement: Node) -> list[Node]:
+    clauses = [child for child in statement.named_children if child.type in nodes.CLAUSES]
+    return [block for block in map(nodes.body, [statement, *clauses]) if block] if clauses else []
+
+
+def require_same_index(base: Node, theirs: Node) -> None:
+    """A number or constant says nothing of its role, so only one at the same position in its list is the same item."""
+    if not by_position([base]) or base.type == "string" or nodes.identifiers(base):
+        return
+    if len({nodes.members(item.parent).index(item) for item in (base, theirs) if item.parent}) > 1:
+        raise Unmergeable("both sides changed a list in which position has meaning", theirs.start_byte)
+
+
 def _operators(node: Node) -> list[object]:
     node = nodes.unparenthesized(node)
     if node.type not in nodes.OPERATIONS:

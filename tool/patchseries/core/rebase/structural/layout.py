@@ -86,9 +86,10 @@ class Rewriter:
             raise Unmergeable
         self._add(empty.end_byte - 1, empty.end_byte - 1, self._inline(ours, empty), ours)
 
-    def wrap(self, theirs: Sequence[Node], ours: Sequence[Node], inner: Sequence[Node]) -> None:
-        """Replace a run of their statements by ours, in which that run takes the place of `inner`."""
-        if not (self._are_lines(self._theirs, theirs) and self._are_lines(self._ours, [*ours, *inner])):
+    def wrap(self, theirs: Sequence[Node], ours: Sequence[Node], inner: Sequence[Node], kept: Sequence[Node]) -> None:
+        """Replace a run of their statements by ours, in which `kept`, a part of that run, replaces `inner`."""
+        runs = (self._theirs, theirs), (self._theirs, kept), (self._ours, ours), (self._ours, inner)
+        if not all(self._are_lines(file, run) for file, run in runs):
             raise Unmergeable
         ours_indent, their_indent = _indent(self._ours, ours[0]), _indent(self._theirs, theirs[0])
         (top, bottom), (inner_top, inner_bottom) = self._our_rows(ours), _rows(self._ours, inner)
@@ -96,11 +97,11 @@ class Rewriter:
         deeper = their_indent + _indent(self._ours, inner[0]).removeprefix(ours_indent)
         text = (
             _reindented(self._ours, range(top, inner_top), ours_indent, their_indent)
-            + _reindented(self._theirs, range(start, end), their_indent, deeper)
+            + _reindented(self._theirs, range(*_rows(self._theirs, kept)), their_indent, deeper)
             + _reindented(self._ours, range(inner_bottom, bottom), ours_indent, their_indent)
         )
         instead: dict[int, Shape] = {node.id: () for node in inner}
-        instead[inner[0].id] = tuple(token for node in theirs for token in shape(node))
+        instead[inner[0].id] = tuple(token for node in kept for token in shape(node))
         shapes = [shape(node, instead) for node in ours]
         self._replacements.append(_Replacement(self._theirs.offsets[start], self._theirs.offsets[end], text, shapes))
 

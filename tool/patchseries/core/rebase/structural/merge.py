@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
+from operator import eq
 from typing import TYPE_CHECKING, NamedTuple
 
 from patchseries.core.patch.model import Edit
@@ -13,13 +14,15 @@ from patchseries.core.rebase.structural.guards import (
     require_no_clash,
     require_no_copy,
     require_safe_wrap,
+    require_same_branches,
+    require_same_index,
     require_same_operation,
     require_same_positions,
     require_same_slot,
     require_settled_edges,
 )
 from patchseries.core.rebase.structural.layout import Rewriter
-from patchseries.core.rebase.structural.pairing import pair_with_patched, pair_with_upstream
+from patchseries.core.rebase.structural.pairing import pair_with_patched, pair_with_upstream, parts_like
 from patchseries.core.rebase.structural.stop import Unmergeable
 from patchseries.core.syntax import nodes
 from patchseries.core.syntax.calls import Search
@@ -103,7 +106,8 @@ class _Merger:
 
     def _merge_parts(self, base: Node, ours: Node, theirs: Node) -> None:
         require_same_operation(base, ours, theirs)
-        before, mine, new = nodes.parts(base), nodes.parts(ours), nodes.parts(theirs)
+        require_same_branches(base, theirs)
+        before, mine, new = nodes.parts(base), parts_like(base, ours), parts_like(base, theirs)
         if [role for role in mine if role in before] != list(before):
             raise Unmergeable
         for role, part in mine.items():
@@ -131,7 +135,7 @@ class _Merger:
             if text_of(before[i]) != text_of(mine[k]):
                 if i not in counterparts:
                     raise Unmergeable
-                self._note_rewrite(before[i], new[counterparts[i]])
+                self._check_edited(before[i], new[counterparts[i]])
                 self.merge(before[i], mine[k], new[counterparts[i]])
         fresh = [new[j] for j in sorted(set(range(len(new))).difference(counterparts.values()))]
         for (i, k), (next_i, next_k) in pairwise([(-1, -1), *to_ours.items(), (len(before), len(mine))]):
@@ -141,8 +145,9 @@ class _Merger:
             elif added:
                 self._add(added, _gap(base, theirs, next_i, to_theirs, counterparts), fresh)
 
-    def _note_rewrite(self, base: Node, theirs: Node) -> None:
-        """A statement that we edit must not have been copied; if upstream rewrote it, it may also have moved."""
+    def _check_edited(self, base: Node, theirs: Node) -> None:
+        """Check a member that we edit against upstream's version, and record it if its old text may have moved."""
+        require_same_index(base, theirs)
         if base.parent and base.parent.type in nodes.BLOCKS and not is_declaration(base):
             require_no_copy([(base, theirs)], is_edited=True)
             if base.type not in nodes.COMPOUND and shape(base) != shape(theirs):
@@ -152,7 +157,9 @@ class _Merger:
         self, base: list[Node], ours: list[Node], indexes: list[int | None], new: list[Node], fresh: list[Node]
     ) -> None:
         first, last = indexes[0], indexes[-1]
-        if indexes == [None] * len(base) and (same := _run_like(ours, fresh) if ours else _both_removed(base, new)):
+        if indexes == [None] * len(base) and (
+            same := _run_like(ours, fresh) if ours else _both_removed(base, new, fresh)
+        ):
             self.upstream.append(same)
             return
         if first is None or last is None or first > last:
@@ -161,20 +168,19 @@ class _Merger:
         theirs = new[first : last + 1]
         for old, index in zip(base, indexes, strict=True):
             if index is not None:
-                self._note_rewrite(old, new[index])
-        shapes = list(map(shape, base))
-        if shapes == list(map(shape, theirs)):
+                self._check_edited(old, new[index])
+        if list(map(shape, base)) == list(map(shape, theirs)):
             require_same_positions(base, ours, theirs)
             require_settled_edges(base, ours, theirs, fresh)
             self.layout.replace(theirs, ours)
             self.notes.append("made its change in code that upstream changed elsewhere or laid out anew")
             return
-        runs = [run for run in _runs_inside(ours, len(base)) if list(map(shape, run)) == shapes]
-        if len(runs) != 1 or None in indexes:
-            raise Unmergeable
-        require_safe_wrap(base, ours, theirs, runs[0])
+        if indexes != [index for index in range(first, last + 1) if new[index] not in fresh]:
+            raise Unmergeable  # upstream removed or reordered some of them, or moved another among them
+        inner, replacement = _wrapped_run(base, ours, theirs)
+        require_safe_wrap(base, ours, theirs, inner)
         require_settled_edges(base, ours, theirs, fresh)
-        self.layout.wrap(theirs, ours, runs[0])
+        self.layout.wrap(theirs, ours, inner, replacement)
         self.notes.append("wrapped the statements as upstream now has them")
 
     def _add(self, ours: list[Node], gap: Gap, fresh: list[Node]) -> None:
@@ -237,11 +243,15 @@ def _run_like(ours: Sequence[Node], theirs: Sequence[Node]) -> Node | None:
     return next((run[0] for run in runs if list(map(shape, run)) == list(map(shape, ours))), None)
 
 
-def _both_removed(base: Sequence[Node], theirs: Sequence[Node]) -> Node | None:
-    """Where upstream's list lacks the imported names or keywords that we remove too: a node of that list."""
-    names = set(map(name_of, base))
-    is_named_item = all(x.type == "keyword_argument" or (x.parent and x.parent.type in nodes.IMPORTS) for x in base)
-    return theirs[0] if theirs and is_named_item and names.isdisjoint(map(name_of, theirs)) else None
+def _both_removed(base: Sequence[Node], theirs: Sequence[Node], fresh: Sequence[Node]) -> Node | None:
+    """Where upstream's list lacks the imported names or keywords that we remove too: a node of that list.
+
+    A new argument may be our keyword under another name, or passed by position, so there must be none.
+    """
+    is_import = all(x.parent and x.parent.type in nodes.IMPORTS for x in base)
+    is_keyword = not fresh and all(x.type == "keyword_argument" for x in base)
+    is_gone = set(map(name_of, base)).isdisjoint(map(name_of, theirs))
+    return theirs[0] if theirs and (is_import or is_keyword) and is_gone else None
 
 
 def _is_imported_in_time(statement: Node, gap: Gap) -> bool:
@@ -264,6 +274,28 @@ def _gap(base: Node, theirs: Node, index: int, pairs: dict[int, int], kept: dict
     )
     fresh = new[pairs.get(top, -1) + 1 : pairs.get(bottom, len(new))]
     return Gap(base, theirs, above, below, gone_above, gone_below, fresh)
+
+
+def _wrapped_run(base: list[Node], ours: list[Node], theirs: list[Node]) -> tuple[list[Node], list[Node]]:
+    """The old statements as they stand inside our new block, and the statements of upstream's that take their place.
+
+    Where we also edited some of them, it is enough that the block still has those that upstream changed.
+    """
+    before, after = list(map(shape, base)), list(map(shape, theirs))
+    top = _equal_prefix(before, after)
+    bottom = _equal_prefix(before[top:][::-1], after[top:][::-1])
+    if top + bottom == len(before):  # upstream only inserted, so the two neighbours show where
+        top, bottom = max(top - 1, 0), max(bottom - 1, 0)
+    for above, below in ((0, 0), (top, bottom)):
+        wanted = before[above : len(before) - below]
+        runs = [run for run in _runs_inside(ours, len(wanted)) if list(map(shape, run)) == wanted]
+        if len(runs) == 1:
+            return runs[0], theirs[above : len(theirs) - below]
+    raise Unmergeable
+
+
+def _equal_prefix(a: Sequence[object], b: Sequence[object]) -> int:
+    return sum(takewhile(bool, map(eq, a, b)))
 
 
 def _runs_inside(statements: Sequence[Node], length: int) -> Iterator[list[Node]]:

@@ -29,13 +29,12 @@ def pair_with_patched(old: Sequence[Node], patched: Sequence[Node]) -> dict[int,
     top = equal_run(old, patched)
     bottom = equal_run(old[top:][::-1], patched[top:][::-1])
     between = _pair_in_order(old[top : len(old) - bottom], patched[top : len(patched) - bottom])
-    between = {i: j for i, j in between.items() if not _is_wrapped_in(old[top + i], patched[top + j])}
     pairs = {i: i for i in range(top)} | {top + i: top + j for i, j in between.items()}
     return pairs | {len(old) - n: len(patched) - n for n in range(bottom, 0, -1)}
 
 
 def _is_wrapped_in(statement: Node, outer: Node) -> bool:
-    """An `if` that we put inside another `if` resembles that one, and is not it."""
+    """An `if` that was put inside another `if` resembles that one, and is not it."""
     inner = nodes.statements_in(outer) if outer.type in nodes.BRANCHING else ()
     return any(x.type == statement.type and nodes.head(x) == nodes.head(statement) != nodes.head(outer) for x in inner)
 
@@ -73,6 +72,19 @@ def _pair_in_order(old: Sequence[Node], new: Sequence[Node]) -> dict[int, int]:
                 regions.append((top, i, left, j))
                 top, left = i + 1, j + 1
     return dict(sorted(pairs))
+
+
+def parts_like(base: Node, changed: Node) -> dict[nodes.Role, Node]:
+    """The parts of `changed`, where a clause whose head was edited keeps the role that it has in `base`."""
+    before, after = nodes.parts(base), nodes.parts(changed)
+    if len(before) != len(after):
+        return after
+
+    def is_edited(old: nodes.Role, new: nodes.Role) -> bool:
+        is_clause = after[new].type in nodes.CLAUSES and old not in after and new not in before
+        return is_clause and similarity(before[old], after[new]) >= Thresholds.similar_statement
+
+    return {old if is_edited(old, new) else new: after[new] for old, new in zip(before, after, strict=True)}
 
 
 def similarity(a: Node, b: Node) -> float:
@@ -119,6 +131,7 @@ def _similar(old: Sequence[Node], new: Sequence[Node]) -> Pairs:
         [
             (i, j)
             for (i, j), score in close.items()
+            if not _is_wrapped_in(old[i], new[j]) and not _is_wrapped_in(new[j], old[i])
             if all(other < score for (k, m), other in close.items() if (k == i) != (m == j))
         ]
     )
