@@ -78,6 +78,8 @@ def draft_of(
 
 
 class _Drafter:
+    """Gathers, by file, the edits that landed and the regions that become blocks; then writes both."""
+
     def __init__(self, patch: Patch, carried: Carried, old: Patched, new: Patched, labels: Labels) -> None:
         self._patch, self._carried, self._old, self._new, self._labels = patch, carried, old, new, labels
         self._patched = old.apply(patch)
@@ -96,7 +98,7 @@ class _Drafter:
         if is_suspect:
             self._mark_suspects(is_suspect)
         for path, results in unplaced.items():
-            (self._mark_clashes if self._new.get(path) else self._mark_homeless)(path, results)
+            (self._mark_clashes if self._new.get(path) else self._mark_in_gone_file)(path, results)
         for path in dict.fromkeys([*self._landed, *self._regions]):
             self._write(path)
         self._finish_whole_files()
@@ -129,6 +131,7 @@ class _Drafter:
         return marked
 
     def _mark_suspects(self, is_suspect: Callable[[str, range], bool]) -> None:
+        """Turn the landed edits that `is_suspect` picks into blocks."""
         for path, landed in self._landed.items():
             growth = 0
             for edit, result in sorted(landed.items(), key=lambda item: item[0]):
@@ -168,7 +171,7 @@ class _Drafter:
             region = _Region(start, end, old[top:bottom], ours, [*map(_origin, members)])
             self._regions.setdefault(path, []).append(region)
 
-    def _mark_homeless(self, path: str, results: list[EditResult]) -> None:
+    def _mark_in_gone_file(self, path: str, results: list[EditResult]) -> None:
         """Show edits to a file that is gone, each with a little context, in a stub or in the package that it became."""
         old, package = _lines(self._old.get(path)), package_that_shadows(self._new, path)
         at = len(_lines(self._new.get(package))) if package else 0
@@ -182,6 +185,7 @@ class _Drafter:
             self._regions.setdefault(package or path, []).append(region)
 
     def _write(self, path: str) -> None:
+        """Put the file in the draft, with its landed edits and its blocks."""
         file = self._draft.files.get(path) or self._new.get(path) or File(b"")
         lines, edits = _lines(file), list(self._landed.get(path, ()))
         for start, end, base, ours, origins in self._regions.get(path, ()):
@@ -189,7 +193,7 @@ class _Drafter:
                 if other.start < end and start < other.end:  # those lines are spoken for; stand below them
                     start = end = other.end
             block = _block(lines[start:end], base, ours, _newline(lines))
-            parts = [block] if path in self._draft.stubs else _smallest(block)
+            parts = [block] if path in self._draft.stubs else _without_common_lines(block)
             marked = self._render(parts, origins, _newline(lines))
             if start == len(lines) and lines and not lines[-1].endswith(b"\n"):
                 lines[-1] += _newline(lines)
@@ -241,13 +245,13 @@ def _newline(lines: Sequence[bytes]) -> bytes:
 
 
 def _block(theirs: Sequence[bytes], base: Sequence[bytes], ours: Sequence[bytes], newline: bytes | None) -> Block:
-    """Every line is ended, so that a marker can follow it; the patch's lines end as upstream's file does."""
+    """A block whose lines all end in a newline, so that markers can follow. The patch's take upstream's kind."""
     if newline == b"\r\n":
         ours = [line.rstrip(b"\r\n") + newline for line in ours]
     return Block(*(tuple(x if x.endswith(b"\n") else x + b"\n" for x in side) for side in (theirs, base, ours)))
 
 
-def _smallest(block: Block) -> Sequence[Block | bytes]:
+def _without_common_lines(block: Block) -> Sequence[Block | bytes]:
     """Take the lines on which both sides agree out of a block, where the two are versions of the same text.
 
     Two unrelated insertions stay whole, although they may end alike, since taking both needs all of each.

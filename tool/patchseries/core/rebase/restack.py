@@ -43,12 +43,18 @@ class Step(NamedTuple):
 
 
 class Restack:
-    """Call `add` for each series. A conflicting patch is left out, so that later ones are still judged.
+    """Carries the series that are given to `add`. A conflicting patch is left out, so that later ones are still judged.
 
-    `decided` gives patches their final form; one that no longer applies is carried afresh, unless it is `insisted` on.
-    `tests_code` looks for Python that a merge has broken. `carry_patch` and `find_faults` may remember their results.
-    The remembered `answers` settle what they can, and are made to forget what would settle a `reopened` patch.
-    Findings named in `accepting` are accepted, and remembered as such, if they still stand in a patch insisted on.
+    Args:
+        redirects: The values of --move.
+        decided: By patch, its final form. One that no longer applies is carried afresh.
+        tests_code: Whether to look for Python that a merge has broken.
+        carry_patch, find_faults: Stand-ins for `carry` and `faults_in`, which may remember their results.
+        answers: The remembered answers. They settle what they can, and learn the redirects and accepted findings.
+        labels: Gives the names for a patch's markers.
+        just_resolved: The patch whose `decided` form is new. It is a conflict if that does not apply.
+        accepting: The findings in that patch that --accept overrules.
+        reopened: The patch whose remembered answers are to be forgotten.
     """
 
     def __init__(
@@ -61,37 +67,37 @@ class Restack:
         find_faults: FindFaults = faults_in,
         answers: Answers | None = None,
         labels: Callable[[Patch], Labels] = lambda patch: Labels("upstream", "base", patch.name),
-        insisted: Collection[str] = (),
-        reopened: Collection[str] = (),
+        just_resolved: str | None = None,
+        reopened: str | None = None,
         accepting: Collection[str] = (),
     ) -> None:
         self._redirects, self._decided, self._tests_code = redirects, dict(decided or {}), tests_code
-        self._answers, self._labels, self._insisted, self._reopened = answers or Answers(), labels, insisted, reopened
+        self._answers, self._labels = answers or Answers(), labels
         self._carry_patch, self._find_faults = carry_patch, find_faults
-        self._accepting = accepting
+        self._just_resolved, self._accepting, self._reopened = just_resolved, accepting, reopened
         self._known: dict[str, list[Step]] = {}
         self.steps: dict[str, Step] = {}
         """By patch: its first conflict, else how it was first carried."""
         self.every_step: list[Step] = []
         self.used_redirects: set[Redirect] = set()
         self.reuse_notes: set[str] = set()
-        """Those of the steps' notes that tell of a remembered answer."""
+        """The notes that say that a remembered answer was used."""
 
     @property
     def conflicts(self) -> list[Step]:
-        """In the order in which to settle them: series by series, from the bottom."""
+        """The steps that conflict, in the order in which to settle them: series by series, from the bottom."""
         order = {(step.image, step.patch.name): index for index, step in enumerate(self.every_step)}
         stopped = (step for step in self.steps.values() if step.carried.conflicts)
         return sorted(stopped, key=lambda step: order[step.image, step.patch.name])
 
     def add(self, image: str, patches: Sequence[Patch], old: Stack, new: Stack) -> Stack:
-        """`patches` apply to `old`; gives `new` with them carried onto it."""
+        """Carry one series, whose `patches` apply to `old`. Gives `new` with the carried patches on it."""
         stopped: dict[str, Step] = {}
         while True:
             steps, before, after = self._carry_all(image, patches, old, new, stopped)
             faults = faults_by_step(steps, before, new, after, self._find_faults) if self._tests_code else ()
             for index, findings in faults:
-                step = steps[index] = self._checked(steps[index], findings)
+                step = steps[index] = self._with_findings(steps[index], findings)
                 # A faulty resolution stays in, so that the later checks list all that is wrong with it at once.
                 if step.carried.conflicts and not step.is_answered:
                     if not self._repair(step):
@@ -99,7 +105,7 @@ class Restack:
                     break
             else:
                 break
-        for step in _with_knock_on_notes(steps):
+        for step in _with_notes_on_left_out_patches(steps):
             self.every_step.append(step)
             known = self.steps.setdefault(step.patch.name, step)
             if step.carried.conflicts and not known.carried.conflicts:
@@ -118,7 +124,7 @@ class Restack:
                 conflicts = [*known.carried.conflicts, *(finding.conflict for finding in own)]
                 self.steps[name] = known._replace(carried=_stopped(known.carried, conflicts))
             else:
-                step = self.steps[name] = self._checked(known if known.findings else step, own)
+                step = self.steps[name] = self._with_findings(known if known.findings else step, own)
                 repaired |= bool(step.carried.conflicts) and self._repair(step)
         if repaired:
             self.steps, self.every_step = {}, []
@@ -153,17 +159,18 @@ class Restack:
     def _carry_all(
         self, image: str, patches: Sequence[Patch], old: Stack, new: Stack, stopped: dict[str, Step]
     ) -> tuple[list[Step], Stack, Stack]:
+        """The steps, and both stacks with the series applied. The `stopped` patches have already failed a check."""
         steps = []
         for patch in patches:
             pending = Step(image, patch, Carried("unchanged", patch, {}), old.trees[patch.pin], new)
-            step = stopped.get(patch.name) or self._agreed(pending)
+            step = stopped.get(patch.name) or self._carried_consistently(pending)
             steps.append(step)
             old = old.push([patch])
             new = new.with_patch(step.carried.patch, step.carried.changes) if step.carried.patch else new
         return steps, old, new
 
-    def _agreed(self, step: Step) -> Step:
-        """Carry a patch, in the form that it was given by a person or in an earlier series."""
+    def _carried_consistently(self, step: Step) -> Step:
+        """Carry a patch. If a person or an earlier series has given it a form, that form must serve here too."""
         name, earlier = step.patch.name, self.steps.get(step.patch.name)
         if earlier and earlier.carried.conflicts:
             return earlier._replace(image=step.image, old=step.old, base=step.base)
@@ -171,21 +178,23 @@ class Restack:
         if decided and (not earlier or earlier.carried.patch == decided.patch):
             if (changes := _changes_of(decided, step)) is not None:
                 return step._replace(carried=decided._replace(changes=changes), is_answered=True)
-            if earlier or name in self._insisted:
-                return self._unshareable(step, f"its resolution does not apply in {step.image}, which shares it")
-        own = self._carried(step)
+            if earlier or name == self._just_resolved:
+                return self._shared_patch_conflict(
+                    step, f"its resolution does not apply in {step.image}, which shares it"
+                )
+        own = self._carried_alone(step)
         if own.carried.conflicts or not earlier or own.carried.patch == earlier.carried.patch:
             return own
         if _changes_of(earlier.carried, step) == own.carried.changes:
             return own._replace(carried=own.carried._replace(patch=earlier.carried.patch))
         reason = f"it needs one form in {earlier.image} and another in {step.image}; move one of these images alone"
-        return self._unshareable(step, reason)
+        return self._shared_patch_conflict(step, reason)
 
-    def _unshareable(self, step: Step, reason: str) -> Step:
+    def _shared_patch_conflict(self, step: Step, reason: str) -> Step:
         conflict = Conflict(step.patch.paths[0], None, reason, code="shared-patch")
         return step._replace(carried=_stopped(self._merge(step.patch, step.old, step.new), [conflict]))
 
-    def _carried(self, step: Step) -> Step:
+    def _carried_alone(self, step: Step) -> Step:
         """Carry a patch by itself. The result is shared by every series in which its files read the same."""
         known = self._known.setdefault(step.patch.name, [])
         for other in known:
@@ -194,7 +203,7 @@ class Restack:
             ):
                 return step._replace(carried=other.carried, is_answered=other.is_answered)
         step = step._replace(carried=self._merge(step.patch, step.old, step.new))
-        if step.patch.name in self._reopened:
+        if step.patch.name == self._reopened:
             draft = draft_of(step.patch, step.carried, step.old, step.new, self._labels(step.patch))
             self._answers.forget_resolutions(step.patch, draft)
         elif step.carried.conflicts and self._answers.has_resolutions:
@@ -206,7 +215,7 @@ class Restack:
         """What the engine makes of a patch, with the redirects that were given now or are remembered."""
         carried = self._carry_patch(patch, old, new, self._redirects)
         self.used_redirects |= carried.redirects
-        if patch.name in self._reopened:
+        if patch.name == self._reopened:
             self._answers.forget_redirects(patch, carried)
         given = {redirect.old for redirect in carried.redirects if not redirect.old_line}
         recalled = [x for x in self._answers.recall_redirects(patch, carried, new) if x.old not in given]
@@ -215,12 +224,13 @@ class Restack:
         if recalled:
             again = self._carry_patch(patch, old, new, [*self._redirects, *recalled])
             if notes := [
-                self._reused(f"answer --move {shlex.quote(str(x))}") for x in recalled if x in again.redirects
+                self._reuse_note(f"answer --move {shlex.quote(str(x))}") for x in recalled if x in again.redirects
             ]:
                 return again._replace(notes=(*notes, *again.notes))
         return carried
 
     def _with_resolutions(self, step: Step) -> Step:
+        """The conflicting step after the remembered resolutions have settled what they can."""
         patch, carried = step.patch, step.carried
         draft = draft_of(patch, carried, step.old, step.new, self._labels(patch))
         files, settled, misfits = self._answers.recall_resolutions(patch, draft, step.new)
@@ -232,7 +242,7 @@ class Restack:
         }
         conflicts = [conflict for conflict in carried.conflicts if (conflict.path, conflict.line) not in done]
         count = counted(len(carried.conflicts) - len(conflicts) or len(settled), "conflict")
-        notes = (*carried.notes, self._reused(f"resolution of {count}"))
+        notes = (*carried.notes, self._reuse_note(f"resolution of {count}"))
         reason = "your earlier resolution also edited this file outside the markers, and only part of it fits now"
         conflicts += [Conflict(path, None, reason, code="uncertain-place") for path in dict.fromkeys(misfits)]
         if conflicts:
@@ -241,16 +251,16 @@ class Restack:
             carried = resolved(patch, step.new, files, notes)
         return step._replace(carried=carried, is_answered=True)
 
-    def _reused(self, what: str) -> str:
+    def _reuse_note(self, what: str) -> str:
         note = f"reused your earlier {what}"
         self.reuse_notes.add(note)
         return note
 
-    def _checked(self, step: Step, findings: Iterable[Finding]) -> Step:
+    def _with_findings(self, step: Step, findings: Iterable[Finding]) -> Step:
         """The step as a conflict, unless every finding has been accepted."""
         notes, standing = list(step.carried.notes), list(step.findings)
         for finding in findings:
-            if step.patch.name in self._insisted:
+            if step.patch.name == self._just_resolved:
                 self._answers.accept(step.patch.name, (name for name in finding.names if name in self._accepting))
             if finding.names and all(self._answers.is_accepted(step.patch.name, name) for name in finding.names):
                 notes += [f"you accepted this: {name}" for name in finding.names]
@@ -264,13 +274,13 @@ class Restack:
         return step._replace(carried=carried, findings=tuple(standing))
 
     def _repair(self, step: Step) -> bool:
-        """Decide a patch that failed a check as a person once did, if that is remembered and has not been tried."""
+        """Mend a patch that failed a check as a person once mended it. False if no such mending is left to try."""
         name = step.patch.name
         if name in self._decided or step.is_answered:
             return False
         changes = self._answers.recall_repair(step.patch, step.carried.changes, step.new)
         if changes is not None:
-            notes = (*step.carried.notes, self._reused("resolution of the broken code"))
+            notes = (*step.carried.notes, self._reuse_note("resolution of the broken code"))
             self._decided[name] = resolved(step.patch, step.new, changes, notes)
         return changes is not None
 
@@ -296,8 +306,8 @@ def _stopped(carried: Carried, conflicts: Sequence[Conflict]) -> Carried:
     return carried._replace(outcome="conflict", patch=None, conflicts=tuple(conflicts))
 
 
-def _with_knock_on_notes(steps: list[Step]) -> Iterator[Step]:
-    """What a left-out patch would have added looks, to the patches above it, as if upstream had removed it."""
+def _with_notes_on_left_out_patches(steps: list[Step]) -> Iterator[Step]:
+    """Add a note to each conflict that may only be due to a lower patch which conflicts, and so was left out."""
     left_out: dict[tuple[str, str], str] = {}
     for step in steps:
         patch, carried = step.patch, step.carried

@@ -89,6 +89,7 @@ def _is_clean(workspace: Workspace, state: MoveState) -> bool:
 
 
 def _shortfalls(pins: Mapping[str, Pin], versions: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> list[str]:
+    """A note for each pin that stops short of its newest release, or does not move."""
     notes = []
     for name, newest_first in versions.items():
         beyond = newest_first[: newest_first.index(chosen[name])] if name in chosen else newest_first

@@ -17,6 +17,8 @@ from patchseries.workspace.workspace import Workspace
 
 
 class MergePlan(Plan):
+    """Appends patches to series, or replaces one and carries those above it. The pins stay as they are."""
+
     def __init__(
         self, workspace: Workspace, state: MoveState, merge: Merge, answers: Answers, request: Request
     ) -> None:

@@ -70,9 +70,9 @@ class Plan(ABC):
             find_faults=partial(remembered_faults, workspace.access.cache, follow_imports=lacks_type_checker),
             answers=answers,
             labels=self.labels,
-            insisted=[request.resolved] if request.resolved else [],
+            just_resolved=request.resolved,
             accepting=request.accepting,
-            reopened=[request.reopened] if request.reopened else [],
+            reopened=request.reopened,
         )
         self.series: dict[str, list[Patch]] = {}
         """By image, the patches that were to be carried, and those below them."""

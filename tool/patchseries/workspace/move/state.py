@@ -51,16 +51,20 @@ class Stop(NamedTuple):
     blocks: dict[str, OpenConflict]
     """By the key of each block, why it is there."""
     unmarked: list[OpenConflict]
+    """The conflicts that have no block, such as broken references."""
     acceptable: list[str]
     """The names of the findings that --accept overrules."""
 
 
 class MoveState(NamedTuple):
+    """What was asked for and what has been answered so far. It is saved while a move or merge waits."""
+
     targets: dict[str, Pin]
     """By pin, what it is to become. Empty in a merge."""
     images: list[str]
-    """Those that were named; empty for all that use the pins."""
+    """The images that were named; empty for all that use the pins."""
     moves: list[str]
+    """The values of --move."""
     resolutions: dict[str, str | None]
     """By patch: the text that it is to have, empty if nothing is left of it, or None if it was skipped."""
     notes: dict[str, list[str]]
@@ -76,7 +80,7 @@ class MoveState(NamedTuple):
     """Whether images join a pin that already has their new source. A move that began in format 1 forks instead."""
     merge: Merge | None = None
     stop: Stop | None = None
-    """Format 1 had none."""
+    """The conflict that is shown. None before the first one, and in a move that was saved in format 1."""
 
     @classmethod
     def start(cls, targets: dict[str, Pin], images: Iterable[str], moves: Iterable[str], **more: Any) -> MoveState:
@@ -107,7 +111,7 @@ def users_of(repo: Repository, pin_or_patch: str) -> list[str]:
 
 
 def digests_of_inputs(repo: Repository, state: MoveState) -> dict[str, str]:
-    """Resolutions hold only for the patches, series and pins that they were made from."""
+    """A digest of each series, patch and pin in the move. Its resolutions hold only while these stay the same."""
     digests = {}
     pins = {*state.targets, *(patch.pin for patch in (state.merge.patches if state.merge else ()))}
     for image in sorted(set(state.moving_images(repo)).intersection(repo.images())):
@@ -134,7 +138,7 @@ def changed_inputs(repo: Repository, state: MoveState) -> list[str]:
 
 
 def waiting_state(repo: Repository, *, unchanged: bool = True) -> MoveState:
-    """Refuses if no move waits or, with `unchanged`, if the repository has changed beneath it."""
+    """The waiting move. Refuses if there is none or, with `unchanged`, if the repository has changed beneath it."""
     state = load_state(repo)
     if state is None:
         raise SeriesError(

@@ -80,6 +80,7 @@ def open_blocks(workspace: Workspace, image: str, stop: Stop) -> dict[str, tuple
 
 
 def describe_blocks(stop: Stop, path: str, blocks: list[PlacedBlock]) -> list[OpenConflict]:
+    """The line and the reason of each of a file's blocks."""
     edited = OpenConflict("", None, "upstream-changed", "a conflict that you have begun to edit", True)
     return [stop.blocks.get(each.block.key, edited)._replace(path=path, line=each.start + 1) for each in blocks]
 
@@ -94,7 +95,7 @@ def open_conflicts(workspace: Workspace, image: str, stop: Stop) -> list[OpenCon
 
 
 def stack_below(workspace: Workspace, state: MoveState, stop: Stop) -> Stack:
-    """What the conflicting patch is to apply to."""
+    """The new pins with the patches below the conflicting one applied."""
     lower = stop.series[: [patch.name for patch in stop.series].index(state.waits_at[1])]
     return workspace.pristine(stop.pins).push(lower)
 
