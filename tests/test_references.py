@@ -105,7 +105,7 @@ def broken(tmp_path):
     workspace = api.Workspace(tmp_path, cache_dir=tmp_path / "cache")
 
     def stack(version, texts):
-        pin = Pin("demo", "demo", version, (), None, {"tree": version}, {})
+        pin = Pin("demo", "demo", version, (), None, {"tree": repr(texts)}, {})
         return Stack.pristine({"demo": pin}, {"demo": MemoryTree(files(texts))})
 
     def move(text, new_files):
@@ -184,6 +184,11 @@ BROKEN = {
         changed("self.width", "self.size") | {"demo/other.py": "class Other:\n    width = 1\n"},
         ["`Ours` and its bases no longer do"],
     ),
+    "attribute of a torch module that we hold": (
+        new_file("from demo.lib import Base", "def f(layer: Base, base):", "    layer.width", "    base.width"),
+        changed("self.width", "self.size") | {"demo/other.py": "class Other:\n    width = 1\n"},
+        ["new.py:3", "new.py:4", "`Base` and its bases no longer do"],
+    ),
     "read-only attribute": (
         adding("request.elapsed = 1"),
         changed("        self.elapsed = 0\n", "\n    @property\n    def elapsed(self): ...\n"),
@@ -216,6 +221,10 @@ SOUND = {
     "another class has the method": (
         adding("untyped.drive()"),
         changed("drive(self)", "drive(self, x)") | {"demo/other.py": "def f(car):\n    car.drive()\n"},
+    ),
+    "a subclass has the attribute now": (
+        new_file("def f(base):", "    base.width"),
+        changed("self.width", "self.size") | {"demo/other.py": "def f(base):\n    return base.width\n"},
     ),
     "a lazy module serves it": (
         adding("from demo.lib import helper"),

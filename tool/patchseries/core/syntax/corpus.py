@@ -11,7 +11,7 @@ from itertools import islice
 
 from patchseries.core.patch.align import edits_between
 from patchseries.core.patch.model import to_bytes, to_text
-from patchseries.core.syntax.edited import whole_module, words
+from patchseries.core.syntax.edited import mentioning, parse_outline, whole_module, words
 from patchseries.core.syntax.names import attribute_definitions, bindings, imports, module_name, statements
 from patchseries.core.syntax.outline import code_only
 from patchseries.core.syntax.references import Reference
@@ -95,7 +95,10 @@ class Corpus:
         ]
 
     def _modules(self, name: str) -> Iterator[tuple[str, ast.Module]]:
-        return ((path, module) for path in self.mentioning(name) if (module := whole_module(self.texts[path])))
+        """The files that have this word, each less the definitions that do not have it."""
+        for path in self.mentioning(name):
+            if module := parse_outline(self.texts[path], mentioning(self.texts[path], [to_bytes(name)])):
+                yield path, module
 
 
 @lru_cache(maxsize=256)

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 from patchseries.core.patch.model import to_bytes
-from patchseries.core.syntax.corpus import Corpus, attributes_in, replacement
-from patchseries.core.syntax.definitions import Class
+from patchseries.core.syntax.corpus import Corpus, replacement
 from patchseries.core.syntax.edited import whole_module, words
-from patchseries.core.syntax.names import attribute_definitions
-from patchseries.core.syntax.outline import code_only
-from patchseries.core.syntax.references import Reference, attributes_read, is_guarded, nodes_around
+from patchseries.core.syntax.references import Reference, is_guarded, nodes_around
 from patchseries.core.trees.stack import Stack
+from patchseries.workspace.checks.attributes import vanished_attributes
 from patchseries.workspace.checks.misfits import new_misfits
 from patchseries.workspace.checks.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
@@ -150,53 +146,8 @@ def _existed(before: TypedStack, reference: Reference) -> bool:
 
 
 def _vanished_attributes(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
-    """The rule for untyped code: an added line reads an attribute that the old release defined and the new lacks."""
-    reads = [(path, *x) for path, file in after.edited.items() for x in attributes_read(file, path, after.packages)]
-    modules = [file.module for file in after.edited.values() if file.module]
-    ours = {name for module in modules for name in attribute_definitions(module, lasting=True)}
-    nearby = set().union(*(attributes_in(file.upstream) for file in after.edited.values()))
-
-    @cache
-    def is_nowhere(name: str) -> bool:
-        is_gone = name not in nearby and not after.upstream.knows_attribute(name)
-        return is_gone and before.upstream.defines_attribute(name)
-
-    for path, reference, node in reads:
-        file, name, line = after.edited[path], reference.name, node.end_lineno or node.lineno
-        if not file.module or name in ours:
-            continue
-        if is_nowhere(name):
-            lack = "the new one has it nowhere"
-        elif reference.owner == "self" and (owner := _class_that_lost(name, path, node, before, after)):
-            lack = f"`{owner}` and its bases no longer do"
-        else:
-            continue
-        message = f"The old release defined the attribute `{name}`, and {lack}"
-        guarded = is_guarded(reference, nodes_around(file.module, node))
-        yield _Failure(after.author(path, [file.lines[line - 1]]), path, line, message, reference, guarded)
-
-
-def _class_that_lost(name: str, path: str, read: ast.expr, before: TypedStack, after: TypedStack) -> str:
-    """The class around a read of `self.name`, if upstream defined the attribute for it and no longer does.
-
-    The type checker misses that in a class with a base from outside the pins, such as a torch module. It also takes our
-    own `self.name = self.name[:n]` for a definition.
-    """
-    file = after.edited[path]
-    if not file.module or re.search(rb"self\.%s\b" % re.escape(to_bytes(name)), code_only(file.upstream)):
-        return ""
-    classes = [x for x in nodes_around(file.module, read) if isinstance(x, ast.ClassDef)]
-
-    def is_defined(side: TypedStack, owner: Class) -> bool:
-        lineage = side.definitions.lineage(owner)
-        files = Corpus({x.path: side.upstream.texts.get(x.path, b"") for x in lineage})
-        return bool(side.definitions.member(owner, name)) or files.classes_define({x.node.name for x in lineage}, name)
-
-    if not classes or is_defined(after, Class(path, classes[-1])):
-        return ""
-    old = before.definitions.classes_named(classes[-1].name, path)
-    was_defined = bool(old) and all(is_defined(before, owner) for owner in old)
-    return classes[-1].name if was_defined and not after.upstream.assigns_from_outside(name) else ""
+    for found in vanished_attributes(before, after):
+        yield _Failure(after.author(found.path, [after.edited[found.path].lines[found.line - 1]]), *found)
 
 
 def _may_need(left_out: Collection[str], before: TypedStack, reference: Reference) -> bool:
