@@ -269,6 +269,7 @@ def test_a_stale_deletion_without_context_is_not_taken_for_done():
         ("a\nB\nc\n-\na\nb\nc\n", "@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n", 0, "has its new text elsewhere"),
         ("y\nx\nx\n", "@@ -10 +10 @@\n-x\n+1\n@@ -20 +20 @@\n-y\n+2\n@@ -30 +30 @@\n-x\n+3\n", 0, "several places"),
         ("c\n\nd\n", "@@ -1,3 +1,4 @@\n a\n \n+new\n b\n", 1, "nowhere with fuzz 1"),
+        ("a\nnew\nlog\nb\nc\nd\n", "@@ -1,4 +1,5 @@\n a\n b\n+new\n c\n d\n", 1, "already stand near"),
     ],
 )
 def test_weak_evidence_places_no_hunk(text, hunks, fuzz, said):

@@ -26,6 +26,7 @@ _GIT_FILES = (".gitkeep", ".gitignore", ".gitattributes")
 
 
 def find_root(start: Path) -> Path:
+    """The nearest folder, from `start` upwards, that holds the pins file."""
     start = start.resolve()
     if not start.is_dir():
         raise SeriesError(f"{start} is not a folder", hint="give -C a folder inside the repository", code="not-found")
@@ -80,6 +81,7 @@ class Repository:
             self._images = None
 
     def save(self, transaction: Transaction) -> None:
+        """Stage the pending changes in `transaction`."""
         if self._pins is not None and self._pins != parse_pins(text := self.pins_text()):
             from patchseries.core.formats.pins_edit import with_pins
 
@@ -109,7 +111,7 @@ class Repository:
 
     @property
     def pins(self) -> dict[str, Pin]:
-        """Changes to this dictionary are saved."""
+        """The pins by name. Changes to this dictionary are saved."""
         if self._pins is None:
             self._pins = parse_pins(self.pins_text())
         return self._pins
@@ -247,7 +249,7 @@ class Repository:
             raise SeriesError(f"patches/{name} exists already", hint="choose another name", code="name-taken")
 
     def add_patch(self, image: str, name: str, data: bytes, *, position: int | None = None) -> None:
-        """At the end by default; the series is created if it is new."""
+        """Store a new patch and list it in the image's series, at the end by default. A new series is created."""
         self.require_unused(name)
         series = self.series(image, create=True)
         series.insert(name, position=len(series.patches) if position is None else position)

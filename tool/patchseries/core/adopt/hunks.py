@@ -148,10 +148,25 @@ def _with_fuzz(file: Lines, hunk: Hunk, most: int) -> tuple[Hunk, int, int]:
             break
         if file.find(trimmed.old, 1):
             try:
-                return trimmed, place_hunk(file, trimmed, only_once=True), level
+                at = place_hunk(file, trimmed, only_once=True)
             except Mismatch as mismatch:
                 raise Mismatch(f"with fuzz {level}, it {mismatch.args[0]}") from None
+            if _adds_what_stands_nearby(file, hunk, at - top):
+                raise Mismatch(f"with fuzz {level}, it would add lines that already stand near line {at + 1}")
+            return trimmed, at, level
     raise Mismatch(f"it matches nowhere with fuzz {most} either")
+
+
+def _adds_what_stands_nearby(file: Lines, hunk: Hunk, at: int) -> bool:
+    """Whether the context may differ because the file has the hunk's new lines already, a little above or below."""
+
+    def without_blanks(lines: Sequence[bytes]) -> list[bytes]:
+        return [line for line in lines if line.strip()]
+
+    reach, old = len(hunk.lines), Lines(without_blanks(hunk.old))
+    nearby = Lines(without_blanks(file.lines[max(at - reach, 0) : at + 2 * reach]))
+    inserted = [without_blanks(edit.lines) for edit in hunk.edits(0) if edit.start == edit.end]
+    return any(block and nearby.find(block, 1) and not old.find(block, 1) for block in inserted)
 
 
 def _context_length(lines: Sequence[bytes]) -> int:
