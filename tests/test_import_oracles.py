@@ -166,6 +166,10 @@ def creating(path):
     return f"--- /dev/null\n+++ b/{path}\n{CREATE}"
 
 
+def without_context(path, blob, hunk):
+    return f"diff --git a/{path} b/{path}\nindex {blob}..89abcde 100644\n--- a/{path}\n+++ b/{path}\n{hunk}"
+
+
 def renaming(old, new):
     return f"diff --git a/{old} b/{new}\nsimilarity index 100%\nrename from {old}\nrename to {new}\n"
 
@@ -200,6 +204,10 @@ def renaming(old, new):
         (f"{GIT_LINE}deleted file mode 100644\nindex 1234567..0000000\n", "not what the diff expects"),
         (renaming("demo/core.py", "demo/sub/util.py"), "exists already"),
         (FIX + renaming("tests/helper.py", "demo/helper.py"), "does not have"),
+        (FIX + unified("demo/benchmarks/lib/gone.py", "a\n", "b\n"), "does not have"),
+        (without_context("demo/gone.py", "1234567", CREATE), "does not have"),
+        (without_context("demo/core.py", "e69de29", CREATE), "made for other content"),
+        (without_context("demo/core.py", "1234567", "@@ -5,0 +6 @@\n+x\n"), "made for other content"),
         (unified("benchmarks/serve.py", "stale\n", "new\n"), "does not apply to demo/benchmarks/serve.py"),
         (FIX.replace("v4 ", "w4 ") + unified("demo/sub/util.py", "x\n", "y\n") + creating("../x.py"), "sub/util.py"),
     ],
@@ -256,6 +264,11 @@ def test_fuzz_needs_one_place_and_says_where_it_is():
     twice = "--- a/demo/t.py\n+++ b/demo/t.py\n@@ -1,4 +1,4 @@\n def gone():\n     a()\n-    b()\n+    B()\n     c()\n"
     assert "several places" in refusal(twice, {"demo/t.py": TWINS}, fuzz=2)
     assert "does not apply" in refusal(FIX.replace("-v5", "-w5"), fuzz=9)
+
+
+def test_a_hunk_that_only_its_number_places_is_named():
+    diff = unified("demo/core.py", CORE, CORE.replace("v5", "x\nv5"), context=0)
+    assert "has no context" in adopt(Foreign("in", diff.encode()), trees()).notes[0]
 
 
 def test_a_stale_deletion_without_context_is_not_taken_for_done():

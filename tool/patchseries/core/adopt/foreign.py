@@ -84,6 +84,7 @@ class _Adoption:
         self._errors: list[SeriesError] = []
         self._notes: list[str] = []
         self.has_blind_hunk = False
+        """Whether a hunk has no old lines, and so matches anywhere in a file that has some."""
 
     def run(self) -> Adopted:
         require_patch_size(len(self._foreign.data), self._label)
@@ -135,7 +136,7 @@ class _Adoption:
             return False
         if self._foreign.reverse:
             return len(hunks) == 1 and b" +0,0 @@" in hunks[0].at_line
-        return starts_from_nothing(hunks)
+        return starts_from_nothing(hunks) and not has_content(section.old_blob)
 
     def _fits(self, section: Section, target: Target) -> bool:
         """Whether every hunk of the section applies to this file."""
@@ -241,13 +242,19 @@ class _Adoption:
             )
         lines = Lines(split_lines(before.data))
         hunks, is_recounted = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
-        self.has_blind_hunk |= bool(before.data) and not all(hunk.old for hunk in hunks)
+        is_blind = bool(before.data) and not all(hunk.old for hunk in hunks)
+        self.has_blind_hunk |= is_blind
         data, failures, notes = place_loosely(lines, hunks, target.path, self._foreign.fuzz)
         self._notes += [*notes, *([f"recounted the hunks for {target.path}"] if is_recounted else [])]
         if not section.new_name and data and not failures and not _is_known_by_hash(section, before):
             failures = ["it deletes the file, whose content is not what the diff expects"]
         if not failures and self._may_create(section) and _repeats_the_file(hunks[0].new, lines.lines):
             failures = [f"it creates {target.path}, which exists already"]
+        if is_blind and not failures:
+            if not section.old_blob:
+                self._notes.append(f"a hunk of {target.path} has no context, so only its line number placed it")
+            elif not _has_git_hash(data if self._foreign.reverse else before.data, section.old_blob):
+                failures = ["a hunk has no context, and the `index` line shows that it was made for other content"]
         if failures:
             self._errors.append(self._mismatch(target, failures))
         executable = section.executable
@@ -340,6 +347,10 @@ def _repeats_the_file(added: list[bytes], present: list[bytes]) -> bool:
 
 def _is_known_by_hash(section: Section, file: File) -> bool:
     """Whether a deletion that lists no lines names exactly this content by its git hash."""
-    blob = b"blob %d\0%s" % (len(file.data), file.data)
+    return _lacks_old_lines(section) and _has_git_hash(file.data, section.old_blob)
+
+
+def _has_git_hash(data: bytes, abbreviated: str) -> bool:
+    blob = b"blob %d\0%s" % (len(data), data)
     hashes = (hashlib.sha1(blob, usedforsecurity=False).hexdigest(), hashlib.sha256(blob).hexdigest())
-    return _lacks_old_lines(section) and any(digest.startswith(section.old_blob) for digest in hashes)
+    return any(digest.startswith(abbreviated) for digest in hashes)

@@ -108,7 +108,12 @@ class Mapper:
         inside = self._in_packages(name) or [root.target(name) for root in self._roots[:1] if self._is_package(root)]
         if not inside:
             raise outside_packages(spellings[0])
-        is_module = name.endswith(".py") and any(x.path.rpartition("/")[0] in self.folders[x.pin] for x in inside)
+        # A module is missed if the package ships its folder, or the folder of tests or benchmarks that it lies in.
+        is_module = name.endswith(".py") and any(
+            folder in self.folders[target.pin] and (depth == 0 or is_test_or_doc(f"{folder}/"))
+            for target in inside
+            for depth, folder in enumerate(parents(target.path))
+        )
         raise Unshipped(spellings[0], "test-or-doc" if is_test_or_doc(name) and not is_module else "missing")
 
     def new(self, name: str) -> Target:
