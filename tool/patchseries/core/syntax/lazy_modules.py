@@ -27,6 +27,8 @@ def with_served_names(data: bytes) -> bytes:
     function = defined.get("__getattr__")
     if not isinstance(function, ast.FunctionDef) or not function.args.args:
         return data
+    if not any(isinstance(x, ast.Raise) for x in statements(function)):
+        return data  # It answers every name, if only with None.
     # A table that the file adds to later is not written out.
     tables = {x: node for x, node in defined.items() if not re.search(_GROWS % re.escape(to_bytes(x)), data)}
     served = _served(function.body, function.args.args[0].arg, tables)
