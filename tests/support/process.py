@@ -1,8 +1,10 @@
 """Run the CLI in a process of its own, forked from one that has the slow imports behind it."""
 
 import errno
+import gc
 import multiprocessing
 import os
+import pkgutil
 import resource
 import signal
 import sys
@@ -10,8 +12,14 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import patchseries
+
+# Loaded once: for speed, and because the interpreter may live where the user of a test cannot read.
+_OWN = [x.name for x in pkgutil.walk_packages(patchseries.__path__, "patchseries.") if "__main__" not in x.name]
+_LIBRARIES = ["dulwich.ignore", "pyflakes.checker", "pytest", "rich.progress", "tomlkit", "tree_sitter_python", "typer"]
+_STANDARD = ["concurrent.futures.thread", "configparser", "difflib", "encodings.ascii", "encodings.utf_8_sig"]
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["pypi_simple", "typer", "tomlkit", "pyflakes.checker", "unidiff", "pytest"])
+_CONTEXT.set_forkserver_preload([*_OWN, *_LIBRARIES, *_STANDARD])
 _WRITING_EVENTS = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod")
 
 
@@ -49,6 +57,7 @@ def start(arguments, folder, env, *, stdin=b"", fault=None, user=None):
 
 
 def _child(arguments, folder, env, scratch, fault, user):
+    gc.freeze()  # A collection would copy every page that is shared with the parent.
     for descriptor, name in enumerate(("in", "out", "err")):
         os.dup2(os.open(f"{scratch}/{name}", os.O_RDWR | os.O_CREAT), descriptor)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
@@ -60,28 +69,11 @@ def _child(arguments, folder, env, scratch, fault, user):
     from patchseries.cli.main import main
 
     if user is not None:
-        _import_everything()
         os.setgid(user)
         os.setuid(user)
     if fault:
         _inject(fault)
     main()
-
-
-def _import_everything():
-    """The interpreter may live where another user cannot read."""
-    import concurrent.futures.thread  # noqa: F401
-    import configparser  # noqa: F401
-    import encodings.ascii
-    import encodings.utf_8_sig  # noqa: F401
-    import importlib
-    import pkgutil
-
-    import patchseries
-
-    for module in pkgutil.walk_packages(patchseries.__path__, "patchseries."):
-        if not module.name.endswith("__main__"):
-            importlib.import_module(module.name)
 
 
 def _inject(fault):
