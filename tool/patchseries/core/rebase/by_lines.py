@@ -7,6 +7,7 @@ from patchseries.core.rebase.candidates import equal_runs, is_other_branch, plac
 from patchseries.core.rebase.code import Code, Place, is_telling
 from patchseries.core.rebase.conflict import ReasonCode
 from patchseries.core.rebase.edit_result import EditResult, Landing
+from patchseries.core.rebase.exits import require_same_exits
 from patchseries.core.rebase.fit import Misfit, blank_run, fit
 from patchseries.core.rebase.locate import (
     Verdict,
@@ -178,6 +179,7 @@ class LineMatcher:
         """Land, unless the place is of another kind, or upstream has added some of the same a little further off."""
         try:
             require_same_meaning(self.edit, self.origin, self.result, landing.place)
+            require_same_exits(self.edit, self.origin, landing.edit, landing.place)
         except Misfit as misfit:
             return self._stopped_at(landing.place, str(misfit))
         if not (copies := repeats(self.origin, self.result, landing.place)):

@@ -7,6 +7,7 @@ from patchseries.core.rebase.code import Code, Place
 from patchseries.core.rebase.fit import Misfit
 from patchseries.core.rebase.nesting import require_same_nesting
 from patchseries.core.rebase.thresholds import Thresholds
+from patchseries.core.syntax.calls import has_other_receiver
 from patchseries.core.syntax.lines import code_lines, key_of, without_comment
 
 
@@ -35,6 +36,10 @@ def require_same_holder(origin: Place, place: Place) -> None:
     before, after = (each.code.holder(each.line - 1) for each in (origin, place))
     if before and after and before != after:
         raise Misfit(f"its place was in {before}, and is now in {after}")
+    if origin.code.python and place.code.python:
+        old, new = origin.code.python.holder(origin.line - 1).parent, place.code.python.holder(place.line - 1).parent
+        if old and new and old.type == new.type == "call" and has_other_receiver(old, new):
+            raise Misfit(f"its place was in {before}, and that is now called on another object")
 
 
 def _code_in(place: Place) -> list[bytes]:

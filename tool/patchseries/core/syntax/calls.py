@@ -1,4 +1,4 @@
-"""How classes and functions are called, which decides whether the order of their fields has meaning."""
+"""How classes and functions are called: on which object, and with how many arguments by position."""
 
 from __future__ import annotations
 
@@ -38,6 +38,25 @@ def most_positional_arguments(name: bytes, search: Search) -> int:
                 elif user.type == "argument_list" and user.parent and user.parent.type == "class_definition":
                     names += {nodes.field_text(user.parent, "name")}.difference(names)
     return most
+
+
+def has_other_receiver(old: Node, new: Node) -> bool:
+    """Whether two versions of a call go to different objects, and not to one that was renamed."""
+    before, after = _receiver_name(old), _receiver_name(new)
+    if not before or not after or before == after:
+        return False
+    return any(
+        re.search(rb"\b%b\." % re.escape(name), nodes.text_of(nodes.root_of(call)))
+        for name, call in ((before, new), (after, old))
+    )
+
+
+def _receiver_name(call: Node) -> bytes:
+    """`reader` for `self.reader.load(...)`; nothing for a function, or for a method of `self` or of a result."""
+    owner = call.named_children[0].child_by_field_name("object")
+    if not owner or owner.type not in ("identifier", "attribute") or nodes.text_of(owner) == b"self":
+        return b""
+    return nodes.field_text(owner, "attribute") or nodes.text_of(owner)
 
 
 def _positional_count(call: Node) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from patchseries.core.syntax import nodes
-from patchseries.core.syntax.identity import names_bound_by
+from patchseries.core.syntax.identity import name_of, names_bound_by
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -75,6 +75,17 @@ def shared_variable(ours: set[Variable], theirs: set[Variable]) -> str:
     """A variable that is in both, or is an attribute of one in the other; else nothing."""
     shared = (max(a, b) for a in ours for b in theirs if a[: len(b)] == b[: len(a)])
     return b".".join(min(shared, default=())).decode(errors="replace")
+
+
+def local_variables(variables: set[Variable], node: Node) -> set[Variable]:
+    """Those that are data of the function around `node`, rather than modules, builtins or other functions."""
+    scope = nodes.scope_of(node)
+    parameters = scope.child_by_field_name("parameters")
+    known = {name_of(x).lstrip(b"*") for x in nodes.members(parameters)} if parameters else set()
+    known |= {variable[0] for variable in effects_of(nodes.members(nodes.body(scope) or scope)).writes}
+    imports = (x for x in nodes.statements_in(scope) if x.type in nodes.IMPORTS)
+    known -= {name_of(item) for statement in imports for item in nodes.members(statement)}
+    return {variable for variable in variables if variable[0] in known}
 
 
 def _variable(node: Node) -> Variable:

@@ -51,6 +51,8 @@ def registered_key(statement: Node) -> bytes:
     given = members(arguments) if arguments and arguments.type == "argument_list" else []
     if len(given) < 2 or given[0].type != "string" or not _REGISTERS.search(nodes.callee_name(call)):
         return b""
+    if nodes.callee_name(call) == b"add_argument" and squeezed(given[0])[1:2] != b"-":
+        return b""  # a positional argument, whose turn has meaning
     return field_text(call, "function") + b"(" + squeezed(given[0]).replace(b"'", b'"')
 
 

@@ -119,6 +119,12 @@ def scope_of(node: Node) -> Node:
     return node
 
 
+def root_of(node: Node) -> Node:
+    while node.parent is not None:
+        node = node.parent
+    return node
+
+
 def descendants(node: Node) -> Iterator[Node]:
     """The node and all named nodes below it."""
     waiting = [node]

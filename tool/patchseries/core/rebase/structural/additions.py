@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from patchseries.core.rebase.structural.guards import require_different_inputs
 from patchseries.core.rebase.structural.stop import NeighbourChanged, Unmergeable
 from patchseries.core.syntax import nodes
 from patchseries.core.syntax.calls import Search, most_positional_arguments
-from patchseries.core.syntax.effects import Variable, effects_of, shared_variable
+from patchseries.core.syntax.effects import effects_of, local_variables, shared_variable
 from patchseries.core.syntax.identity import by_position, name_of, registered_key
 from patchseries.core.syntax.nodes import expression, field_text, identifiers, members, shape, text_of
 
@@ -47,12 +48,45 @@ def is_declaration(node: Node) -> bool:
 def position_among_fresh(ours: Sequence[Node], gap: Gap, search: Search) -> int:
     """How many of upstream's new members go before ours. Raises if any order might be wrong."""
     is_block = gap.base.type in nodes.BLOCKS
+    _check_numbering(ours, gap)
     position = _among_statements(ours, gap, search) if is_block else _among_items(ours, gap, search)
     # These come last: they are the only stops that do not overrule a place which the line matcher found.
     _check_pattern(ours, gap)
     if is_block and not all(map(is_declaration, ours)):
         _check_old_neighbours(ours, gap)
     return position
+
+
+def _check_numbering(ours: Sequence[Node], gap: Gap) -> None:
+    """Where constants or entries count up, each side has taken the next free number."""
+    last = _number(gap.above[0]) if gap.above else None
+    if last is not None and all(last + 1 in map(_number, side) for side in (ours, gap.fresh)):
+        raise _stop(f"both sides add an entry with the number {last + 1}", gap)
+
+
+def _number(member: Node) -> int | None:
+    """The value of an entry such as `"name": 3` or `NAME = 3`."""
+    node = expression(member)
+    is_constant = node.type == "assignment" and name_of(member).isupper()
+    value = field_text(node, "right") if is_constant else field_text(node, "value") if node.type == "pair" else b""
+    return int(value) if value.isdigit() else None
+
+
+def _check_statement_above(ours: Sequence[Node], gap: Gap) -> None:
+    """If we go on with the result of the statement above, upstream must still put it there, and not do our work."""
+    if gap.gone_above:
+        old, new = gap.gone_above[-1], list(gap.fresh)
+    elif gap.above and shape(gap.above[0]) != shape(gap.above[1]):
+        old, new = gap.above[0], [gap.above[1], *gap.fresh]
+    else:
+        return
+    if not new or old.type in nodes.COMPOUND or not (gap.above or gap.below):
+        return
+    mine, before, after = effects_of(ours), effects_of([old]), effects_of(new)
+    if name := shared_variable(before.writes - after.writes, mine.reads):
+        raise _stop(f"upstream no longer sets `{name}` above its insertion, which uses it", gap)
+    if mine.writes & before.writes:
+        require_different_inputs([old], ours, new)
 
 
 def _among_items(ours: Sequence[Node], gap: Gap, search: Search) -> int:
@@ -126,6 +160,7 @@ def _among_statements(ours: Sequence[Node], gap: Gap, search: Search) -> int:
     scope = nodes.scope_of(gap.theirs)
     if not all(map(is_declaration, ours)):
         _check_other_feature(ours, gap)
+        _check_statement_above(ours, gap)
     if gap.fresh and ours[0].type == "case_clause":
         raise _stop("both sides add a case here, and the first that matches wins", gap)
     if scope.type == "function_definition":
@@ -174,7 +209,7 @@ def _check_independent(ours: Sequence[Node], gap: Gap) -> None:
     name = (
         shared_variable(mine.writes | mine.mutates, theirs.reads | theirs.writes)
         or shared_variable(theirs.writes | theirs.mutates, mine.reads)
-        or shared_variable(_locals(mine.receivers, gap), theirs.receivers)
+        or shared_variable(local_variables(mine.receivers, gap.base), theirs.receivers)
     )
     gone = [*gap.gone_above, *gap.gone_below]
     before = effects_of(gone)
@@ -191,9 +226,7 @@ def _check_independent(ours: Sequence[Node], gap: Gap) -> None:
 
 def _check_other_feature(ours: Sequence[Node], gap: Gap) -> None:
     """Two additions that bring in the same long name are most likely two versions of one change."""
-    old_file = gap.base
-    while old_file.parent:
-        old_file = old_file.parent
+    old_file = nodes.root_of(gap.base)
     mine, theirs = ({name for node in side for name in identifiers(node)} for side in (ours, gap.fresh))
     if new := [name for name in mine & theirs if b"_" in name.strip(b"_") and name not in text_of(old_file)]:
         reason = f"upstream seems to have made the same change in its own way: it too adds `{min(new).decode()}`"
@@ -206,7 +239,7 @@ def _check_old_neighbours(ours: Sequence[Node], gap: Gap) -> None:
     gone = effects_of([*gap.gone_above, *gap.gone_below[:1]])
     if effects_of(gap.gone_above).leaves:
         raise _stop("upstream removed or moved a check that ran before its insertion", gap, NeighbourChanged)
-    if name := shared_variable(_locals(mine.reads | mine.writes, gap), gone.reads | gone.writes):
+    if name := shared_variable(local_variables(mine.reads | mine.writes, gap.base), gone.reads | gone.writes):
         raise _stop(
             f"upstream rewrote the statement beside its insertion, and both use `{name}`", gap, NeighbourChanged
         )
@@ -221,16 +254,6 @@ def _check_old_neighbours(ours: Sequence[Node], gap: Gap) -> None:
             raise _stop(
                 f"upstream changed the statement beside its insertion, and both use `{name}`", gap, NeighbourChanged
             )
-
-
-def _locals(variables: set[Variable], gap: Gap) -> set[Variable]:
-    """Those that are data of the function, rather than modules, builtins or other functions."""
-    scope = nodes.scope_of(gap.base)
-    parameters = scope.child_by_field_name("parameters")
-    known = {name_of(x).lstrip(b"*") for x in members(parameters)} if parameters else set()
-    known |= {variable[0] for variable in effects_of(members(nodes.body(scope) or scope)).writes}
-    imported = {name_of(item) for x in nodes.statements_in(scope) if x.type in nodes.IMPORTS for item in members(x)}
-    return {variable for variable in variables if variable[0] in known - imported}
 
 
 def _check_fields(ours: Sequence[Node], gap: Gap, owner: Node, search: Search) -> None:

@@ -10,7 +10,8 @@ from patchseries.core.rebase.structural.pairing import similarity
 from patchseries.core.rebase.structural.stop import Unmergeable
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.syntax import nodes
-from patchseries.core.syntax.effects import effects_of, shared_variable
+from patchseries.core.syntax.calls import has_other_receiver
+from patchseries.core.syntax.effects import effects_of, local_variables, shared_variable
 from patchseries.core.syntax.identity import by_position, imported_items, names_bound_by
 from patchseries.core.syntax.lines import names_in
 from patchseries.core.syntax.nodes import Role, shape, squeezed
@@ -24,13 +25,35 @@ def require_same_operation(base: Node, ours: Node, theirs: Node) -> None:
     if (
         base.type == "call"
         and not nodes.is_raised(base)
-        and len({nodes.callee_name(node) for node in (base, ours, theirs)}) > 1
+        and any(nodes.callee_name(x) != nodes.callee_name(base) or has_other_receiver(base, x) for x in (ours, theirs))
     ):
         raise Unmergeable(
             "one side changed which function is called, and the other changed the call", theirs.start_byte
         )
     if base.type in nodes.OPERATIONS and not _operators(base) == _operators(ours) == _operators(theirs):
         raise Unmergeable("both sides changed the same expression", theirs.start_byte)
+    if base.type == "assignment":
+        (targets, source), *sides = map(_assigned, (base, ours, theirs))
+        if any(one[0] != targets and other[1] != source for one, other in (sides, sides[::-1])):
+            reason = "one side changed how many values are unpacked, and the other where they come from"
+            raise Unmergeable(reason, theirs.start_byte)
+
+
+def _assigned(assignment: Node) -> tuple[int, bytes | str]:
+    """How many values it unpacks, and the function or the kind of expression that gives them."""
+    target, value = assignment.named_children[0], nodes.unparenthesized(assignment.named_children[-1])
+    value = nodes.members(value)[0] if value.type == "await" else value
+    count = len(nodes.members(target)) if target.type in nodes.SEQUENCES else 0
+    return count, nodes.callee_name(value) if value.type == "call" else value.type
+
+
+def require_different_inputs(base: Sequence[Node], ours: Sequence[Node], theirs: Sequence[Node]) -> None:
+    """Two changes that bring one variable into one computation are most likely one fix, which would be made twice."""
+    shared = (effects_of(ours).reads & effects_of(theirs).reads) - effects_of(base).reads - {(b"self",)}
+    if shared and (inputs := local_variables(shared, theirs[0])):
+        name = b".".join(min(inputs)).decode(errors="replace")
+        reason = f"upstream seems to have made the same change in its own way: it too brings in `{name}`"
+        raise Unmergeable(reason, theirs[0].start_byte, "upstream-fixed")
 
 
 def require_same_slot(role: Role, base: Mapping[Role, Node], theirs: Mapping[Role, Node]) -> None:

@@ -75,6 +75,10 @@ class Rewriter:
             self._insert_lines(ours, neighbour, is_below=after is not None)
         elif not _is_item(neighbour):
             raise Unmergeable
+        elif after and self._are_lines(self._theirs, [after]) and _comma_after(after):
+            end = self._theirs.offsets[self._theirs.rows_of(after)[1]]
+            text = b"".join(_indent(self._theirs, after) + self._inline([node], after) + b",\n" for node in ours)
+            self._add(end, end, text, ours)
         elif after:
             self._add(after.end_byte, after.end_byte, b", " + self._inline(ours, after), ours)
         else:

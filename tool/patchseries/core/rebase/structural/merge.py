@@ -11,6 +11,7 @@ from patchseries.core.patch.model import Edit
 from patchseries.core.rebase.structural.additions import Gap, is_declaration, position_among_fresh
 from patchseries.core.rebase.structural.comments import are_comments_merged
 from patchseries.core.rebase.structural.guards import (
+    require_different_inputs,
     require_no_clash,
     require_no_copy,
     require_safe_wrap,
@@ -137,6 +138,9 @@ class _Merger:
                     raise Unmergeable
                 self._check_edited(before[i], new[counterparts[i]])
                 self.merge(before[i], mine[k], new[counterparts[i]])
+                if base.type in nodes.BLOCKS and before[i].type not in nodes.COMPOUND:
+                    # What both sides added alike is made only once.
+                    require_different_inputs([before[i], *self.upstream], [mine[k]], [new[counterparts[i]]])
         fresh = [new[j] for j in sorted(set(range(len(new))).difference(counterparts.values()))]
         for (i, k), (next_i, next_k) in pairwise([(-1, -1), *to_ours.items(), (len(before), len(mine))]):
             removed, added = range(i + 1, next_i), mine[k + 1 : next_k]

@@ -1,0 +1,62 @@
+"""A `return`, `break` or `continue` that we add must skip the same code in its new place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from patchseries.core.patch.model import Edit
+from patchseries.core.rebase.code import Place
+from patchseries.core.rebase.fit import Misfit
+from patchseries.core.rebase.structural.pairing import similarity
+from patchseries.core.rebase.thresholds import Thresholds
+from patchseries.core.syntax import nodes
+from patchseries.core.syntax.python import PythonFile
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_EXIT = re.compile(rb"\b(?:return|break|continue)\b")
+_LOOPS = ("for_statement", "while_statement")
+_LEFT_BY = {"return": ("function_definition",), "break": _LOOPS, "continue": _LOOPS}
+
+
+def require_same_exits(edit: Edit, origin: Place, made: Edit, place: Place) -> None:
+    """Raises `Misfit` if `edit`, which becomes `made` at `place`, would leave another loop or function there."""
+    removed = origin.code.lines[edit.start : edit.end]
+    if len(_EXIT.findall(b"".join(edit.lines))) <= len(_EXIT.findall(b"".join(removed))):
+        return
+    old, new = origin.code.python, place.code.python
+    if not old or not new:
+        return
+    for before, after in zip(_exits(old, edit), _exits(new, made), strict=False):
+        if not before or not after:
+            continue
+        if before[0].type in _LOOPS and not _is_same_loop(before, after):
+            raise Misfit("its `break` or `continue` would now belong to another loop")
+        if before[0].type not in _LOOPS and not _ends_alike(before[0], after[0]):
+            raise Misfit("its `return` would now leave another function, and skip other code")
+
+
+def _exits(file: PythonFile, edit: Edit) -> Iterator[list[Node]]:
+    """For each exit among the edit's lines: the loops or functions around it, innermost first."""
+    edited = file.edited([edit])
+    start = edited.offsets[edit.start]
+    for found in _EXIT.finditer(edited.data, start, start + sum(map(len, edit.lines))):
+        word, *around = edited.nodes_at(found.start())
+        if word.type in _LEFT_BY:
+            yield [node for node in around if node.type in _LEFT_BY[word.type]]
+
+
+def _is_same_loop(before: list[Node], after: list[Node]) -> bool:
+    """Upstream may reword a loop's head. One that also changed how many loops there are has put in another."""
+    return len(before) == len(after) or nodes.head(before[0]) == nodes.head(after[0])
+
+
+def _ends_alike(before: Node, after: Node) -> bool:
+    """Whether two functions are one, or the second took over the end of the first and not just a part of it."""
+    if nodes.field_text(before, "name") == nodes.field_text(after, "name"):
+        return True
+    old, new = (nodes.members(nodes.body(function) or function)[-1] for function in (before, after))
+    return nodes.shape(old) == nodes.shape(new) or similarity(old, new) >= Thresholds.similar_statement
