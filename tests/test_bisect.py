@@ -155,3 +155,11 @@ def test_bisect_reads_statuses_as_git_does(four):
     four.refused("bisect img true", status=2)
     assert four.run("bisect --site", site, "--", "sh", "-c", "kill $PPID; exec sleep 5", status=130)
     assert (site / "demo/core.py").read_text() == DEMO["demo/core.py"]
+
+
+@pytest.mark.parametrize("patched", [True, False])
+def test_bisect_keeps_an_edit_that_is_made_to_the_install_meanwhile(demo, patched):
+    site = demo.install()
+    edit = f"grep -q 'LIMIT = {1 + patched}' {site}/demo/util.py && echo '# mine' >> {site}/demo/util.py; exit 1"
+    assert "edited while" in demo.run("bisect --site", site, "--", "sh", "-c", edit, status=1).err
+    assert (site / "demo/util.py").read_text().endswith("# mine\n")

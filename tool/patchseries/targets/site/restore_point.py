@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
-from patchseries.errors import Problems
-from patchseries.outside.transaction import Transaction, read_file
+from patchseries.errors import Problems, SeriesError, abridged
+from patchseries.outside.transaction import Transaction, digest_at, read_file
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle
 from patchseries.targets.site.locate import Site
-from patchseries.targets.site.package import delete_bytecode
+from patchseries.targets.site.package import Installed, delete_bytecode
 from patchseries.targets.site.receipt import RECEIPT, Original
 from patchseries.targets.site.survey import Survey, edit_errors, locked_site
 
@@ -25,15 +25,19 @@ class RestorePoint:
                 for error in errors:
                     error.hints = ["save them with `series capture --site DIR`, or discard them with `apply --force`"]
                 raise Problems(errors)
-            paths = [(found.root, path) for package, found in survey.targets for path in package.pristine_digests()]
-            for found in survey.packages:
-                paths += [(found.root, path) for path in (found.receipt.after if found.receipt else ())]
-                paths += [(found.install.info, name) for name in (RECEIPT, "RECORD")]
+            touched = [(found, path) for package, found in survey.targets for path in package.pristine_digests()]
+            touched += [(found, path) for found in survey.packages if found.receipt for path in found.receipt.after]
+            self._known_digests = {
+                (found, path): (found.current_digest(path), found.unpatched_digest(path)) for found, path in touched
+            }
+            paths = [(found.root, path) for found, path in touched]
+            paths += [(found.install.info, name) for found in survey.packages for name in (RECEIPT, "RECORD")]
             self._files = {(root, path): _read(os.path.join(root, path)) for root, path in paths}
         self._home = survey.packages[0].install.site
 
     def restore(self) -> None:
         with locked_site(self._site, self._reporter), Transaction(self._home) as transaction:
+            self._require_unedited()
             for (root, path), saved in self._files.items():
                 if _read(full := os.path.join(root, path)) != saved:
                     delete_bytecode(transaction, full)
@@ -41,6 +45,23 @@ class RestorePoint:
                         transaction.delete(full, keep=root)
                     else:
                         transaction.write(full, saved.data, mode=saved.mode)
+
+    def _require_unedited(self) -> None:
+        """Refuse if a file is neither as it was found, nor unpatched, nor as the last `apply` left it."""
+        receipts = {found: Installed(found.install, []).receipt for found in {x for x, _ in self._known_digests}}
+        edited = []
+        for (found, path), known in self._known_digests.items():
+            digest = digest_at(full := os.path.join(found.root, path))
+            after = receipt.after if (receipt := receipts[found]) else {}
+            if digest not in known and (path, digest) not in after.items():
+                edited.append(full)
+        if edited:
+            raise SeriesError(
+                "installed files were edited while the command ran, so the install is left as it is",
+                details=abridged(sorted(edited)),
+                hint="copy out what you want to keep, then run `series apply` on it with --force",
+                code="unsaved-edits",
+            )
 
 
 def _read(path: str) -> Original | None:
