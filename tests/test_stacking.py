@@ -87,3 +87,21 @@ def test_on_top_never_takes_the_place_of_a_namesake_or_builds_on_an_edit(demo, s
     write(demo.root / "series/img", "demo/fix.patch\n")
     assert "another name" in demo.refused("apply img --on-top --site", site)
     demo.refused("apply fix --on-top --replace --site", site, status=2)
+
+
+def test_series_that_span_two_packages_keep_their_order_and_can_be_cut_and_restored(demo):
+    demo.pin({"kit/a.py": "A = 1\n", "kit/b.py": "B = 1\n"}, "kit")
+    demo.add("kit/a.patch", replacing("1", "2", "kit/a.py", "A = 1\n"), sync=False)
+    demo.add("demo/fix.patch", replacing("x + 7", "x + 70"), image="fix", sync=False)
+    demo.add("kit/b.patch", replacing("1", "2", "kit/b.py", "B = 1\n"), image="last", sync=False)
+    demo.add("demo/last.patch", replacing("x + 5", "x + 50"), image="last")
+    site = demo.install()
+    demo.run("apply img --until two --site", site)
+    assert "kit is not patched" in demo.run("status img --site", site, status=1).out
+    for words in ("fix --on-top", "last --on-top", "img"):
+        demo.run(f"apply {words} --site", site)
+        status = demo.json("status fix --site", site)
+        assert [each["image"] for each in status["series"]] == ["img", "fix", "last"][: 2 + (words != "fix --on-top")]
+    demo.run("status img --site", site)
+    demo.run("revert last --site", site)
+    assert [(site / f"kit/{name}.py").read_text() for name in "ab"] == ["A = 2\n", "B = 1\n"]

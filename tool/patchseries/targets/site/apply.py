@@ -38,11 +38,14 @@ def apply(
         leaving = {bundle.image, *replaced}
         plans = [(x, plan_without(x, leaving)) for x in survey.others if any(map(x.layer_of, leaving))]
         errors = [error for _, plan in plans for error in plan.errors]
+        is_applied = any(found.layer_of(bundle.image) for found in survey.packages)
         for package, found in survey.targets:
             kept = package.without(bundle.left_out)
             site.require_unshadowed(found.root, list(kept.pristine_digests()))
             others = [layer for layer in found.layers if layer.image not in replaced]
-            if others and not on_top and not found.layer_of(bundle.image):
+            # A series may reach a further package, where one that was put on top of it has come first.
+            may_join = on_top or (is_applied and all(layer.on_top for layer in others))
+            if others and not may_join and not found.layer_of(bundle.image):
                 raise _another_series_error(bundle.image, others[0].image)
             _adopt_patched_files(kept, found)
             plan = plan_with(found, others, bundle, package, on_top=on_top)

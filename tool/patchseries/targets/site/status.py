@@ -36,6 +36,8 @@ def status_of(bundle: Bundle, site: Site) -> Status:
     states = {state for state, _ in verdicts}
     if states == {"applied", "pristine"}:
         states = {"partial"}
+        unpatched = (package.name for package, found in survey.targets if not found.layers)
+        verdicts.append(("partial", [f"{name} is not patched" for name in unpatched]))
     state: State = next((state for state in _WORST_FIRST if state in states), "applied")
     notes = [note for _, notes in verdicts for note in notes]
     series = survey.applied_series()

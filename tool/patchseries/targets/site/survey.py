@@ -69,8 +69,10 @@ class Survey:
     def applied_series(self) -> list[AppliedSeries]:
         """Every series that the receipts name, the lowest first."""
         series: dict[str, AppliedSeries] = {}
-        layers = [(layer.on_top, height, layer) for x in self.packages for height, layer in enumerate(x.layers)]
-        for _, _, layer in sorted(layers, key=lambda row: row[:2]):
+        stacks = [list(found.layers) for found in self.packages]
+        while stacks := [stack for stack in stacks if stack]:
+            above = {layer.image for stack in stacks for layer in stack[1:]}
+            layer = min(stacks, key=lambda stack: (stack[0].on_top, stack[0].image in above)).pop(0)
             entry = series.setdefault(layer.image, AppliedSeries(layer.image, [], []))
             entry.patches.extend(layer.patches)
             entry.left_out.extend(name for name in layer.left_out if name not in entry.left_out)
