@@ -58,6 +58,26 @@ def test_an_answer_leaves_alone_an_image_that_does_not_move(project, answer):
     assert answer == "skip" or "lib.NEW" in project.read("patches/demo/use-img.patch")
 
 
+@pytest.mark.parametrize("images", ["img b", "b img"])
+def test_a_group_joins_the_pin_of_a_member_that_has_arrived(fleet, images):
+    fleet.run("refresh b c --to demo==2.0 --quick")
+    fleet.run(f"refresh {images} --to demo==2.0 --quick")
+    assert (pins(fleet), patch_files(fleet)) == ({"demo-b": "2.0"}, ["demo-b/one.patch", "demo-b/two.patch"])
+
+
+@pytest.mark.parametrize("other", ["a", "z"])
+def test_a_resolution_takes_no_edit_from_an_image_that_has_no_conflict(demo, other):
+    demo.add("demo/shared.patch", replacing("x + 7", "x + 70"))
+    write(demo.root / "series" / other, "demo/shared.patch\n")
+    demo.index.publish("demo", "2.0", CLASHING)
+    demo.run("refresh --to demo==2.0 --quick", status=3)
+    demo.run("resolve --take patch")
+    demo.edit("x + 7", "x + 35 * 2")
+    demo.run("refresh --continue", status=3)
+    demo.run("resolve --take upstream")
+    assert f"would also change {other}" in demo.refused("refresh --continue")
+
+
 def test_a_patch_that_differs_is_not_shared_on_joining(fleet):
     fleet.run("refresh b --to demo==2.0 --quick")
     write(fleet.root / "patches/demo/one.patch", "Subject: One\n\n" + replacing("x + 2", "x + 21"))

@@ -7,6 +7,7 @@ import pty
 import subprocess
 import sys
 import termios
+import textwrap
 
 import pytest
 
@@ -87,6 +88,13 @@ def test_a_file_that_is_gone_stays_gone_or_comes_back_whole(project, side):
     )
 
 
+def test_a_change_that_was_dropped_does_not_come_back_with_its_file(project):
+    start(project, upstream={path: text for path, text in DEMO.items() if path != "demo/core.py"})
+    project.run(MOVE, status=3)
+    project.run("resolve core.py:1 --take upstream")
+    assert "file is gone" in project.refused("resolve --take patch")
+
+
 def test_a_module_that_became_a_package_gets_no_stub(project):
     files = {path: text for path, text in DEMO.items() if path != "demo/core.py"}
     start(project, upstream=files | {"demo/core/__init__.py": UNRELATED})
@@ -132,6 +140,28 @@ def test_a_merge_tool_gets_the_variables_of_git(waiting, tmp_path):
     assert open_lines(waiting, "--tool") == []
     versions = [(tmp_path / name).read_text() for name in ("base", "local")]
     assert [*versions, waiting.vendored()] == [CORE.replace("* 4", "* 40"), THEIRS.replace("* 4", "* 40"), OURS]
+
+
+def test_a_merge_tool_is_not_given_the_twin_of_the_chosen_block(project):
+    files = {path: text for path, text in DEMO.items() if path != "demo/core.py"}
+    twice = "".join(f"class {name}:\n{textwrap.indent(CORE, '    ')}" for name in "AB")
+    start(project, CORE.replace("x + 2", "x + 20"), files | {"demo/core.py": twice})
+    project.run(MOVE, status=3)
+    done = project.json(f"resolve core.py:{open_lines(project)[0]} --tool", 'cp "$REMOTE" "$MERGED"')
+    assert (len(done["settled"]), len(done["open"])) == (1, 1)
+
+
+def test_what_a_resolution_breaks_in_another_file_is_listed_and_given_to_the_merge_tool(project):
+    project.pin(DEMO | {"demo/more.py": f"SCALE = 2\n{CORE}"})
+    uses_scale = replacing("* 8", "* SCALE", "demo/more.py", f"SCALE = 2\n{CORE}")
+    project.add("demo/one.patch", replacing("x + 2", "x + 20") + uses_scale)
+    project.index.publish("demo", "2.0", UPSTREAM | {"demo/more.py": CORE})
+    project.run(MOVE, status=3)
+    project.run("resolve --take patch")
+    project.run("refresh --continue", status=3)
+    assert [(row["path"], row["code"]) for row in project.json("resolve")["open"]] == [("demo/more.py", "broken-code")]
+    project.run("resolve --tool", "sed -i s/SCALE/2/")
+    assert "+    return y * 2" in first(project.json("refresh --continue"))["diff"]
 
 
 def test_a_tool_that_git_knows_is_run_as_git_runs_it(waiting, tmp_path):

@@ -55,6 +55,16 @@ def test_the_same_clash_in_another_function_is_asked_again():
     assert not is_reused(answers, *(text.replace("forward", "backward") for text in (BASE, OURS, THEIRS)))
 
 
+def test_an_answer_that_rests_on_the_lines_around_its_block_needs_them_unchanged():
+    def synchronizing(at):
+        return function("\n".join([*STEPS[:at], "cache.synchronize_streams(batch)", *STEPS[at:]]))
+
+    sides = BASE, synchronizing(4), synchronizing(5)
+    answers = answered(sides, *["upstream"] * len(drafted(*sides)[1].blocks_in(PATH)))
+    assert is_reused(answers, BASE, synchronizing(4), f"import os\n\n\n{synchronizing(5)}\n\nLIMIT = 1\n")
+    assert not is_reused(answers, BASE, synchronizing(4), synchronizing(3))
+
+
 def test_an_answer_is_forgotten_by_the_name_of_a_patch_that_reused_it():
     answers = answered((BASE, OURS, THEIRS), "upstream")
     patch, draft, new = drafted(BASE, OURS, THEIRS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from patchseries.core.rebase.memory import CarryMemory
+from patchseries.core.rebase.carry_cache import CarryCache
 from support.carrying import PATH, carried, function, patch_and_trees, text_after
 
 STEPS = [f"value_{n} = compute_stage_number_{n}(batch, cache)" for n in range(12)]
@@ -93,9 +93,9 @@ class Notes(dict):
 def test_a_remembered_result_is_the_same_and_is_found_only_for_the_same_inputs():
     notes = Notes()
     for count, theirs in enumerate([*UPSTREAMS.values(), f"# licence\n{BASE}", {"demo/new.py": BASE}], 1):
-        first, again = (CarryMemory(notes, "1").carry(*patch_and_trees(BASE, OURS, theirs)) for _ in range(2))
+        first, again = (CarryCache(notes, "1").carry(*patch_and_trees(BASE, OURS, theirs)) for _ in range(2))
         assert len(notes) == count
         assert again == first == carried(BASE, OURS, theirs)
         assert [x._asdict() for x in again.conflicts] == [x._asdict() for x in first.conflicts]
-    CarryMemory(notes, "2").carry(*patch_and_trees(BASE, OURS, theirs))
+    CarryCache(notes, "2").carry(*patch_and_trees(BASE, OURS, theirs))
     assert len(notes) == count + 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -208,7 +209,7 @@ def _take(
     settled = stop.draft.unless_blank(path, replace_blocks(file, ((x, x.block.take(side)) for x in blocks)))
     if side != "upstream" and path in stop.draft.stubs:
         whole = stop.draft.stubs[path]
-        if whole and is_all:
+        if whole and is_all and len(blocks) == len(stop.draft.blocks_in(path)):  # else a dropped change would return
             settled = whole
         elif whole or any(not placed.block.upstream for placed in blocks):
             raise SeriesError(
@@ -226,6 +227,7 @@ def _take(
 def _run_tool(workspace: Workspace, wanted: Wanted, command: str) -> list[OpenConflict]:
     """Run the merge tool on each file that has a wanted block, and give the blocks that it settled.
 
+    With none singled out, it also runs on the files of conflicts that have no markers.
     It runs outside the repository's lock, since a person may take long over it, or call `series` from it.
     """
     from patchseries.outside.merge_tool import find_merge_tool
@@ -236,12 +238,16 @@ def _run_tool(workspace: Workspace, wanted: Wanted, command: str) -> list[OpenCo
         chosen = select_blocks(workspace, folder, stop, wanted)
     tool = find_merge_tool(command, workspace.start)
     settled = []
-    for path, (_, blocks, _) in chosen.items():
-        if path not in (files := open_blocks(workspace, folder.image, stop)):
+    unmarked = [] if any(wanted) else [each.path for each in stop.unmarked]
+    for path in dict.fromkeys([*chosen, *unmarked]):
+        merged = Path(folder.path, path)
+        file, every = open_blocks(workspace, folder.image, stop).get(path, (File(read_file(str(merged)) or b""), []))
+        if not every and not (path in unmarked and file.data):
             continue
-        (file, every), merged = files[path], Path(folder.path, path)
         # Blocks that were not asked for stand alike in all three versions, so that the tool leaves them as they are.
-        blocks = [placed for placed in every if placed.block in {each.block for each in blocks}]
+        as_chosen, blocks, _ = chosen.get(path, (file, [], True))
+        if file != as_chosen:  # the tool has edited it along with an earlier file
+            blocks = [placed for placed in every if placed.block in {each.block for each in blocks}]
         upstream, base, patch = (replace_blocks(file, ((x, x.block[side]) for x in blocks)).data for side in range(3))
         if whole := stop.draft.stubs.get(path):
             patch = whole.data
@@ -259,6 +265,7 @@ def _run_tool(workspace: Workspace, wanted: Wanted, command: str) -> list[OpenCo
                 hint="run `series resolve --tool` again to go on with the files that are still open",
                 code="merge-tool-failed",
             )
-        left = {placed.block for placed in open_blocks(workspace, folder.image, stop).get(path, (file, []))[1]}
-        settled += describe_blocks(stop, path, [placed for placed in blocks if placed.block not in left])
+        left = Counter(placed.block for placed in open_blocks(workspace, folder.image, stop).get(path, (file, []))[1])
+        fewer = Counter(placed.block for placed in every) - left
+        settled += describe_blocks(stop, path, [placed for placed in blocks if placed.block in fewer])
     return settled

@@ -1,4 +1,4 @@
-"""Remember how a person settled conflicts, by their content, and settle the same conflicts again.
+"""Remembered resolutions: keep how a person settled conflicts, by their content, and settle the same ones again.
 
 There are three kinds of answer: a resolution, a redirect, and a finding of the checks that was accepted as false.
 
@@ -19,11 +19,12 @@ from patchseries.core.patch.diff import diff_file
 from patchseries.core.patch.model import Changes, File, Patch, sha256, split_lines, to_bytes, to_text
 from patchseries.core.patch.parse import parse_patch
 from patchseries.core.patch.render import render_diffs
-from patchseries.core.rebase.blocks import PlacedBlock, find_blocks, replace_blocks
+from patchseries.core.rebase.blocks import Block, PlacedBlock, find_blocks, replace_blocks
 from patchseries.core.rebase.carry import Carried
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.markers import Draft
 from patchseries.core.rebase.redirects import Redirect
+from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.rebase.whole_files import FileResult
 from patchseries.core.syntax.indentation import enclosures
 from patchseries.core.syntax.lines import is_python, names_in
@@ -39,8 +40,11 @@ class _BlockAnswer(NamedTuple):
     path: str
     scope: str
     """The dotted name of the class or function around the block; its path if there is none."""
-    openers: str
-    """A digest of the `if`, `for` and other lines that it stands under. It tells equal blocks in one scope apart."""
+    setting: str
+    """A digest of the `if`, `for` and other lines that it stands under. It tells equal blocks in one scope apart.
+
+    Where the clash is not in the block's own text, it is a digest of the lines around the block instead.
+    """
     text: str
     partners: list[str]
     """The keys of the blocks without whose answers this one is not used."""
@@ -259,7 +263,8 @@ def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, r
 def _matching_blocks(resolution: _Resolution, draft: Draft) -> dict[str, list[tuple[PlacedBlock, _BlockAnswer]]]:
     """By path, the open blocks that the resolution answers.
 
-    A block must be in the scope that it was in then. Equal blocks must all stand exactly where they stood then.
+    A block must be in the scope that it was in then. Equal blocks, and those whose own text shows no clash, must
+    stand exactly where they stood then.
     """
     by_key: dict[str, list[tuple[str, PlacedBlock]]] = {}
     for path in sorted(draft.files):
@@ -271,8 +276,8 @@ def _matching_blocks(resolution: _Resolution, draft: Draft) -> dict[str, list[tu
         if len(answers) != len(blocks):
             continue
         now = [(path, *_enclosure(path, draft.files[path], placed)) for path, placed in blocks]
-        then = [(answer.path, answer.scope, answer.openers) for answer in answers]
-        if now == then or (len(blocks) == 1 and now[0][1] == answers[0].scope):
+        then = [(answer.path, answer.scope, answer.setting) for answer in answers]
+        if now == then or (len(blocks) == 1 and now[0][1] == answers[0].scope and _shows_clash(blocks[0][1].block)):
             found += [(*block, answer) for block, answer in zip(blocks, answers, strict=True)]
     while True:
         keys = {answer.key for _, _, answer in found}
@@ -327,13 +332,29 @@ def _halves_of_one_change(draft: Draft, answers: Sequence[_BlockAnswer]) -> Iter
 
 
 def _enclosure(path: str, file: File | None, placed: PlacedBlock) -> tuple[str, str]:
-    """A block's `scope` and `openers`, as `_BlockAnswer` has them."""
-    above = File(b"".join(split_lines(file.data)[: placed.start]) if file else b"")
-    above = replace_blocks(above, ((each, each.block.upstream) for each in find_blocks(above)))
+    """A block's `scope` and `setting`, as `_BlockAnswer` has them."""
+    lines, reach = split_lines(file.data) if file else [], Thresholds.repeat_distance
+    above, below = _as_upstream(lines[: placed.start]), _as_upstream(lines[placed.end :])[:reach]
     own = [line for side in placed.block for line in side if line.strip()]
-    lines = [line for line in split_lines(above.data) if line.strip()]
-    scope, openers = enclosures([*lines, *own[:1]], is_python=is_python(path))[-1] if lines else ((), ())
-    return to_text(b".".join(scope)) or path, sha256(b"".join(openers))
+    scope, setting = enclosures([*above, *own[:1]], is_python=is_python(path))[-1] if above else ((), ())
+    if not _shows_clash(placed.block):
+        around = [*above, *_as_upstream(placed.block.upstream), *below]
+        scopes = (each[0] for each in enclosures(around, is_python=is_python(path)))
+        inside = [line * (other[: len(scope)] == scope) for line, other in zip(around, scopes, strict=True)]
+        setting = (*inside[: len(above)][-reach:], b"\0", *inside[len(above) :])
+    return to_text(b".".join(scope)) or path, sha256(b"".join(setting))
+
+
+def _shows_clash(block: Block) -> bool:
+    """False if upstream left the block's own lines alone, so that the edit stopped because of what is around them."""
+    return b"".join(block.upstream).split() != b"".join(block.base).split()
+
+
+def _as_upstream(lines: Sequence[bytes]) -> list[bytes]:
+    """The lines that are not blank, with upstream's side in place of each block."""
+    file = File(b"".join(lines))
+    file = replace_blocks(file, ((each, each.block.upstream) for each in find_blocks(file)))
+    return [line for line in split_lines(file.data) if line.strip()]
 
 
 def _keyed_results(patch: Patch, carried: Carried, paths: set[str]) -> Iterator[tuple[str, EditResult | FileResult]]:

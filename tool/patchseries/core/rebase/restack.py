@@ -112,6 +112,18 @@ class Restack:
                 self.steps[step.patch.name] = step
         return after
 
+    def needless_changes(self) -> Iterator[tuple[Step, Finding]]:
+        """Where the new resolution, which was made for a conflict in one series, changes a series that has none."""
+        steps = [step for step in self.every_step if step.patch.name == self._just_resolved and step.is_answered]
+        alone = [(step, self._merge(step.patch, step.old, step.new)) for step in steps] if steps[1:] else []
+        clashing = [step.image for step, carried in alone if carried.conflicts]
+        for step, carried in alone if clashing else ():
+            own, given = carried.changes, step.carried.changes
+            paths = sorted(x for x in {*own, *given} if own.get(x, step.new.get(x)) != given.get(x, step.new.get(x)))
+            if paths and not carried.conflicts:
+                reason = f"its resolution for {clashing[0]} would also change {step.image}, where it has no conflict"
+                yield step, Finding(Conflict(paths[0], None, reason, tuple(paths), code="shared-patch"), ())
+
     def take_findings(self, findings: Sequence[tuple[Step, Finding]]) -> bool:
         """Make conflicts of what later checks found in these steps.
 

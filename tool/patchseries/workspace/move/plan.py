@@ -25,7 +25,7 @@ from patchseries.core.rebase.redirects import parse_redirects
 from patchseries.core.rebase.restack import Restack, Step
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import NOTHING_CHANGED, Problems, SeriesError
-from patchseries.workspace.carry_memory import carry_memory
+from patchseries.workspace.carry_cache import carry_cache
 from patchseries.workspace.checks.lint import remembered_faults, unmet_requirements, unparsed_warnings
 from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.move.findings import platform_findings, reference_findings
@@ -66,7 +66,7 @@ class Plan(ABC):
         self.restack = Restack(
             parse_redirects(state.moves),
             {**decided, **state.decided()},
-            carry_patch=carry if request.explain else carry_memory(workspace).carry,
+            carry_patch=carry if request.explain else carry_cache(workspace).carry,
             find_faults=partial(remembered_faults, workspace.access.cache, follow_imports=lacks_type_checker),
             answers=answers,
             labels=self.labels,
@@ -79,7 +79,7 @@ class Plan(ABC):
         self._new_names: dict[str, str] = {}
         self._removed: list[str] = []
         self._carry()
-        while self.restack.take_findings(self._findings()):
+        while self.restack.take_findings([*self.restack.needless_changes(), *self._findings()]):
             self._carry()
 
     @property
@@ -184,15 +184,18 @@ class MovePlan(Plan):
         self._stacks: dict[str, tuple[Stack, Stack]] = {}
         self._warnings: list[str] = []
         self._check_warnings: list[str] = []
-        staying = {name: pin for name, pin in repo.pins.items() if name not in state.targets}
+        staying = {name: pin for name, pin in repo.pins.items() if state.targets.get(name, pin).content == pin.content}
         for name, target in state.targets.items():
             pin, users = repo.pin(name), users_of(repo, name)
-            joined = pin_to_join(target, staying.values()) if state.joins and users else None
+            others = (other for other in staying.values() if other.name != name)
+            joined = pin_to_join(target, others) if state.joins and users else None
             forks = not joined and not set(images).issuperset(users) and target.content != pin.content
             if forks:
                 pin = fork_pin(repo, name, [image for image in images if image in users])
             self.targets[pin.name] = target._replace(name=pin.name)
-            if not joined:
+            if joined:
+                staying.pop(name, None)
+            else:
                 staying[pin.name] = self.targets[pin.name]
             versions = _version(pin), _version(target)
             self.moves.append(PinMove(pin.name, pin.package, *versions, name if forks else None, joined=joined))

@@ -168,14 +168,18 @@ def _give_back(
 def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -> None:
     """Refuse a resolution that fails the checks.
 
-    Broken references become the next conflict instead. With --accept so does broken code that the waiting conflict
-    did not list, so that nothing is accepted unseen.
+    Broken references become the next conflict instead, and so does broken code in a file that the waiting conflict did
+    not list. With --accept any broken code that it did not list does, so that nothing is accepted unseen.
     """
     name, folder = request.resolved, f"vendor/{state.waits_at[0]}"
     conflicts = plan.restack.steps[name].carried.conflicts if name else ()
     if request.accepts and not request.accepting and not conflicts:
         raise UsageError(f"the checks found nothing in {name} to accept", hint="run `series refresh --continue`")
-    may_wait = FINDING_CODES if request.accepts else ("broken-reference",)
+    stop = state.stop
+    is_news = stop and any(
+        not stop.draft.blocks_in(x.path) and all(x.path != each.path for each in stop.unmarked) for x in conflicts
+    )
+    may_wait = FINDING_CODES if request.accepts or is_news else ("broken-reference",)
     if fault := next((conflict for conflict in conflicts if conflict.code not in may_wait), None):
         hints = {
             "platform-differs": "run the same `series refresh --to` with --platform OS/ARCH",

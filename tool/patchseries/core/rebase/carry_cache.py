@@ -1,4 +1,7 @@
-"""Remember how a patch was carried, by the content of everything that decides it, so that no run does it twice."""
+"""Cache how a patch was carried, by the content of everything that decides it, so that no run does it twice.
+
+This only saves time. What a person answered at a conflict is remembered by `answers.py`.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +45,7 @@ class Notes(Protocol):
     def put_note(self, name: str, value: Any) -> None: ...
 
 
-class CarryMemory:
+class CarryCache:
     """`engine` identifies the code that does the carrying, since another version may decide otherwise."""
 
     def __init__(self, notes: Notes, engine: str) -> None:

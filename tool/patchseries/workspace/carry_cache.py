@@ -1,4 +1,4 @@
-"""The rebase's memory of earlier results, kept in the cache."""
+"""The rebase's earlier results, kept in the cache folder."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from pathlib import Path
 
 from patchseries import core
 from patchseries.core.patch.model import sha256
-from patchseries.core.rebase.memory import CarryMemory
+from patchseries.core.rebase.carry_cache import CarryCache
 from patchseries.workspace.workspace import Workspace
 
 
-def carry_memory(workspace: Workspace) -> CarryMemory:
-    return CarryMemory(workspace.access.cache, _engine_digest())
+def carry_cache(workspace: Workspace) -> CarryCache:
+    return CarryCache(workspace.access.cache, _engine_digest())
 
 
 @cache
