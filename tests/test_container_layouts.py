@@ -188,3 +188,10 @@ def test_a_name_chooses_only_its_own_container_image(name, chosen):
     else:
         with pytest.raises(SeriesError, match="no container image for"):
             choose(images, {"image": name}, "saved.tar")
+
+
+def test_a_copy_that_shadows_an_editable_install_gets_a_warning(project):
+    layer = editable({"demo": "/src/demo"}, "/src") | under("src", DEMO)
+    assert "warning" not in project.run("pin add", f"demo @ {save(project, layer)}").err
+    shadowed = save(project, layer, under(SITE, DEMO))
+    assert f"may import /{SITE}/demo instead" in project.run("pin add --as x", f"demo @ {shadowed}").err

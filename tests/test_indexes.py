@@ -213,3 +213,15 @@ def test_each_url_gets_the_login_of_the_nearest_index_on_its_host(project, index
     index.publish("demo", "1.0", DEMO)
     index.login = second.login
     assert "refused access" in project.refused("pin add --as elsewhere", f"demo @ {index.origin}/team/files/{name}")
+
+
+def test_leaving_a_named_or_recorded_index_unasked_gets_a_warning(project, index, second):
+    index.publish("demo", "1.0", DEMO)
+    name = second.publish("demo", NIGHTLY, DEMO)
+    project.run("pin add demo --index-url", second.url)
+    project.add("demo/p.patch", replacing("x + 2", "x + 20"))
+    project.run("vendor")
+    del second.listed[name]
+    assert "1.0 comes from your other indexes" in project.run("refresh --to demo").err
+    project.env["PIP_EXTRA_INDEX_URL"] = index.url
+    assert "1.0 comes from your other indexes" in project.run("pin add demo==1.0 --as x --index-url", second.url).err

@@ -87,7 +87,9 @@ def with_retries(url: str, attempt: Callable[[], T], *, patient: bool = False) -
             time.sleep(wait)
     raise SeriesError(
         f"could not read {redacted(url)} in {attempts} tries: {reason}",
-        hint="check the network, the proxy and the URL, then run the same command again",
+        hint="the server limits how often it is asked; wait, or log in (for a registry: `docker login`)"
+        if reason.startswith("429 ")
+        else "check the network, the proxy and the URL, then run the same command again",
         code="network",
     )
 

@@ -54,6 +54,10 @@ class Indexes:
         for group in groups:
             releases = self._releases(package, group, platform)
             if version := _newest_that_fits(releases, wanted):
+                if group is not groups[0] and (self._named or not wanted):
+                    self._reporter.warn(
+                        f"{redacted(groups[0][0])} has no {package}{wanted}, so {version} comes from your other indexes"
+                    )
                 is_recorded = group is groups[0] and (self._named or recorded) and group != [DEFAULT_INDEX]
                 links = [link for link in releases[version] if not link.yanked] or releases[version]
                 return Release(version, links, redacted(group[0]) if is_recorded else None)

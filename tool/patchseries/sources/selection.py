@@ -63,6 +63,12 @@ def _select_by_metadata(
                 f"{source.name} has no source files in {source.url}, only binaries or symlinks",
                 hint="if it was installed as symlinks, pin a copy with real files (uv: --link-mode=copy)",
             )
+        for name, path in copy.tops.items() if copy.info and copy.checkout else ():
+            stray = posixpath.join(posixpath.dirname(copy.info or ""), name)
+            if view.exists(f"{stray}/__init__.py") and view.resolve(stray) != view.resolve(path):
+                access.reporter.warn(
+                    f"the editable install's /{path} is pinned, but Python may import /{stray} instead"
+                )
         names = import_names(source.name)
         if not copy.info and "top" not in source.options and copy.tops.keys().isdisjoint(names[:2]):
             access.reporter.warn(f"{source.name} has no metadata there, so {min(copy.tops)}/ was taken for it")
