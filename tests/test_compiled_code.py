@@ -40,7 +40,7 @@ def test_only_the_modules_that_the_header_names_are_refused(kernel, index, place
     for harmless in ("None", "mla_fp8* norm"):
         declare(kernel, harmless)
         kernel.run("apply --site", site)
-    for unreadable in ("", "none, I think", "n/a"):
+    for unreadable in ("", "none, I think", "n/a", "norm,\nmla_*", "none\nPrebuilt-Modules: mla_*"):
         declare(kernel, unreadable)
         assert "cannot read" in kernel.refused("apply --site", site)
 
@@ -73,3 +73,21 @@ def test_caches_at_risk_are_named_and_run_keys_them(kernel, tmp_path):
     assert whole["FLASHINFER_WORKSPACE_BASE"] == f"/home/me/.cache/flashinfer/series-{exported['fingerprint']}"
     assert whole["FLASHINFER_CUBIN_DIR"] == "/home/me/.cache/flashinfer/cubins"
     assert environment("--site", site, "--without", "p")["VLLM_CACHE_ROOT"] != whole["VLLM_CACHE_ROOT"]
+
+
+def test_a_kernel_in_a_pinned_commit_puts_the_cache_at_risk_too(project, tmp_path):
+    checkout, site, info = tmp_path / "checkout", tmp_path / "site", "flashinfer_python-1.0.dist-info"
+    write(checkout / "flashinfer/__init__.py", "__version__ = '1.0'\n")
+    write(checkout / "csrc/k.cu", "int k = 1;\n")
+    tool("sh", "-c", "git init -qb main && git add . && git commit -qm first", cwd=checkout)
+    project.run("pin add --as fi", f"flashinfer-python @ git+{checkout.as_uri()}@main")
+    project.add("fi/p.patch", replacing("1", "2", "csrc/k.cu", "int k = 1;\n"))
+    write(site / "editable.pth", f"{checkout}\n")
+    write(site / info / "RECORD", "editable.pth,,\n")
+    assert project.json("export --format pyz -o ../img.pyz")["caches"] == ["~/.cache/flashinfer"]
+    assert project.json("apply --site", site)["caches"] == ["~/.cache/flashinfer"]
+    assert "FLASHINFER_WORKSPACE_BASE=" in tool(
+        sys.executable, tmp_path / "img.pyz", "run", "--site", site, "--", "env"
+    )
+    keyed = f"env | grep -q ^FLASHINFER_WORKSPACE_BASE= && grep -q 1 {checkout}/csrc/k.cu"
+    project.run("bisect --site", site, "--", "sh", "-c", keyed)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from patchseries.core.patch.bisection import Verdict, narrow
 from patchseries.errors import SeriesError, UsageError
-from patchseries.targets.site.caches import caches_at_risk, keyed_environment
+from patchseries.targets.site.caches import as_in_wheel, caches_at_risk, keyed_environment
 from patchseries.workspace.bisect_targets import BisectTarget, InstallTarget, VendorTarget
 from patchseries.workspace.workspace import Workspace
 
@@ -73,14 +73,14 @@ def bisect(
         )
     with workspace.reading():
         image = workspace.image(image)
-        patches = workspace.repo.patches(image)
+        patches, pins = workspace.repo.patches(image), workspace.repo.pins_of(image)
         if not any(patch.diffs for patch in patches):
             raise SeriesError(f"{image} has no patch to blame", hint="name another image")
         target: BisectTarget = (
             InstallTarget(workspace, image, site, python, switches) if is_install else VendorTarget(workspace, image)
         )
     names = [patch.name for patch in patches]
-    caches = caches_at_risk([path for patch in patches for path in patch.paths])
+    caches = caches_at_risk([as_in_wheel(pins[patch.pin].package, path) for patch in patches for path in patch.paths])
     steps = []
 
     def test(count: int) -> Verdict:

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, get_args
 
 from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.results import Extended
-from patchseries.targets.site.caches import caches_at_risk
 from patchseries.workspace.exports import Export, ExportOptions, Prepared
 from patchseries.workspace.selection import Selection
 from patchseries.workspace.workspace import Workspace
@@ -156,5 +155,5 @@ def _write(job: Export, form: Format, prepared: Prepared) -> Exported:
         mounts=prepared.mounts,
         fingerprint=job.fingerprint,
         left_out=job.selection.left_out,
-        caches=[cache.folder for cache in caches_at_risk(job.stack.changes())],
+        caches=[cache.folder for cache in job.caches],
     )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from patchseries.core.formats.pins import PINS_FILE, outside_package
 from patchseries.core.patch.header import header_field
-from patchseries.core.patch.model import Patch
+from patchseries.core.patch.model import Patch, to_text
 from patchseries.errors import SeriesError, abridged
 from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.locate import Site
@@ -48,6 +48,13 @@ def _prebuilt_modules(patch: Patch) -> list[str] | None:
     value = header_field(patch.header, FIELD)
     if value is None:
         return None
+    # Either would leave some of the names unread.
+    if value.endswith(",") or len(re.findall(rf"(?im)^{FIELD}:", to_text(patch.header).lstrip("\ufeff"))) > 1:
+        raise SeriesError(
+            f"patches/{patch.name}: cannot read {FIELD}, which stands twice or ends with a comma",
+            hint="name all the modules in one field, and indent its further lines",
+            code="bad-header",
+        )
     globs = [word.removesuffix(".so") for word in value.replace(",", " ").split()]
     words = [glob.lower() for glob in globs]
     if words in (["none"], ["all"]):

@@ -21,7 +21,7 @@ from patchseries.sources.wheel import WheelTree
 from patchseries.targets.export.overlay import guessed_site, require_no_other_files, write_overlay
 from patchseries.targets.export.pyz import pyz_of
 from patchseries.targets.export.wheel import write_wheel
-from patchseries.targets.site.caches import caches_at_risk
+from patchseries.targets.site.caches import as_in_wheel, caches_at_risk
 from patchseries.targets.site.prebuilt import bypass_warnings
 from patchseries.targets.site.receipt import Layer, Original, Receipt
 from patchseries.workspace.bundles import bundle_of, declared_prebuilt_modules
@@ -58,6 +58,10 @@ class Export:
             self._workspace.reporter.note(f"no patch of {selection.image} is exported, so the export changes nothing")
         self._declared = declared_prebuilt_modules(self.stack.applied)
         self.fingerprint = folder_fingerprint(list(self.stack.applied), self.stack.entries())
+        pins, trees = self.stack.pins, self.stack.trees
+        self.caches = caches_at_risk(
+            [as_in_wheel(pins[x].package, path) for x in pins for path in trees[x].net_changes()]
+        )
 
     def prepare(self, form: str, path: Path) -> Prepared:
         if form in ("wheel", "overlay"):
@@ -80,7 +84,7 @@ class Export:
 
     def warn_of_bypasses(self, form: str) -> None:
         """Name what could make a container run unpatched code. A pyz looks for prebuilt modules itself."""
-        warnings = [cache.warning(self.fingerprint) for cache in caches_at_risk(self.stack.changes())]
+        warnings = [cache.warning(self.fingerprint) for cache in self.caches]
         if form != "pyz":
             for pin in self.stack.pins.values():
                 own = [patch for patch in self.stack.applied if patch.pin == pin.name]

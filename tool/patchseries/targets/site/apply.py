@@ -8,7 +8,7 @@ from patchseries.core.formats.metadata import public_version
 from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle, Package
-from patchseries.targets.site.caches import caches_at_risk
+from patchseries.targets.site.caches import as_in_wheel, caches_at_risk
 from patchseries.targets.site.layers import InstallPlan, plan_with, plan_without
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
@@ -60,7 +60,7 @@ def apply(
             raise Problems(lost + errors)
         files = write_plans(plans)
         fingerprint = survey.fingerprint()
-    touched = [path for package in bundle.wanted_packages() for path in package.pristine_digests()]
+    touched = [as_in_wheel(x.name, path) for x in bundle.wanted_packages() for path in x.pristine_digests()]
     caches = caches_at_risk([*touched, *files])
     for cache in caches if warn_of_caches else ():
         reporter.warn(cache.warning(fingerprint))

@@ -6,6 +6,8 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from patchseries.core.formats.metadata import import_names
+
 
 class CompileCache(NamedTuple):
     folder: str
@@ -40,6 +42,12 @@ _CACHES = (
     CompileCache("~/.cache/vllm", "VLLM_CACHE_ROOT", "vllm", ("compilation/", "ir/")),
     CompileCache("~/.cache/sglang", "SGLANG_CACHE_DIR", "sglang", ("srt/compilation/",)),
 )
+
+
+def as_in_wheel(package: str, path: str) -> str:
+    """The path by which the caches know a file. A pin of FlashInfer's checkout has its kernels at the top."""
+    is_kernel = import_names(package)[-1] == "flashinfer" and path.startswith(("include/", "csrc/", "3rdparty/"))
+    return f"flashinfer/data/{path}" if is_kernel else path
 
 
 def caches_at_risk(paths: Collection[str]) -> list[CompileCache]:

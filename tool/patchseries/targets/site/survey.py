@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from patchseries.core.formats.metadata import normalized
+from patchseries.core.formats.metadata import normalized, package_of
 from patchseries.core.patch.model import Changes, fingerprint
 from patchseries.errors import SeriesError
 from patchseries.outside.transaction import Transaction, locked, recover
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle, Package
+from patchseries.targets.site.caches import as_in_wheel
 from patchseries.targets.site.layers import InstallPlan
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
@@ -54,8 +55,12 @@ class Survey:
         return sorted({found.root for _, found in self.targets})
 
     def patched_paths(self) -> list[str]:
-        """The files that any series has changed, as the receipts list them."""
-        return [path for found in self.packages if found.receipt for path in found.receipt.after]
+        """The files that any series has changed, by the paths that the compile caches know."""
+        return [
+            as_in_wheel(package_of(os.path.basename(found.install.info)) or "", path)
+            for found in self.packages
+            for path in (found.receipt.after if found.receipt else ())
+        ]
 
     def fingerprint(self) -> str:
         """A digest of the files that this series and all others touch, as they are now."""
