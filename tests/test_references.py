@@ -21,6 +21,7 @@ from support.project import replacing, unified, write
 
 LIB = """\
 import abc
+from dataclasses import dataclass
 
 import torch
 
@@ -54,6 +55,18 @@ class Base(abc.ABC, torch.nn.Module):
         return self.hook(1, 2)
 
     def blend(self, left, right=None): ...
+
+
+@dataclass
+class Reply:
+    text: str
+    cost: int = 0
+
+
+class Pool:
+    def __init__(self, rows, depth=1): ...
+
+    async def drain(self): ...
 """
 APP = """\
 from demo.lib import Request
@@ -75,6 +88,7 @@ class Batch:
 LAZY = (
     "MOVED = {'old': 1}\n\ndef __getattr__(name):\n    if name in MOVED:\n        return 1\n    raise AttributeError\n"
 )
+SUBPOOL = "from demo.lib import Pool\nclass Sub(Pool):\n    def __init__(self):\n        super().__init__(1)\n"
 FILES = {"demo/__init__.py": "", "demo/lib.py": LIB, "demo/app.py": APP}
 
 
@@ -199,6 +213,48 @@ BROKEN = {
         FILES | {"demo/lib.py": LIB.replace("helper", "aid") + LAZY},
         ["`helper`"],
     ),
+    "attribute that we only set": (adding("untyped.elapsed = 1"), changed("elapsed", "spent"), ["has it nowhere"]),
+    "shifted field": (
+        new_file("from demo.lib import Reply", "def f(text, cost):", "    return Reply(text, cost)"),
+        changed("    cost:", "    kind: int = 0\n    cost:"),
+        ["passes `cost` as `kind`"],
+    ),
+    "upstream's new use of a constructor that we shifted": (
+        replacing("rows, depth", "rows, ours=0, depth", "demo/lib.py", LIB),
+        FILES | {"demo/other.py": "from demo.lib import Pool\ndef f(depth):\n    return Pool(1, depth)\n"},
+        ["passes `depth` as `ours`"],
+    ),
+    "upstream's new subclass": (
+        replacing("rows, depth", "rows, ours, depth", "demo/lib.py", LIB),
+        FILES | {"demo/other.py": SUBPOOL},
+        ["`ours`"],
+    ),
+    "kernel launch": (
+        adding("from demo.lib import helper", "helper[(1,)](1, scale=2, num_warps=4)"),
+        changed("scale", "factor"),
+        ["no parameter `scale`"],
+    ),
+    "now async": (adding("x = untyped.drive()"), changed("def drive", "async def drive"), ["is not awaited"]),
+    "no longer async": (
+        new_file("async def f(pool):", "    await pool.drain()"),
+        changed("async def", "def"),
+        ["is not async"],
+    ),
+    "now a tuple": (
+        adding("from demo.lib import helper", "x = helper(1)"),
+        changed("x * scale", "x, scale"),
+        ["not unpacked"],
+    ),
+    "our early return": (
+        adding("if untyped:", "    return 0"),
+        changed("return result", "return result, 1"),
+        ["but for the patch's `return`"],
+    ),
+    "import under a test of our own state": (
+        new_file("def f(self):", "    if self.kv_version or hasattr(self, 'x'):", "        from demo.lib import pair"),
+        changed("pair", "couple"),
+        ["`pair`"],
+    ),
     "starred name": (new_file("from demo.lib import *", "helper(1)"), changed("helper", "aid"), ["`helper`"]),
 }
 
@@ -230,6 +286,8 @@ SOUND = {
         adding("from demo.lib import helper"),
         FILES | {"demo/lib.py": LIB.replace("helper", "aid") + LAZY.replace("old", "helper")},
     ),
+    "we set it and read it": (adding("untyped.elapsed = 1", "untyped.elapsed"), changed("elapsed", "spent")),
+    "it was a tuple before too": (adding("x = untyped.hook(1, 2)"), changed("return first,", "return 0, first,")),
     "upstream's own fault": (adding("request.tokens"), changed("    return result", "    return request.typo")),
     "setattr builds it": (
         adding("request.tokens"),
@@ -313,3 +371,29 @@ def test_an_outline_parses_and_keeps_its_line_numbers(pieces):
     data = ("".join(pieces) + "last = 1").encode()
     for cut in (outline, typed_outline):
         assert ast.parse(cut(data, lambda start, end: False)).body[-1].lineno == len(data.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("first", "added", "is_broken"),
+    [
+        ("", "def f():\n    return Config()\n", True),
+        ("", "def f(x: Config): ...\n", True),
+        ("from __future__ import annotations\n", "def f(x):\n    return isinstance(x, Config)\n", True),
+        ("from __future__ import annotations\n", "def f(x: Config) -> Config: ...\n", False),
+        ("", "def f(x: 'Config'):\n    y: Config = x\n", False),
+        ("", "def f():\n    from demo import Config\n    return Config()\n", False),
+        ("", "else:\n    Config = dict\nx = Config()\n", False),
+    ],
+)
+def test_a_name_that_is_imported_for_type_checkers_is_not_there_at_run_time(first, added, is_broken):
+    text = f"{first}from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from demo import Config\n"
+    found = gained_faults("a.py", File(text.encode()), File((text + added).encode()))
+    assert [fault.what for fault in found] == ["'Config' is imported only under TYPE_CHECKING"] * is_broken
+
+
+def test_a_move_stops_where_our_enum_member_would_become_an_alias(project):
+    text = "from enum import Enum\nclass Mode(Enum):\n" + "".join(f"    M{n} = {n}\n" for n in range(9))
+    project.pin({"demo/mode.py": text})
+    project.add("demo/p.patch", replacing("= 8\n", "= 8\n    OURS = 9\n", "demo/mode.py", text))
+    project.index.publish("demo", "2.0", {"demo/mode.py": text.replace("= 0\n", "= 0\n    THEIRS = 9\n")})
+    assert "two members of Mode have the value 9" in str(project.json("refresh --to demo==2.0 --quick", status=3))

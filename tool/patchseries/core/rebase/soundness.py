@@ -12,6 +12,7 @@ from patchseries.core.syntax.lint import Fault, gained_faults
 from patchseries.core.syntax.names import DEFINITIONS, global_names, imports, statements
 from patchseries.core.syntax.outline import outline
 from patchseries.core.syntax.references import Reference, is_guarded, nodes_around
+from patchseries.core.syntax.signatures import last_name
 from patchseries.core.trees.tree import Patched
 
 
@@ -95,6 +96,11 @@ def _redefinitions(module: ast.Module | None) -> Iterator[Fault]:
                     yield Fault(f"{child.name!r} is defined twice", child.lineno)
                 if not any(ast.unparse(x).endswith("overload") for x in child.decorator_list):
                     seen.add(child.name)
+        if isinstance(node, ast.ClassDef) and any(last_name(x).endswith(("Enum", "Flag")) for x in node.bases):
+            given = (x.value for x in node.body if isinstance(x, ast.Assign))
+            values = Counter(value.value for value in given if isinstance(value, ast.Constant))
+            twice = (value for value in values if values[value] > 1)
+            yield from (Fault(f"two members of {node.name} have the value {x!r}", node.lineno) for x in twice)
         if isinstance(table := getattr(node, "value", None), ast.Dict):
             keys = Counter(key.value for key in table.keys if isinstance(key, ast.Constant))
             yield from (Fault(f"the key {key!r} is given twice", table.lineno) for key in keys if keys[key] > 1)

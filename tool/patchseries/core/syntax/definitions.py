@@ -12,7 +12,7 @@ from patchseries.core.patch.model import to_bytes
 from patchseries.core.syntax.edited import parse, parse_outline
 from patchseries.core.syntax.names import FUNCTIONS, Import, bindings, imports, module_name
 from patchseries.core.syntax.outline import is_elided
-from patchseries.core.syntax.signatures import Function, last_name
+from patchseries.core.syntax.signatures import Function, has_decorator, last_name
 
 _UNREADABLE = ast.Pass()
 """Stands for a member that is there, but whose text could not be parsed by itself."""
@@ -41,6 +41,17 @@ class Definitions:
         """The top-level functions that a name in this file may stand for. `imported` is its import, if it has one."""
         name, paths = self._homes(path, name, imported)
         return [x for home in paths for x in _functions(self.texts[home], name, top_level=True).values()]
+
+    def constructors(self, path: str, name: str, imported: Import | None) -> list[Function | None]:
+        """Like `functions`, for a name that stands for a class: its `__init__`, or what its fields make of that."""
+
+        def constructor(owner: Class) -> Function | None:
+            if "__init__" not in bindings(owner.node) and has_decorator(owner.node, "dataclass"):
+                return _made_from_fields(self.lineage(owner))
+            found = self.member(owner, "__init__")
+            return found if isinstance(found, FUNCTIONS) else None
+
+        return list(map(constructor, self._classes(*self._homes(path, name, imported))))
 
     def classes_named(self, name: str, likely_path: str) -> list[Class]:
         """The top-level class of this name in the likely file, or else those in all others."""
@@ -100,6 +111,16 @@ class Definitions:
     @cached_property
     def _packages(self) -> set[str]:
         return {path.partition("/")[0].partition(".")[0] for path in self.texts}
+
+
+def _made_from_fields(lineage: list[Class]) -> Function | None:
+    """A function that takes a dataclass's fields in their order. Which are required is left to the type checker."""
+    records = [x.node for x in reversed(lineage) if has_decorator(x.node, "dataclass")]
+    records = [x for x in records if "kw_only=True" not in " ".join(map(ast.unparse, x.decorator_list))]
+    fields = (x for node in records for x in node.body if isinstance(x, ast.AnnAssign))
+    names = (last_name(x.target) for x in fields if not re.search("ClassVar|kw_only=True|init=False", ast.unparse(x)))
+    module = parse(to_bytes(f"def f({''.join(f'{name}=0, ' for name in dict.fromkeys(names))}*_a, **_k): ..."))
+    return module.body[0] if isinstance(module, ast.Module) and isinstance(module.body[0], FUNCTIONS) else None
 
 
 @lru_cache(maxsize=256)

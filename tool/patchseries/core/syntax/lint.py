@@ -13,6 +13,7 @@ from patchseries.core.patch.model import File
 from patchseries.core.syntax.edited import EditedFile, compile_error, edited_file, parse, whole_module
 from patchseries.core.syntax.names import statements
 from patchseries.core.syntax.signatures import last_name
+from patchseries.core.syntax.type_only import type_only_uses
 
 _FATAL = frozenset(
     (
@@ -81,6 +82,7 @@ def _faults(module: ast.Module, path: str) -> list[Fault]:
             faults.append(Fault(f"undefined name {message.message_args[0]!r} (assigned later)", message.lineno))
         elif kind in _FATAL:
             faults.append(Fault(message.message % message.message_args, message.lineno))
+    faults += [Fault(f"{x.id!r} is imported only under TYPE_CHECKING", x.lineno) for x in type_only_uses(module)]
     # Two clean merges can give a keyword argument twice, and pyflakes does not look for that.
     for call in (node for node in ast.walk(module) if isinstance(node, ast.Call) and len(node.keywords) > 1):
         names = Counter(keyword.arg for keyword in call.keywords if keyword.arg)

@@ -19,15 +19,17 @@ from patchseries.core.syntax.outline import is_elided
 from patchseries.core.syntax.signatures import (
     Function,
     argument_problem,
+    called_name,
     has_decorator,
     last_name,
     override_problem,
+    packing_problem,
     position_problem,
     result_problem,
     returned_counts,
 )
 
-Rule = Literal["arguments", "position", "result", "returns", "override", "uncalled", "abstract"]
+Rule = Literal["arguments", "position", "result", "packing", "returns", "single", "override", "uncalled", "abstract"]
 Touches = Callable[[int, int], bool]
 """Whether to look at the code that spans these lines."""
 
@@ -65,15 +67,14 @@ def misfits_in(
             continue
         if isinstance(node, ast.Call):
             first = parent.lineno if isinstance(parent, ast.Assign) else node.lineno
-            if (name := last_name(node.func)) and selects(name, first, node.end_lineno):
+            if (name := called_name(node)) and selects(name, first, node.end_lineno):
                 yield from _call_misfits(node, parent, path, *_callees(definitions, path, imported, node, owner))
         elif isinstance(node, ast.ClassDef):
             owner = Class(path, node)
             if selects(node.name, node.lineno, node.lineno):
                 yield from _abstract_misfits(definitions, owner)
         elif isinstance(node, FUNCTIONS) and not is_elided(node):
-            if any(selects(node.name, x.lineno, x.end_lineno) for x, count in returned_counts(node) if count):
-                yield from _return_misfits(path, node)
+            yield from _return_misfits(path, node, selects)
             if owner and owner.node is parent and selects(node.name, *_header_lines(node)):
                 yield from _override_misfits(definitions, owner, node)
         if not isinstance(node, ast.Await):
@@ -82,8 +83,12 @@ def misfits_in(
 
 
 def reshaped_functions(file: EditedFile) -> Iterator[tuple[str, range]]:
-    """Upstream's functions whose parameters or returned tuples the patches change, with the lines that they span."""
+    """Upstream's functions and classes whose parameters, fields or returned tuples the patches change, and where."""
     for node in statements(file.module) if file.module else ():
+        if isinstance(node, ast.ClassDef) and node.lineno not in file.added_lines:
+            spans = [(x.lineno, x.end_lineno or 0) for x in node.body if isinstance(x, ast.AnnAssign)]
+            spans += [_header_lines(x) for x in node.body if isinstance(x, FUNCTIONS) and x.name == "__init__"]
+            yield from ((node.name, range(a, b + 1)) for a, b in spans if file.touches(a, b))
         if isinstance(node, FUNCTIONS) and not is_elided(node) and not node.name.startswith("__"):
             spans = [_header_lines(node), *((x.lineno, x.end_lineno or 0) for x, n in returned_counts(node) if n)]
             if node.lineno not in file.added_lines or b"def %s(" % to_bytes(node.name) in file.upstream:
@@ -93,11 +98,12 @@ def reshaped_functions(file: EditedFile) -> Iterator[tuple[str, range]]:
 def _call_misfits(
     call: ast.Call, user: ast.AST, path: str, callees: Iterable[Function | None], is_by_name_alone: bool
 ) -> Iterator[Misfit]:
-    name, is_awaited = last_name(call.func), isinstance(getattr(user, "value", None), ast.Await)
+    name, is_awaited = called_name(call), isinstance(getattr(user, "value", None), ast.Await)
     problems: dict[Rule, Callable[[Function], str]] = {
         "arguments": lambda function: argument_problem(call, function),
         "position": lambda function: position_problem(call, function),
         "result": lambda function: result_problem(user, function, is_awaited),
+        "packing": lambda function: packing_problem(user, function),
     }
     for (rule, problem), functions in zip(problems.items(), tee(callees, len(problems)), strict=True):
         if said := _problem_with_all(functions, problem):
@@ -119,11 +125,14 @@ def _callees(
     definitions: Definitions, path: str, imported: Mapping[str, Import], call: ast.Call, owner: Class | None
 ) -> tuple[Iterable[Function | None], bool]:
     """The functions that a call may reach, and whether they were chosen by nothing but their name."""
-    name = last_name(call.func)
+    name = called_name(call)
     if (name.startswith("__") and name.endswith("__")) or name in _BUILT_IN_METHODS:
         return [], False
+    if isinstance(call.func, ast.Subscript) and not isinstance(call.func.value, ast.Name):
+        return [], False
     if not isinstance(call.func, ast.Attribute):
-        return definitions.functions(path, name, imported.get(name)), False
+        origin = imported.get(name)
+        return definitions.functions(path, name, origin) or definitions.constructors(path, name, origin), False
     receiver = ast.unparse(call.func.value)
     if owner and receiver in ("self", "cls", "super()"):
         member = definitions.member(owner, name, inherited=receiver == "super()")
@@ -135,12 +144,15 @@ def _callees(
     return definitions.methods(name), True
 
 
-def _return_misfits(path: str, function: Function) -> Iterator[Misfit]:
-    returns = {count: node for node, count in returned_counts(function) if count}
-    if len(returns) > 1:
-        counts = " and ".join(map(str, sorted(returns)))
-        message = f"`{function.name}` returns {counts} values in different places"
-        yield Misfit("returns", function.name, path, function, message)
+def _return_misfits(path: str, function: Function, selects: Callable[[str, int, int | None], bool]) -> Iterator[Misfit]:
+    name, returns = function.name, list(returned_counts(function))
+    own = {count for node, count in returns if selects(name, node.lineno, node.end_lineno)}
+    others = {count for node, count in returns if not selects(name, node.lineno, node.end_lineno)}
+    if any(own) and len(counts := sorted(filter(None, own | others))) > 1:
+        message = f"`{name}` returns {' and '.join(map(str, counts))} values in different places"
+        yield Misfit("returns", name, path, function, message)
+    elif None in own and others and None not in others:
+        yield Misfit("single", name, path, function, f"`{name}` now returns a tuple, but for the patch's `return`")
 
 
 def _override_misfits(definitions: Definitions, owner: Class, method: Function) -> Iterator[Misfit]:

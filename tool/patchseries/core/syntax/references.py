@@ -35,6 +35,8 @@ _GUARDING_ERRORS = {
     "call": {"TypeError"},
 }
 _GUARDING_TEST = re.compile(r"\b(find_spec|hasattr)\b|(?<![a-z])version|Version|(?<![A-Z])VERSION")
+_OWN_STATE = re.compile(r"\bhasattr\(self\b|\bself(\.\w+)+")
+"""A test of the object's own data, such as `self.weight_version`, says nothing about what is installed."""
 
 
 class Diagnostic(NamedTuple):
@@ -116,8 +118,8 @@ def use_at(finding: Diagnostic, module: ast.Module | None, lines: list[bytes], p
     return Use(reference, finding.line, finding.end_line)
 
 
-def attributes_read(file: EditedFile, path: str, packages: set[str]) -> Iterator[tuple[Reference, ast.Attribute]]:
-    """Each attribute that an added line reads, but for those of modules from outside `packages`."""
+def attributes_used(file: EditedFile, path: str, packages: set[str]) -> Iterator[tuple[Reference, ast.Attribute, bool]]:
+    """Each attribute that an added line uses, and whether it is read; but none of modules from outside `packages`."""
     if not file.module:
         return
     foreign = {x.bound_name for x in imports(file.module, path) if x.module.partition(".")[0] not in packages}
@@ -127,10 +129,10 @@ def attributes_read(file: EditedFile, path: str, packages: set[str]) -> Iterator
         parts = (x for x in ast.iter_child_nodes(statement) if not isinstance(x, ast.stmt | ast.ExceptHandler))
         for node in (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Attribute)):
             is_read = isinstance(node.ctx, ast.Load) or isinstance(statement, ast.AugAssign)
-            if is_read and node.end_lineno in file.added_lines:
+            if node.end_lineno in file.added_lines:
                 owner = node.value.id if isinstance(node.value, ast.Name) else ast.unparse(node.value)
                 if re.split(r"\W", owner)[0] not in foreign:
-                    yield Reference("attribute", node.attr, owner), node
+                    yield Reference("attribute", node.attr, owner), node, is_read
 
 
 def nodes_around(module: ast.Module, node: ast.expr | ast.stmt) -> list[ast.AST]:
@@ -144,7 +146,7 @@ def is_guarded(reference: Reference, around: list[ast.AST]) -> bool:
     for node, child in reversed([*pairwise(around)]):
         if isinstance(node, ast.If) and child in node.body and ast.unparse(node.test).endswith("TYPE_CHECKING"):
             return not isinstance(node.test, ast.UnaryOp)
-        if isinstance(node, ast.If) and reference.kind == "import" and _GUARDING_TEST.search(ast.unparse(node.test)):
+        if isinstance(node, ast.If) and reference.kind == "import" and _tests_the_release(node):
             return True
         if isinstance(node, ast.Try) and child in node.body and any(_catches(x, errors) for x in node.handlers):
             return True
@@ -160,6 +162,10 @@ def is_guarded(reference: Reference, around: list[ast.AST]) -> bool:
         for call in ast.walk(scope)
         if isinstance(call, ast.Call) and len(call.args) > 1
     )
+
+
+def _tests_the_release(statement: ast.If) -> bool:
+    return bool(_GUARDING_TEST.search(_OWN_STATE.sub("", ast.unparse(statement.test))))
 
 
 def _catches(handler: ast.ExceptHandler, errors: set[str]) -> bool:

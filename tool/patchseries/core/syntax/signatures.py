@@ -10,6 +10,8 @@ from patchseries.core.syntax.names import statements
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+_LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+
 
 class Parameters(NamedTuple):
     """What a caller has to give a function, and may."""
@@ -52,6 +54,11 @@ def last_name(node: ast.AST) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
+def called_name(call: ast.Call) -> str:
+    """The last name of what is called. A Triton kernel is launched as `name[grid](...)`."""
+    return last_name(call.func.value if isinstance(call.func, ast.Subscript) else call.func)
+
+
 def has_decorator(function: ast.AST, *names: str) -> bool:
     return any(last_name(getattr(x, "func", x)) in names for x in getattr(function, "decorator_list", ()))
 
@@ -65,6 +72,8 @@ def argument_problem(call: ast.Call, function: Function) -> str:
     if is_property(function):
         return "it is a property"
     taken, keywords = parameters_of(function), [x.arg for x in call.keywords]
+    if isinstance(call.func, ast.Subscript):
+        keywords = [x for x in keywords if x not in _LAUNCH_OPTIONS or x in taken.names]
     if not taken.has_double_star and (unknown := [x for x in keywords if x and x not in taken.names]):
         return f"it has no parameter `{unknown[0]}`"
     if any(isinstance(x, ast.Starred) for x in call.args):
@@ -97,14 +106,24 @@ def result_problem(user: ast.AST, function: Function, is_awaited: bool) -> str:
     """Why `user`, the node around a call, cannot use what the function returns; empty if it may."""
     targets = user.targets if isinstance(user, ast.Assign) else []
     unpacked = next((x.elts for x in targets if isinstance(x, ast.Tuple | ast.List)), None)
-    if isinstance(function, ast.AsyncFunctionDef) and not is_awaited and (unpacked or isinstance(user, ast.Expr)):
+    is_async = isinstance(function, ast.AsyncFunctionDef)
+    if is_async and not is_awaited and isinstance(user, ast.Expr | ast.Assign | ast.If):
         return "it is async, and is not awaited"
+    if is_awaited and not is_async and not function.decorator_list:
+        return "it is awaited, and is not async"
     counts = {count for _, count in returned_counts(function)}
     if unpacked and counts and None not in counts:
         has_star = any(isinstance(x, ast.Starred) for x in unpacked)
         if not any(count and (count >= len(unpacked) - 1 if has_star else count == len(unpacked)) for count in counts):
             return f"it returns {' or '.join(sorted(map(str, counts)))} values, and {len(unpacked)} are unpacked"
     return ""
+
+
+def packing_problem(user: ast.AST, function: Function) -> str:
+    """A clause if one variable takes the result of a function that always returns a tuple."""
+    counts = {count for _, count in returned_counts(function)}
+    is_whole = isinstance(user, ast.Assign) and bool(last_name(user.targets[0]))
+    return "it now returns a tuple, which is not unpacked" if is_whole and counts and None not in counts else ""
 
 
 def returned_counts(function: Function) -> Iterator[tuple[ast.Return, int | None]]:

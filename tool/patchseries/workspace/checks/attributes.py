@@ -1,4 +1,4 @@
-"""Find the attributes that our lines read and upstream has removed, where the type checker cannot tell.
+"""Find the attributes that our lines use and upstream has removed, where the type checker cannot tell.
 
 It cannot for an untyped object, or for a class with a base that it does not know, such as a torch module. It also
 takes our own `self.name = self.name[:n]` for a definition.
@@ -17,7 +17,7 @@ from patchseries.core.syntax.corpus import Corpus, attributes_in
 from patchseries.core.syntax.definitions import Class
 from patchseries.core.syntax.names import attribute_definitions
 from patchseries.core.syntax.outline import code_only
-from patchseries.core.syntax.references import Reference, attributes_read, is_guarded, nodes_around
+from patchseries.core.syntax.references import Reference, attributes_used, is_guarded, nodes_around
 from patchseries.core.syntax.signatures import last_name
 from patchseries.workspace.checks.typed_stack import TypedStack
 
@@ -33,25 +33,31 @@ class VanishedAttribute(NamedTuple):
 
 
 def vanished_attributes(before: TypedStack, after: TypedStack) -> Iterator[VanishedAttribute]:
-    """Each read of an attribute that the old release defined, and that the new one or the object's class lacks."""
+    """Each read of an attribute that the old release defined, and that the new one or the object's class lacks.
+
+    Also each assignment to one that nothing reads any more, which would do nothing and raise no error.
+    """
     modules = {path: file.module for path, file in after.edited.items() if file.module}
     defined = {name for module in modules.values() for name in attribute_definitions(module, lasting=True)}
     added = b"".join(file.added_text(change) for file in after.edited.values() for change in file.changes)
     ours = defined.intersection(map(to_text, _ASSIGNED.findall(added)))
     nearby = set().union(*(attributes_in(file.upstream) for file in after.edited.values()))
 
+    uses = {path: list(attributes_used(after.edited[path], path, after.packages)) for path in modules}
+    read_by_us = {node.attr for found in uses.values() for _, node, is_read in found if is_read}
+
     @cache
     def is_nowhere(name: str) -> bool:
-        is_gone = name not in defined and name not in nearby and not after.upstream.knows_attribute(name)
+        is_gone = name not in nearby and not after.upstream.knows_attribute(name)
         return is_gone and before.upstream.defines_attribute(name)
 
     for path, module in modules.items():
-        for reference, read in attributes_read(after.edited[path], path, after.packages):
-            if read.attr in ours:
+        for reference, read, is_read in uses[path]:
+            if read.attr in (ours if is_read else read_by_us):
                 continue
-            if is_nowhere(read.attr):
+            if not (is_read and read.attr in defined) and is_nowhere(read.attr):
                 lack = "the new one has it nowhere"
-            elif owner := _class_that_lost(read, path, module, before, after):
+            elif is_read and (owner := _class_that_lost(read, path, module, before, after)):
                 lack = f"`{owner}` and its bases no longer do"
             else:
                 continue

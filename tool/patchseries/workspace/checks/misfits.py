@@ -72,8 +72,9 @@ def _upstream_has(side: TypedStack, misfit: Misfit) -> bool:
 
 
 def _users(side: TypedStack, name: str) -> list[str]:
-    call = to_bytes(f"{name}(")
-    return [path for path, data in side.definitions.texts.items() if call in data]
+    word = to_bytes(name)
+    texts = side.definitions.texts.items()
+    return [path for path, data in texts if word in data and (word + b"(" in data or word + b"[" in data)]
 
 
 def _about(side: TypedStack, name: str, paths: Iterable[str]) -> Iterator[Misfit]:

@@ -186,13 +186,14 @@ class TypedStack:
         Imports from outside the pins are left out, since those packages are not there to be found.
         """
         names = sorted(map(to_bytes, self.withdrawn))
-        texts = {path: file.for_type_checker(names) for path, file in self.edited.items()}
+        wanted = [*names, b"super().__init__("] if names else []  # such a call does not name the class
+        texts = {path: file.for_type_checker(wanted) for path, file in self.edited.items()}
         found: list[Suspect] = []
-        for path, findings in self._findings(texts | self._shortened(users, names)).items():
+        for path, findings in self._findings(texts | self._shortened(users, wanted)).items():
             file = self.edited.get(path)
             on_our_lines = dict(self._on_our_lines(path, file, findings)) if file else {}
             found += on_our_lines.values()
-            for finding, use in self._uses(path, [x for x in findings if x not in on_our_lines], names):
+            for finding, use in self._uses(path, [x for x in findings if x not in on_our_lines], wanted):
                 if patch := self._withdrawer(path, use.reference):
                     found.append(Suspect(path, finding, use, patch))
         return [x for x in found if x.finding.kind != "import" or self._is_own_import(x.use.reference)]
