@@ -142,11 +142,13 @@ def test_a_merge_tool_gets_the_variables_of_git(waiting, tmp_path):
     assert [*versions, waiting.vendored()] == [CORE.replace("* 4", "* 40"), THEIRS.replace("* 4", "* 40"), OURS]
 
 
-def test_a_merge_tool_is_not_given_the_twin_of_the_chosen_block(project):
+def test_a_merge_tool_settles_no_twin_unasked(project):
     files = {path: text for path, text in DEMO.items() if path != "demo/core.py"}
     twice = "".join(f"class {name}:\n{textwrap.indent(CORE, '    ')}" for name in "AB")
     start(project, CORE.replace("x + 2", "x + 20"), files | {"demo/core.py": twice})
     project.run(MOVE, status=3)
+    by_itself = 'git merge-file -p "$LOCAL" "$BASE" "$REMOTE" > "$MERGED"'
+    assert "status 2" in project.run("resolve --tool", by_itself, status=1).err
     done = project.json(f"resolve core.py:{open_lines(project)[0]} --tool", 'cp "$REMOTE" "$MERGED"')
     assert (len(done["settled"]), len(done["open"])) == (1, 1)
 

@@ -130,3 +130,15 @@ def test_the_matrix_shows_patches_against_images(demo):
     ]
     assert demo.json("list --matrix")["patches"][1]["images"] == {"b_2": "parked", "img": "listed"}
     demo.refused("list img --matrix", status=2)
+
+
+def test_edits_that_followed_their_files_are_not_shown_as_changed(project):
+    def editing(*paths):
+        return "".join(unified(path, "A = 1\n", f"A = 1\n{path[-4].upper()} = 2\n") for path in paths)
+
+    project.pin({f"demo/{folder}/{name}.py": "A = 1\n" for folder in ("old", "new") for name in "xyz"})
+    project.add("demo/p.patch", editing("demo/old/x.py", "demo/old/y.py", "demo/old/z.py"))
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"]):
+        tool("git", *command, cwd=project.root)
+    write(project.root / "patches/demo/p.patch", editing("demo/new/y.py", "demo/new/x.py"))
+    assert project.json("review")["patches"][0]["files"] == [{"path": "demo/old/z.py", "lines": ["- +Z = 2"]}]

@@ -92,6 +92,8 @@ def resolve(
         say(f"settled {counted(len(done.settled), 'block')}")
     say(f"{done.patch}: {counted(len(blocks), 'block')} open" if blocks else f"{done.patch}: no block is open")
     say(*open_lines(done.folder, done.open))
+    if len(blocks) < len(done.open):
+        reporter.note("what has no markers stays listed until `series refresh --continue` has checked it again")
     for line in ways_to_settle(done.open) if not done.settled or not blocks else ():
         reporter.show(line)
 

@@ -248,7 +248,10 @@ def _run_tool(workspace: Workspace, wanted: Wanted, command: str) -> list[OpenCo
         as_chosen, blocks, _ = chosen.get(path, (file, [], True))
         if file != as_chosen:  # the tool has edited it along with an earlier file
             blocks = [placed for placed in every if placed.block in {each.block for each in blocks}]
-        upstream, base, patch = (replace_blocks(file, ((x, x.block[side]) for x in blocks)).data for side in range(3))
+        upstream, base, patch = (
+            replace_blocks(file, ((x, x.block.for_merge_tool(stop.labels)[side]) for x in blocks)).data
+            for side in range(3)
+        )
         if whole := stop.draft.stubs.get(path):
             patch = whole.data
         status = tool.run(merged, base=base, upstream=upstream, patch=patch)

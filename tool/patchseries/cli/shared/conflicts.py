@@ -23,11 +23,13 @@ _OBSOLETE = {
 
 def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
     """Describe a patch's conflicts. An upstream change or a --move that neighbours share is shown only once."""
+    shown: list[str] | None = None
     for index, conflict in enumerate(conflicts):
         if not (index and conflicts[index - 1][:3] == conflict[:3]):
             yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
         yield from (f"  {place}" for place in conflict.places)
-        if conflict.upstream_change and not (index and _new_side(conflicts[index - 1]) == _new_side(conflict)):
+        if conflict.upstream_change and shown != _new_side(conflict):
+            shown = _new_side(conflict)
             yield "  what upstream did:"
             yield from (f"    {line}" for line in conflict.upstream_change)
         if (moves := conflict.moves) and moves not in [later.moves for later in conflicts[index + 1 : index + 2]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from posixpath import basename
 from typing import NamedTuple
 
 from patchseries.core.patch.align import align
@@ -43,10 +44,13 @@ def compare(old: Patch, new: Patch) -> Comparison:
     by_path: dict[str, list[str]] = {}
     reindented: list[tuple[_Line, _Line]] = []
     # A file that both revisions touch is compared with itself. The others are compared together, since an edit
-    # that followed its code into another file has not changed.
+    # that followed its code into another file has not changed; those of one name, which most likely moved, go first.
     shared = {x.path for x in before} & {x.path for x in after}
     groups = [[[x for x in side if x.path == path] for side in (before, after)] for path in shared]
-    groups.append([[x for x in side if x.path not in shared] for side in (before, after)])
+    rest = [[x for x in side if x.path not in shared] for side in (before, after)]
+    moved = {basename(x.path) for x in rest[0]} & {basename(x.path) for x in rest[1]}
+    groups += [[[x for x in side if basename(x.path) == name] for side in rest] for name in sorted(moved)]
+    groups.append([[x for x in side if basename(x.path) not in moved] for side in rest])
     for old_lines, new_lines in groups:
         pairs = align([x.key for x in old_lines], [x.key for x in new_lines])
         top = left = 0

@@ -36,6 +36,14 @@ class Block(NamedTuple):
         """Equal for the same clash in any file and any release."""
         return sha256(b"\0".join(map(b"".join, self)))
 
+    def for_merge_tool(self, labels: Labels) -> Block:
+        """The block as a conflict that no merge tool settles by itself.
+
+        Where upstream left these lines alone, a tool would take the patch's side unasked. The base is then a marker.
+        """
+        marker = to_bytes(f"{'|' * _MARKER_SIZE} {labels.base} had the same lines as {labels.upstream}\n")
+        return self._replace(base=(marker,)) if self.upstream == self.base else self
+
     def take(self, side: Side) -> tuple[bytes, ...]:
         """The lines of one side, or of both with upstream's first.
 
