@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING
@@ -56,6 +57,16 @@ def require_different_inputs(base: Sequence[Node], ours: Sequence[Node], theirs:
         raise Unmergeable(reason, theirs[0].start_byte, "upstream-fixed")
 
 
+def require_no_replaced_name(base: Node, ours: Node, theirs: Node) -> None:
+    """We must not use a name once more in a statement from which upstream has taken it."""
+    before, mine = (
+        Counter(nodes.text_of(x) for x in nodes.descendants(node) if x.type == "identifier") for node in (base, ours)
+    )
+    if dropped := (before.keys() & (mine - before).keys()) - nodes.identifiers(theirs):
+        reason = f"upstream no longer uses `{min(dropped).decode(errors='replace')}` here, and the change does"
+        raise Unmergeable(reason, theirs.start_byte)
+
+
 def require_same_slot(role: Role, base: Mapping[Role, Node], theirs: Mapping[Role, Node]) -> None:
     """Parts that only their order tells apart, such as decorators, must be as many as before and in that order."""
     alike = [[part for key, part in side.items() if key[0] == role[0]] for side in (base, theirs)]
@@ -108,6 +119,8 @@ def require_no_clash(ours: Sequence[Node], fresh: Sequence[Node]) -> None:
         if names := (names_bound_by(node) & names_bound_by(other)) - same_imports:
             name = min(names).decode(errors="replace")
             raise Unmergeable(f"upstream also adds `{name}`, in its own way", other.start_byte, "upstream-fixed")
+        if all(nodes.is_docstring(nodes.expression(x)) for x in (node, other)):
+            raise Unmergeable("upstream also adds a docstring", other.start_byte)
         if node.type == other.type and similarity(node, other) == 1 and shape(node) == shape(other):
             raise Unmergeable("upstream adds the same code, but not at that point", other.start_byte, "upstream-fixed")
 

@@ -14,6 +14,7 @@ from patchseries.core.rebase.structural.guards import (
     require_different_inputs,
     require_no_clash,
     require_no_copy,
+    require_no_replaced_name,
     require_safe_wrap,
     require_same_branches,
     require_same_index,
@@ -141,6 +142,7 @@ class _Merger:
                 if base.type in nodes.BLOCKS and before[i].type not in nodes.COMPOUND:
                     # What both sides added alike is made only once.
                     require_different_inputs([before[i], *self.upstream], [mine[k]], [new[counterparts[i]]])
+                    require_no_replaced_name(before[i], mine[k], new[counterparts[i]])
         fresh = [new[j] for j in sorted(set(range(len(new))).difference(counterparts.values()))]
         for (i, k), (next_i, next_k) in pairwise([(-1, -1), *to_ours.items(), (len(before), len(mine))]):
             removed, added = range(i + 1, next_i), mine[k + 1 : next_k]
