@@ -18,7 +18,7 @@ from patchseries.errors import SeriesError
 from patchseries.sources.container.manifests import choose, images_in
 from patchseries.sources.kinds import installed_in
 from support.images import SITE, Link, ScriptedRegistry, TinyImage, installed, recorded, tar_bytes, write_tar
-from support.project import DEMO, write
+from support.project import DEMO, replacing, write
 
 FINDER = "__editable___demo_1_0_finder.py"
 
@@ -195,3 +195,23 @@ def test_a_copy_that_shadows_an_editable_install_gets_a_warning(project):
     assert "warning" not in project.run("pin add", f"demo @ {save(project, layer)}").err
     shadowed = save(project, layer, under(SITE, DEMO))
     assert f"may import /{SITE}/demo instead" in project.run("pin add --as x", f"demo @ {shadowed}").err
+
+
+def test_equal_files_in_another_folder_are_another_pin(project):
+    """An overlay's mounts come from the pin, so two container images with different folders cannot share one."""
+    venv = "opt/venv/lib/python3.12/site-packages"
+    in_venv = {path.replace(SITE, venv): content for path, content in recorded(DEMO).items()}
+    write_tar(project.root / "venv.tar", TinyImage(in_venv).saved())
+    project.run("pin add", f"demo @ {save(project, recorded(DEMO))}")
+    assert "exists already" in project.refused("pin add", "demo @ docker-archive:venv.tar")
+    for image in ("stays", "moves"):
+        project.add("demo/p.patch", replacing("x + 2", "x + 20"), image)
+
+    def folder_of(image):
+        (mount,) = project.json(f"export {image} --format overlay -o ../{image}")["mounts"]
+        return mount.split(":")[1].removesuffix("/demo/core.py")
+
+    project.run("refresh moves --to", "demo @ docker-archive:venv.tar")
+    assert (folder_of("stays"), folder_of("moves")) == (f"/{SITE}", f"/{venv}")
+    project.run("refresh moves --to", "demo @ docker-archive:saved.tar")
+    assert (folder_of("moves"), len(project.json("pin list")["pins"])) == (f"/{SITE}", 1)

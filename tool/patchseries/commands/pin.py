@@ -48,7 +48,7 @@ def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platf
             checked_name("a pin", name)
         pin = resolve(workspace.access, parse_source(source), base=workspace.start, platform=platform)
         pin = pin._replace(name=name or pin.name)
-        if pins.setdefault(pin.name, pin).content != pin.content:
+        if not pins.setdefault(pin.name, pin).is_same_upstream(pin):
             raise SeriesError(
                 f"the pin {pin.name} exists already, at {pins[pin.name].label}",
                 hint="move it with `series refresh --to SOURCE`, or add a second pin with --as NAME",

@@ -73,6 +73,10 @@ class Pin(Extended, _ReleasedPin):
         """The digests that fix the pin's tree. Two pins with equal content have equal trees."""
         return sorted([*(wheel.record for wheel in self.wheels), *self.digests.values()])
 
+    def is_same_upstream(self, other: Pin) -> bool:
+        """Whether one pin can serve for both: they have equal trees, not known to lie in different folders."""
+        return self.content == other.content and len({self.installed_in, other.installed_in} - {None}) < 2
+
     @property
     def label(self) -> str:
         return f"{self.package} {self.version}"

@@ -67,7 +67,7 @@ def resolve_targets(workspace: Workspace, sources: Mapping[str, Source], platfor
 def pin_to_join(target: Pin, pins: Iterable[Pin]) -> str | None:
     """The name of the first of `pins` that already has the same content."""
     same = (pin for pin in pins if normalized(pin.package) == normalized(target.package))
-    return next((pin.name for pin in same if pin.content == target.content), None)
+    return next((pin.name for pin in same if pin.is_same_upstream(target)), None)
 
 
 def fork_pin(repo: Repository, name: str, images: Sequence[str]) -> Pin:

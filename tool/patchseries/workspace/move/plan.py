@@ -184,12 +184,12 @@ class MovePlan(Plan):
         self._stacks: dict[str, tuple[Stack, Stack]] = {}
         self._warnings: list[str] = []
         self._check_warnings: list[str] = []
-        staying = {name: pin for name, pin in repo.pins.items() if state.targets.get(name, pin).content == pin.content}
+        staying = {name: pin for name, pin in repo.pins.items() if state.targets.get(name, pin).is_same_upstream(pin)}
         for name, target in state.targets.items():
             pin, users = repo.pin(name), users_of(repo, name)
             others = (other for other in staying.values() if other.name != name)
             joined = pin_to_join(target, others) if state.joins and users else None
-            forks = not joined and not set(images).issuperset(users) and target.content != pin.content
+            forks = not joined and not set(images).issuperset(users) and not target.is_same_upstream(pin)
             if forks:
                 pin = fork_pin(repo, name, [image for image in images if image in users])
             self.targets[pin.name] = target._replace(name=pin.name)
