@@ -178,6 +178,12 @@ def renaming(old, new):
     ("diff", "said"),
     [
         (creating("patched/demo/new.py"), "nothing says where"),
+        (creating("sub/demo/new.py"), "nothing says where"),
+        (creating("patched/demo/benchmarks/new.py"), "nothing says where"),
+        (FIX + creating("patched/demo/benchmarks/new.py"), "no pinned package"),
+        (FIX + unified("patched/demo/benchmarks/gone.py", "a\n", "b\n"), "no pinned package"),
+        ("--- a/demo/core.py\n+++ b/demo/core.py\n@@ -2,0 +3 @@\n+x\n@@ -9 +10 @@\n-v9 = 'core.py'\n+y\n", "are off"),
+        (without_context("demo/__init__.py", "1234567", CREATE), "made for other content"),
         (creating("demo/demo/new.py"), "could be any of 2"),
         (FIX.replace("/demo/", "/") + creating("demo/new.py"), "could be any of 2"),
         (FIX + creating("sub/new.py"), "no pinned package"),
@@ -221,6 +227,7 @@ def test_what_is_in_doubt_is_refused(diff, said):
     [
         ("Only in b/demo: __pycache__\n", "__pycache__"),
         ("Only in b: build\n", "build"),
+        (creating("tests/demo/sub/new.py"), "tests/demo/sub/new.py"),
         ("Subject: Next\n\n 2 files changed, 2 insertions(+)\n", "cut short"),
         ("Binary files a/demo/__pycache__/x.pyc and b/demo/__pycache__/x.pyc differ\n", "x.pyc"),
         (unified("benchmarks/serve.py", TREE["demo/benchmarks/serve.py"], "ours\n"), "benchmarks/serve.py"),
@@ -271,9 +278,24 @@ def test_a_hunk_that_only_its_number_places_is_named():
     assert "has no context" in adopt(Foreign("in", diff.encode()), trees()).notes[0]
 
 
-def test_a_stale_deletion_without_context_is_not_taken_for_done():
-    diff = "--- a/demo/core.py\n+++ b/demo/core.py\n@@ -6 +5,0 @@\n-stale\n"
-    assert not is_contained(Foreign("in", diff.encode()), trees())
+@pytest.mark.parametrize(
+    ("hunk", "is_done"),
+    [
+        ("@@ -6 +5,0 @@\n-stale\n", False),
+        ("@@ -19,0 +20 @@\n+v2 = 'core.py'\n", False),
+        ("@@ -20 +20 @@\n-stale\n+v2 = 'core.py'\n", False),
+        ("@@ -2,0 +3 @@\n+v2 = 'core.py'\n", True),
+        ("@@ -19 +19,2 @@\n v1 = 'core.py'\n+v2 = 'core.py'\n", True),
+    ],
+)
+def test_a_hunk_without_context_is_done_only_if_its_lines_stand_at_its_place(hunk, is_done):
+    diff = f"--- a/demo/core.py\n+++ b/demo/core.py\n{hunk}"
+    assert is_contained(Foreign("in", diff.encode()), trees()) == is_done
+
+
+def test_reversing_a_cut_at_the_top_of_a_missing_file_creates_nothing():
+    diff = without_context("demo/gone.py", "1234567", "@@ -1 +0,0 @@\n-first\n")
+    assert "does not have" in refusal(diff, reverse=True)
 
 
 @pytest.mark.parametrize(

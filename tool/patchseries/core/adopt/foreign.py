@@ -16,7 +16,7 @@ from patchseries.core.adopt.unshipped import Unshipped, refusals
 from patchseries.core.formats.git_conflicts import refuse_conflict_markers
 from patchseries.core.patch.diff import diff_changes
 from patchseries.core.patch.match import Lines
-from patchseries.core.patch.model import File, FileDiff, split_lines
+from patchseries.core.patch.model import File, FileDiff, signs_of, split_lines
 from patchseries.core.patch.sections import (
     BINARY,
     Section,
@@ -60,13 +60,13 @@ def adopt(foreign: Foreign, trees: Mapping[str, Patched]) -> Adopted:
 
 
 def is_contained(foreign: Foreign, trees: Mapping[str, Patched]) -> bool:
-    """Whether the trees have the change already: it can be undone exactly, and no hunk of that is without context."""
+    """Whether the trees have the change already: it can be undone exactly, and no hunk matches by chance."""
     undoing = _Adoption(foreign._replace(reverse=not foreign.reverse, fuzz=0), trees)
     try:
         undoing.run()
     except SeriesError:
         return False
-    return not undoing.has_blind_hunk
+    return not undoing.may_match_by_chance
 
 
 class _Adoption:
@@ -83,8 +83,8 @@ class _Adoption:
         self._unshipped: list[Unshipped] = []
         self._errors: list[SeriesError] = []
         self._notes: list[str] = []
-        self.has_blind_hunk = False
-        """Whether a hunk has no old lines, and so matches anywhere in a file that has some."""
+        self.may_match_by_chance = False
+        """Whether a hunk without context has no old lines either, or has them elsewhere than at its stated line."""
 
     def run(self) -> Adopted:
         require_patch_size(len(self._foreign.data), self._label)
@@ -135,7 +135,7 @@ class _Adoption:
         if _has_two_files(section):
             return False
         if self._foreign.reverse:
-            return len(hunks) == 1 and b" +0,0 @@" in hunks[0].at_line
+            return len(hunks) == 1 and b" +0,0 @@" in hunks[0].at_line and not has_content(section.new_blob)
         return starts_from_nothing(hunks) and not has_content(section.old_blob)
 
     def _fits(self, section: Section, target: Target) -> bool:
@@ -242,8 +242,10 @@ class _Adoption:
             )
         lines = Lines(split_lines(before.data))
         hunks, is_recounted = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
-        is_blind = bool(before.data) and not all(hunk.old for hunk in hunks)
-        self.has_blind_hunk |= is_blind
+        had_content = has_content(section.new_blob if self._foreign.reverse else section.old_blob)
+        is_blind = bool(before.data or (old and had_content)) and not all(hunk.old for hunk in hunks)
+        displaced = [hunk for hunk in hunks if not lines.has(hunk.old, hunk.start)]
+        self.may_match_by_chance |= is_blind or any(b" " not in signs_of(hunk.lines) for hunk in displaced)
         data, failures, notes = place_loosely(lines, hunks, target.path, self._foreign.fuzz)
         self._notes += [*notes, *([f"recounted the hunks for {target.path}"] if is_recounted else [])]
         if not section.new_name and data and not failures and not _is_known_by_hash(section, before):
@@ -251,7 +253,9 @@ class _Adoption:
         if not failures and self._may_create(section) and _repeats_the_file(hunks[0].new, lines.lines):
             failures = [f"it creates {target.path}, which exists already"]
         if is_blind and not failures:
-            if not section.old_blob:
+            if displaced:
+                failures = ["a hunk has no context, and other hunks show that the diff's line numbers are off"]
+            elif not section.old_blob:
                 self._notes.append(f"a hunk of {target.path} has no context, so only its line number placed it")
             elif not _has_git_hash(data if self._foreign.reverse else before.data, section.old_blob):
                 failures = ["a hunk has no context, and the `index` line shows that it was made for other content"]

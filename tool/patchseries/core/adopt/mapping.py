@@ -107,7 +107,7 @@ class Mapper:
             raise Unshipped(spellings[0], "metadata")
         inside = self._in_packages(name) or [root.target(name) for root in self._roots[:1] if self._is_package(root)]
         if not inside:
-            raise outside_packages(spellings[0])
+            raise self._outside(spellings[0])
         # A module is missed if the package ships its folder, or the folder of tests or benchmarks that it lies in.
         is_module = name.endswith(".py") and any(
             folder in self.folders[target.pin] and (depth == 0 or is_test_or_doc(f"{folder}/"))
@@ -124,7 +124,7 @@ class Mapper:
         if found := self._doubts.get(full) or self._under_roots(full):
             target = self._only(name, found)
             return target._replace(path=checked_path(target.path, self._label))
-        missing = outside_packages(name)
+        missing = self._outside(name)
         if self._roots or missing.kind != "outside":
             raise missing
         raise SeriesError(
@@ -132,6 +132,20 @@ class Mapper:
             hint="pass --directory with the folder that its path starts from, such as the package's, "
             "or `.` for site-packages itself; -p strips leading folders",
             code="path-in-doubt",
+        )
+
+    def _outside(self, name: str) -> Unshipped:
+        """Classify a file that no root puts in a package. One that may still be a package's is never a mere test."""
+        may_be_shipped = is_test_or_doc(name) and self._passes_through_package(name)
+        return Unshipped(name, "outside") if may_be_shipped else outside_packages(name)
+
+    def _passes_through_package(self, name: str) -> bool:
+        """Whether `name` leads through unknown folders into a package's own, as `patched/demo/sub/new.py` does."""
+        parts = name.split("/")[:-1]
+        return any(
+            "/".join(parts[start : start + 2]) in folders and not is_test_or_doc("/".join([*parts[:start], ""]))
+            for start in range(1, len(parts))
+            for folders in self.folders.values()
         )
 
     def _matches(self, changed: Iterable[Spellings]) -> _Matches:
@@ -230,6 +244,9 @@ class Mapper:
             for parent in sorted({x.rpartition("/")[0] for x in folders if x.rpartition("/")[2] in tops})
             if parent and not is_metadata(parent)
         ]
+        # In `new/demo/x.py`, a folder of the package that is named `new` proves nothing, unless it holds a `demo`.
+        for name in filter(self._passes_through_package, names):
+            roots = [root for root in roots if self._known_folders(root, name) > 1]
         self._roots = _highest(roots, lambda root: sum(self._known_folders(root, name) for name in names))
         if len(self._roots) > 1:
             self._doubts = {name: [root.target(name) for root in self._roots] for name in self._created}

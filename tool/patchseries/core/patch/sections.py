@@ -72,6 +72,7 @@ class Section(NamedTuple):
     """The name that the diff gives the absent side, if any."""
     old_blob: str = ""
     """The start of the old content's git hash, from the `index` line."""
+    new_blob: str = ""
     unsupported: Unsupported | None = None
 
 
@@ -220,7 +221,8 @@ class _Scanner:
         old_name, new_name = None if is_new else old.name, None if is_deleted else new.name
         mode = fields.get(b"new mode") or fields.get(b"new file mode") or fields.get(b"deleted file mode")
         renamed, copied = b"rename from" in fields, b"copy from" in fields
-        needs_hunks = has_names or _changes_content(fields.get(b"index", b""))
+        old_blob, _, new_blob = to_text(fields.get(b"index", b"").partition(b" ")[0]).partition("..")
+        needs_hunks = has_names or (old_blob != new_blob and has_content(new_blob))
         has_change = hunks or unsupported or (not needs_hunks and (mode or renamed or copied))
         if not has_change or not (old_name or new_name):
             raise self._error("a file is named, but no change follows", "make the diff again; it looks cut short")
@@ -235,7 +237,8 @@ class _Scanner:
             was_executable=None if unsupported else _is_executable(fields.get(b"old mode")),
             copied=copied,
             absent_name=old.name if is_new else new.name if is_deleted else None,
-            old_blob=to_text(fields.get(b"index", b"").partition(b"..")[0]),
+            old_blob=old_blob,
+            new_blob=new_blob,
             unsupported=unsupported,
         )
 
@@ -326,12 +329,6 @@ class _Scanner:
             return length if rest else len(body)
         is_set_apart = body[length] in _BLANK or _RULE.fullmatch(rest[0])
         return length if is_set_apart and all(x[:1] == b" " or _RULE.fullmatch(x) for x in rest) else len(body)
-
-
-def _changes_content(index_field: bytes) -> bool:
-    """Whether git's `index OLD..NEW` line says that the file gets content which it did not have."""
-    old, _, new = to_text(index_field.partition(b" ")[0]).partition("..")
-    return old != new and has_content(new)
 
 
 def _is_executable(mode: bytes | None) -> bool | None:
