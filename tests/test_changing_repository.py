@@ -195,6 +195,14 @@ def test_pin_sync_leaves_a_conflict_between_versions_to_the_user(demo):
     assert "outside its files tables" in demo.refused("pin sync")
 
 
+def test_pin_sync_keeps_the_comments_of_both_branches(demo):
+    *head, core, util = demo.read("vendor-pins.toml").splitlines(True)
+    both = f"<<<<<<< HEAD\n# shared\n# ours\n{core}=======\n# shared\n{util[:-1]}  # theirs\n>>>>>>> side\n"
+    write(demo.root / "vendor-pins.toml", "".join([*head, both]))
+    demo.run("pin sync")
+    assert [demo.read("vendor-pins.toml").count(x) for x in ("# shared", "# ours", "# theirs", core, util)] == [1] * 5
+
+
 def test_pin_sync_sorts_a_table_and_keeps_its_comments(demo):
     *head, core, util = demo.read("vendor-pins.toml").splitlines(True)
     write(demo.root / "vendor-pins.toml", "".join([*head, "# limits\n", util, core]).replace("\n", "\r\n"))

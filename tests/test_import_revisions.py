@@ -65,6 +65,11 @@ def test_the_origin_is_fetched_again_and_later_patches_follow_in_every_series(ca
     assert carried.vendored(image="other") == wanted
 
 
+def test_a_file_that_the_new_revision_leaves_alone_is_named(carried):
+    carried.run("import - --replace 7", stdin=(FIRST + LIMIT).encode())
+    assert "no longer changes demo/util.py" in carried.run("import --replace 7").err
+
+
 def test_one_diff_for_two_pins_is_replaced_in_both(project):
     project.pin()
     project.pin({"kern/a.py": "A = 1\n"}, "kern")

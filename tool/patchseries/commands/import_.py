@@ -191,6 +191,8 @@ def _rewrite(workspace: Workspace, image: str, patches: Sequence[Patch]) -> tupl
         if rewrite.stranded and not rewrite.misplaced:
             raise BackportConflict(rewrite.errors, hint="add --merge to settle that with conflict markers")
         rewrite.require_fit("every series that lists the patch gets the new revision; import it as a new patch instead")
+        if dropped := [path for path in old.paths if path not in patch.paths]:
+            workspace.reporter.warn(f"with the new revision, {old.name} no longer changes {', '.join(dropped)}")
         changed += [patch.name] if rewrite.patch != old else []
         carried += rewrite.carried
     return changed, carried

@@ -46,6 +46,8 @@ def changes_by_script(
         _require_success(run)
         found = scanner.scan(str(site), entries)
         scanner.warn_of_libraries(workspace.reporter)
+        for rejects in sorted({str(path.relative_to(site)) for path in site.rglob("*.rej")} - entries.keys()):
+            workspace.reporter.warn(f"the script left {rejects}, so the patch may lack hunks that did not apply")
         changed = read_changes(str(site), found, differing_paths(found, entries), "site")
         changes = _cleaned(workspace, stack, changed, redirector)
     if not changes:

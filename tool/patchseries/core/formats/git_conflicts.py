@@ -12,6 +12,7 @@ _BLOCK = re.compile(
     rb"^<{7,}(?: [^\n]*|\r)?\n(.*?)(?:^\|{7,}(?: [^\n]*|\r)?\n.*?)?^={7,}\r?\n(.*?)^>{7,}(?: [^\n]*|\r)?(?:\n|\Z)",
     re.MULTILINE | re.DOTALL,
 )
+_COMMENT = re.compile(rb"(?<!\S)#.*\n")
 
 
 def has_conflict_markers(data: bytes) -> bool:
@@ -25,5 +26,9 @@ def refuse_conflict_markers(data: bytes, where: str, hint: str = "finish the mer
 
 
 def conflict_sides(data: bytes) -> tuple[bytes, bytes]:
-    """The file with every conflict settled for our side, and for theirs."""
-    return _BLOCK.sub(rb"\1", data), _BLOCK.sub(rb"\2", data)
+    """The file with every conflict settled for our side, and for theirs. Ours also gets their `#` comments."""
+
+    def ours(block: re.Match[bytes]) -> bytes:
+        return block[1] + b"".join(x for x in _COMMENT.findall(block[2]) if x not in _COMMENT.findall(block[1]))
+
+    return _BLOCK.sub(ours, data), _BLOCK.sub(rb"\2", data)
