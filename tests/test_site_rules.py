@@ -13,6 +13,7 @@ from patchseries.errors import SeriesError
 from patchseries.reporter import Reporter
 from patchseries.targets.site.apply import apply
 from patchseries.targets.site.bundle import Bundle, Package
+from patchseries.targets.site.differences import differences
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.revert import revert
 from patchseries.targets.site.status import status
@@ -156,3 +157,19 @@ def test_a_new_module_that_an_editable_install_cannot_import_is_warned_of(site, 
         )
     apply(bundle, Site([str(site)], ""), reporter)
     assert [call.args[0].rpartition("/")[2] for call in reporter.warn.call_args_list] == ["hook.py", "hook.pth"]
+
+
+def test_a_package_that_the_series_no_longer_patches_makes_it_outdated(site):
+    run(apply, series("img", (CORE_PY, 2), (GEN_PY, 2)), site)
+    assert run(status, series("img", (CORE_PY, 2)), site).state == "outdated"
+
+
+def test_a_revision_does_not_spread_to_a_package_that_has_an_unrelated_series(site):
+    run(apply, series("img", (CORE_PY, 2)), site)
+    run(apply, series("other", (GEN_PY, 7)), site)
+    assert refusal(apply, series("img", (CORE_PY, 2), (GEN_PY, 2)), site) == "another-series"
+
+
+def test_another_revisions_diff_does_not_take_the_applied_patches_for_edits(site):
+    run(apply, series("img", (CORE_PY, 2)), site)
+    assert run(differences, series("img", (CORE_PY, 3)), site).diff == ""
