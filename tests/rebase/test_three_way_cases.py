@@ -38,3 +38,14 @@ def test_a_message_is_reworded_although_upstream_raises_another_class():
         text.format("ValueError", "SM90"), text.format("ValueError", "SM12x"), text.format("Unsupported", "SM90")
     )
     assert result.changes[PATH].data.decode() == text.format("Unsupported", "SM12x")
+
+
+def test_an_edit_follows_no_others_that_went_to_two_files():
+    def function(name):
+        return f"def {name}(self):\n" + "".join(f"    self.{name}_step_number_{n}()\n" for n in range(3))
+
+    copied, left, right = map(function, ("copied", "left", "right"))
+    base = copied + left + right
+    theirs = {"demo/left.py": copied + left, "demo/right.py": copied + right}
+    (conflict,) = carried(base, base.replace("1()", "1(True)"), theirs).conflicts
+    assert conflict.code == "several-places"

@@ -10,6 +10,7 @@ from patchseries.core.rebase.code import Code, Place
 from patchseries.core.rebase.edit_result import EditResult, Landing
 from patchseries.core.rebase.edits import joined
 from patchseries.core.rebase.locate import new_copies
+from patchseries.core.rebase.repeats import repeats
 from patchseries.core.rebase.structural.merge import merge_by_syntax
 from patchseries.core.rebase.structural.stop import NeighbourChanged, Unmergeable
 from patchseries.core.rebase.trees import Trees
@@ -50,6 +51,10 @@ def merged_by_syntax(attempts: Sequence[EditResult], target: Code, trees: Trees)
             return first._replace(
                 landings=(), trouble=trouble, code="several-places", doubts=doubts, is_located=False, is_judged=True
             )
+    if not already and (repeated := _repeats_at_other_depth(first, landings)):
+        trouble = f"upstream also adds some of it, at {repeated[0]}"
+        doubts = (here[0].changed(),)
+        return first._replace(landings=(), trouble=trouble, code="upstream-fixed", doubts=doubts, is_located=True)
     notes = [*merged.notes, *(f"left out the part that upstream has at line {x.line}" for x in already if landings)]
     return EditResult(
         edit,
@@ -66,6 +71,15 @@ def _says_the_same(target: Code, edits: Sequence[Edit], landings: Sequence[Landi
     """Whether both give one file, blank lines aside. The line matcher keeps those as the patch's author had them."""
     results = (splice(target.lines, each) for each in (edits, [landing.edit for landing in landings]))
     return len({tuple(line for line in split_lines(data) if not line.isspace()) for data in results}) == 1
+
+
+def _repeats_at_other_depth(attempt: EditResult, landings: Sequence[Landing]) -> list[Place]:
+    """The merge compares our statements with those of one block, and upstream may have put them in the next."""
+    edit, origin = attempt.edit, attempt.origin
+    if not origin.is_gap or len(landings) != 1 or not origin.scope:
+        return []
+    result = origin.code.edited([edit]).place(edit.start, edit.start + len(edit.lines))
+    return [copy for copy in repeats(origin, result, landings[0].place) if copy.openers != result.openers]
 
 
 def _copies_elsewhere(statement: Place, here: Place, trees: Trees) -> list[Place]:

@@ -61,8 +61,17 @@ def _blocks(place: Place) -> list[bytes]:
 
 
 def _close_enough(repeated: list[list[Place]], result: Place, place: Place) -> list[Place]:
-    """Given each added thing's copies: those in the same kind of block that are near, or all if nothing is missing."""
-    copies = [copy for found in repeated for copy in found if copy.openers[-1:] == result.openers[-1:]]
+    """Given each added thing's copies: those in the same kind of block that are near, or all if nothing is missing.
+
+    A copy at another depth counts if it stands right beside the place, where both would run.
+    """
+
+    def runs_with_ours(copy: Place) -> bool:
+        is_nested = all(a == b for a, b in zip(copy.openers, result.openers, strict=False))
+        is_beside = place.start - Thresholds.near_lines <= copy.start < place.end + Thresholds.near_lines
+        return copy.openers[-1:] == result.openers[-1:] or (is_nested and is_beside)
+
+    copies = [copy for found in repeated for copy in found if runs_with_ours(copy)]
     return [x for x in copies if all(repeated) or abs(x.start - place.start) <= Thresholds.repeat_distance]
 
 

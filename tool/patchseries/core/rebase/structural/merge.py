@@ -127,8 +127,6 @@ class _Merger:
                 raise Unmergeable
 
     def _merge_members(self, base: Node, ours: Node, theirs: Node) -> None:
-        if len({nodes.field_text(node, "module_name") for node in (base, ours, theirs)}) > 1:
-            raise Unmergeable
         before, mine, new = members(base), members(ours), members(theirs)
         to_ours, (to_theirs, counterparts) = pair_with_patched(before, mine), pair_with_upstream(base, theirs)
         if base.type in nodes.TUPLES and len(mine) < len(before) and len(new) + len(mine) - len(before) < 2:
