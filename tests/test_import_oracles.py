@@ -203,6 +203,8 @@ def renaming(old, new):
         (FIX + "Only in demo/sub: a helper.py\n", "diff -ruN"),
         (FIX + "Only in b/demo: helper.py\n", "diff -ruN"),
         ("Only in b/demo: a helper.py\n" + FIX, "diff -ruN"),
+        ("Nur in b/demo: helper.py.\n" + FIX, "demo/helper.py: the diff names"),
+        ("只在 b/demo 存在\uff1ahelper.py\n" + FIX, "demo/helper.py: the diff names"),
         (FIX + "Common subdirectories: a/demo/sub and b/demo/sub\n", "diff -ruN"),
         (FIX + "Binary files a/demo/logo.png and b/demo/logo.png differ\n", "binary"),
         (FIX + "diff a/demo/sub/util.py b/demo/sub/util.py\n1c1\n< v0\n---\n> v\n", "default format"),
@@ -249,6 +251,13 @@ def test_a_checkout_with_the_name_of_its_package_is_not_the_package(checkout):
     test, module = creating(f"{checkout}/tests/test_new.py"), creating(f"{checkout}/demo/sub/new.py")
     assert imported(FIX.replace("/demo/", f"/{checkout}/demo/") + test) == TREE | {"demo/core.py": EDITED}
     assert imported(test + module) == TREE | {"demo/sub/new.py": "NEW = 1\n"}
+
+
+@pytest.mark.parametrize("prose", ["Add a flag: quick", "Subject: new/demo: typo", "Only in some cases: see below"])
+def test_prose_is_not_taken_for_a_file_that_diff_left_out(prose):
+    diff = f"{prose}\n--- old/demo/core.py\n+++ new/demo/core.py\n{HUNK}"
+    adopted = adopt(Foreign("in", diff.encode()), trees())
+    assert (adopted.header, adopted.notes) == (f"{prose}\n\n".encode(), [])
 
 
 def test_joined_diffs_may_each_have_a_byte_order_mark():

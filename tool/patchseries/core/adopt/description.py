@@ -22,6 +22,8 @@ _RULE = re.compile(rb"-{2,} *\n")
 _GIT_SIGNATURE = re.compile(rb"-- ?\n\d+\.\d.*\s*")
 _FILE_COUNT = re.compile(rb"^ (\d{1,9}) files? changed", re.MULTILINE)
 _ONLY_IN = re.compile(r"Only in (?P<folder>.+?): (?P<name>.+)")
+# diff translates that line, as in `Nur in patched: new.py.`: a few words with the folder, a colon, and the name.
+_TRANSLATED_ONLY_IN = re.compile(r"(?P<words>[^\s:]+(?: \S+){1,2})(?:: |\uff1a)(?P<name>\S+?)\.?")
 _NOT_COMPARED = Unsupported(
     "the diff names this file or folder, but does not hold its change",
     "make the diff again with `diff -ruN`; or delete that line from it, if no change is meant",
@@ -81,15 +83,24 @@ def describe(parsed: Sections, name: str, is_side_folder: Callable[[str], bool])
 
 
 def _remark(line: str, line_number: int, is_side_folder: Callable[[str], bool]) -> Section | None:
-    if (only := _ONLY_IN.fullmatch(line)) and (
-        is_side_folder(only["folder"]) or re.fullmatch(r"\S*/\S*", only["folder"]) or line.count(" ") == 3
-    ):
-        path = f"{only['folder']}/{only['name']}"
+    if path := _only_on_one_side(line, is_side_folder):
         return Section(line_number, [], path, path, False, None, [], unsupported=_NOT_COMPARED)
     for pattern, unsupported in _REMARKS:
         if found := pattern.fullmatch(line):
             names = [name for name in found.groups() if name != "/dev/null"] or [line]
             return Section(line_number, [], names[0], names[-1], False, None, [], unsupported=unsupported)
+    return None
+
+
+def _only_on_one_side(line: str, is_side_folder: Callable[[str], bool]) -> str | None:
+    """The path that an `Only in` line names, in any of diff's languages."""
+    if only := _ONLY_IN.fullmatch(line):
+        is_folder = is_side_folder(only["folder"]) or re.fullmatch(r"\S*/\S*", only["folder"]) or line.count(" ") == 3
+        return f"{only['folder']}/{only['name']}" if is_folder else None
+    if only := _TRANSLATED_ONLY_IN.fullmatch(line):
+        # A single letter may be git's prefix, but is far more likely a word.
+        folders = filter(is_side_folder, re.findall(r"[\w./+-]{2,}", only["words"], re.ASCII))
+        return next((f"{folder}/{only['name']}" for folder in folders), None)
     return None
 
 
