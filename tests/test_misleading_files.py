@@ -111,6 +111,13 @@ def test_an_ignored_file_is_neither_overwritten_nor_dropped_from_a_forced_patch(
     assert demo.json("refresh")["files"] == ["demo/a.log", "demo/core.py"]
 
 
+def test_nothing_is_written_through_a_link_that_replaces_a_folder(demo):
+    demo.run("apply")
+    (demo.root / "vendor/img/demo").rename(demo.root / "mine")
+    (demo.root / "vendor/img/demo").symlink_to(demo.root / "mine")
+    assert "is a symlink" in demo.refused("apply --force")
+
+
 @pytest.mark.parametrize("path", ["vendor/img/demo/weights.bin", "patches/demo/one.patch"])
 def test_a_huge_file_is_refused_unread(demo, path):
     demo.run("apply")

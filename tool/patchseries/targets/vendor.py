@@ -14,7 +14,7 @@ from patchseries.core.formats.pins import Pin, pin_fields, pin_from
 from patchseries.core.patch.model import Changes, File, Patch, fingerprint, sha256, to_bytes, to_text
 from patchseries.core.patch.parse import parse_patch
 from patchseries.core.patch.render import render_diffs
-from patchseries.core.trees.paths import checked_path, is_stray
+from patchseries.core.trees.paths import checked_path, is_stray, parents
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import Entry, differing_paths
 from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
@@ -247,6 +247,13 @@ class VendorFolder:
                 f"the series would overwrite files in {self.label} that git's ignore rules name",
                 details=[*abridged(in_the_way), NOTHING_CHANGED],
                 hint="move them away, or remove them",
+            )
+        folders = {folder for path in paths for folder in parents(path)} & self.on_disk.keys()
+        if links := sorted(folder for folder in folders if os.path.islink(f"{self.path}/{folder}")):
+            raise SeriesError(
+                f"{self.label}/{links[0]} is a symlink, where the series has a folder",
+                details=[NOTHING_CHANGED],
+                hint="remove the link",
             )
         watched = [path for path in paths if path in self.on_disk or not (path in ignored or is_stray(path))]
         transaction.watch(

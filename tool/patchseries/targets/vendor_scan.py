@@ -74,13 +74,13 @@ class Scanner:
                         if item.name != ".git":
                             folders.append(f"{path}/")
                     elif path in expected:
-                        entries[path] = self._entry(path, item, is_new=False)
+                        entries[path] = self._entry(path, item, limit=None)
                     elif is_stray(path):
                         self._libraries += [path] if is_compiled_library(path) else []
                     elif is_ignored and is_ignored(path):
                         self.ignored.append(path)
                     else:
-                        entries[path] = self._entry(path, item, is_new=bool(expected))
+                        entries[path] = self._entry(path, item, MAX_PATCH_BYTES if expected else _LARGEST_EDITED_FILE)
         return entries
 
     def warn_of_libraries(self, reporter: Reporter) -> None:
@@ -105,11 +105,12 @@ class Scanner:
         }
         return json.dumps(settled, separators=(",", ":")).encode()
 
-    def _entry(self, path: str, item: os.DirEntry[str], *, is_new: bool) -> Entry:
+    def _entry(self, path: str, item: os.DirEntry[str], limit: int | None) -> Entry:
+        """A file of more than `limit` bytes is not read."""
         if not item.is_file(follow_symlinks=False):
             return _SPECIAL
         status = item.stat(follow_symlinks=False)
-        if is_new and status.st_size > MAX_PATCH_BYTES:
+        if limit and status.st_size > limit:
             return Entry(_TOO_LARGE, False)
         row, known = _signature(status), self._known.get(path)
         self._seen[path] = row = known if known and known[:4] == row else [*row, digest_at(item.path) or ""]
