@@ -85,3 +85,14 @@ def test_only_top_level_hooks_and_modules_give_a_root():
     files = {"d.dist-info/RECORD": b"x.pth,,\nd_finder.py,,\ndemo/weights.pth,,\n", "d_finder.py": mapping}
     found = read_editable("d.dist-info", (files | {"demo/weights.pth": b"/d\n"}).get)
     assert (list(found.modules), found.roots) == (["demo", "renamed"], ["/a"])
+
+
+def test_a_finder_hides_only_the_python_files_that_it_does_not_map():
+    files = {
+        "d.dist-info/RECORD": b"d.pth,,\nd_finder.py,,\n",
+        "d.pth": b"# the hook\nimport d_finder; d_finder.install()\n",
+        "d_finder.py": b"MAPPING = {'demo': '/a/demo'}\n",
+    }
+    found = read_editable("d.dist-info", files.get)
+    paths = ["demo/new.py", "new.py", "boot.pth", "notes.txt"]
+    assert (found.roots, list(filter(found.hides, paths))) == (["/a"], ["new.py", "boot.pth"])

@@ -205,6 +205,8 @@ def renaming(old, new):
         ("Only in b/demo: a helper.py\n" + FIX, "diff -ruN"),
         ("Nur in b/demo: helper.py.\n" + FIX, "demo/helper.py: the diff names"),
         ("只在 b/demo 存在\uff1ahelper.py\n" + FIX, "demo/helper.py: the diff names"),
+        (FIX + "Binary files /dev/null and b/assets/table.bin differ\n", "no pinned package"),
+        (FIX + "Only in b/csrc: kernel.cu\n", "compiled source"),
         (FIX + "Common subdirectories: a/demo/sub and b/demo/sub\n", "diff -ruN"),
         (FIX + "Binary files a/demo/logo.png and b/demo/logo.png differ\n", "binary"),
         (FIX + "diff a/demo/sub/util.py b/demo/sub/util.py\n1c1\n< v0\n---\n> v\n", "default format"),
@@ -258,6 +260,18 @@ def test_prose_is_not_taken_for_a_file_that_diff_left_out(prose):
     diff = f"{prose}\n--- old/demo/core.py\n+++ new/demo/core.py\n{HUNK}"
     adopted = adopt(Foreign("in", diff.encode()), trees())
     assert (adopted.header, adopted.notes) == (f"{prose}\n\n".encode(), [])
+
+
+def test_a_copy_leaves_its_source():
+    diff = renaming("demo/core.py", "demo/copy.py").replace("rename", "copy")
+    assert imported(diff) == TREE | {"demo/copy.py": CORE}
+
+
+@pytest.mark.parametrize(("side", "path"), [("work", "demo/core.py"), ("sub", "demo/sub/core.py")])
+def test_a_folder_beside_its_backup_is_part_of_the_path_only_if_the_package_has_it(side, path):
+    diff = f"--- {side}.orig/core.py\n+++ {side}/core.py\n{HUNK}"
+    files = TREE | {path: CORE}
+    assert imported(diff, files) == files | {path: EDITED}
 
 
 def test_joined_diffs_may_each_have_a_byte_order_mark():
