@@ -108,6 +108,14 @@ def test_a_path_that_the_script_writes_out_is_its_own_again(project, capture):
     assert f"+HOME = '{SITE}/demo'" in project.read("patches/demo/fix.patch")
 
 
+def test_a_module_that_the_script_copies_in_keeps_its_text(project, capture):
+    module = 'import os\n\nHOME = os.path.join("/usr/lib", "python3", "dist-packages")\n'
+    write(project.root.parent / "scripts/extra.py", module)
+    project.run(capture(f"cp ../scripts/extra.py {SITE}/demo/", "fix.sh"))
+    project.run("apply")
+    assert project.read("vendor/img/demo/extra.py") == module
+
+
 def test_copies_new_modules_and_other_paths_are_kept(project, capture):
     script = (
         f"cd {SITE}\ncp demo/util.py demo/util_legacy.py\necho 'X = \"/root/.cache/demo\"' | tee demo/util.py fix.py\n"

@@ -1,5 +1,7 @@
 """Each form in which people keep diffs."""
 
+import hashlib
+
 import pytest
 
 from support.project import CORE, DEMO, replacing, snapshot, unified, write
@@ -251,3 +253,43 @@ def test_a_cover_letter_and_other_files_of_a_folder_are_named(project, inbox):
     result = project.run("import ../in --into img")
     assert all(name in result.err for name in ("0.patch", "2.txt"))
     assert project.read("series/img") == "demo/1.patch\n"
+
+
+TWIN = "".join(f"    {name} = 1\n" for name in ("a", "b", "c", "size", "d", "e", "f"))
+TWINS = f"def prefill():\n{TWIN}\n\ndef decode():\n{TWIN}"
+
+
+def in_decode(text, old, new):
+    return new.join(text.rsplit(old, 1))
+
+
+@pytest.mark.parametrize(
+    ("lower", "has_index"), [(in_decode(TWINS, "    f = 1", "    f = 2"), False), ("# pad\n" * 10 + TWINS, True)]
+)
+def test_a_lower_patch_does_not_send_a_diff_for_the_pin_to_a_twin(project, lower, has_index):
+    project.pin({"demo/twins.py": TWINS})
+    project.add("demo/lower.patch", unified("demo/twins.py", TWINS, lower, 9))
+    diff = unified("demo/twins.py", TWINS, in_decode(TWINS, "size = 1", "size = 8"))
+    blob = hashlib.sha1(f"blob {len(TWINS)}\0{TWINS}".encode()).hexdigest()
+    index = f"diff --git a/demo/twins.py b/demo/twins.py\nindex {blob[:7]}..1234567 100644\n"
+    write(project.root / "size.diff", index * has_index + diff)
+    assert "fits other code without the series" in project.refused("import size.diff --into img")
+    project.run("import size.diff --into img --from demo==1.0")
+    project.run("apply img")
+    assert project.read("vendor/img/demo/twins.py") == in_decode(lower, "size = 1", "size = 8")
+
+
+def test_a_twin_at_the_stated_line_is_taken_with_a_note(project):
+    project.pin({"demo/twins.py": TWINS})
+    lower = "# pad\n" * 10 + TWINS
+    project.add("demo/lower.patch", unified("demo/twins.py", TWINS, lower, 9))
+    write(project.root / "size.diff", unified("demo/twins.py", lower, lower.replace("size = 1", "size = 8", 1)))
+    assert "check its place" in project.run("import size.diff --into img").err
+
+
+def test_a_lower_patch_does_not_choose_between_twins_for_a_hunk_that_is_off_its_line(project):
+    project.pin({"demo/twins.py": TWINS})
+    project.add("demo/lower.patch", unified("demo/twins.py", TWINS, in_decode(TWINS, "    f = 1", "    f = 2"), 9))
+    newer = "import os\n" + TWINS
+    write(project.root / "size.diff", unified("demo/twins.py", newer, in_decode(newer, "size = 1", "size = 8")))
+    assert "also fits other code" in project.refused("import size.diff --into img")

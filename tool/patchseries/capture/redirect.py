@@ -45,6 +45,8 @@ class Redirector:
         """For each path that --map names, the copy that takes its place."""
         self._originals: set[str] = set()
         self._spellings: dict[str, set[str]] = {}
+        self._as_written: dict[str, str] = {}
+        """Each rewritten file's own text, since a script may copy such a file into the packages."""
 
     def rewrite(self, text: str) -> str:
         """A script's text, with each absolute path in it redirected."""
@@ -53,8 +55,10 @@ class Redirector:
             is_tail = _JOINED.search(text, max(found.start() - 40, 0), found.start())
             return found[0] if is_tail else self._recorded(found[0], text)
 
-        text = _IN_PIECES.sub(_as_one_literal, text)
-        return ABSOLUTE_PATH.sub(redirected, text)
+        written, text = text, _IN_PIECES.sub(_as_one_literal, text)
+        rewritten = ABSOLUTE_PATH.sub(redirected, text)
+        self._as_written[rewritten] = written
+        return rewritten
 
     def rewrite_value(self, value: str, script: str) -> str:
         """An argument or a variable, which may be one whole path with spaces in it."""
@@ -71,6 +75,8 @@ class Redirector:
             spellings = self._spellings.get(found[0], ())
             return next(iter(spellings)) if len(spellings) == 1 else found[0]
 
+        if text in self._as_written:
+            return self._as_written[text]
         text = ABSOLUTE_PATH.sub(original, text)
         if len(self._originals) == 1:
             text = text.replace(str(self.site), next(iter(self._originals)))

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from patchseries.core.adopt.description import describe, starts_commit
-from patchseries.core.adopt.hunks import place_loosely, read_loosely, refuse_cut_short
+from patchseries.core.adopt.hunks import Upstream, place_loosely, read_loosely, refuse_cut_short
 from patchseries.core.adopt.mail import decoded_mail
 from patchseries.core.adopt.mapping import Fits, Mapper, Spellings, Target
 from patchseries.core.adopt.spelling import Speller
@@ -242,11 +242,12 @@ class _Adoption:
             )
         lines = Lines(split_lines(before.data))
         hunks, is_recounted = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
-        had_content = has_content(section.new_blob if self._foreign.reverse else section.old_blob)
-        is_blind = bool(before.data or (old and had_content)) and not all(hunk.old for hunk in hunks)
+        base_blob = section.new_blob if self._foreign.reverse else section.old_blob
+        upstream = self._upstream(old, base_blob) if old else None
+        is_blind = bool(before.data or (old and has_content(base_blob))) and not all(hunk.old for hunk in hunks)
         displaced = [hunk for hunk in hunks if not lines.has(hunk.old, hunk.start)]
         self.may_match_by_chance |= is_blind or any(b" " not in signs_of(hunk.lines) for hunk in displaced)
-        data, failures, notes = place_loosely(lines, hunks, target.path, self._foreign.fuzz)
+        data, failures, notes = place_loosely(lines, hunks, target.path, self._foreign.fuzz, upstream)
         self._notes += [*notes, *([f"recounted the hunks for {target.path}"] if is_recounted else [])]
         if not section.new_name and data and not failures and not _is_known_by_hash(section, before):
             failures = ["it deletes the file, whose content is not what the diff expects"]
@@ -266,6 +267,13 @@ class _Adoption:
             self._notes.append(f"left out a change to the mode of {target.path}: a patch holds only the executable bit")
             executable = None
         return File(data, before.executable if executable is None else executable)
+
+    def _upstream(self, target: Target, base_blob: str) -> Upstream | None:
+        """The pin's file, if the series has changed it and the diff so far has not."""
+        tree = self._original[target.pin]
+        if target in self._files or target.path not in tree.changes or not (file := tree.pristine.get(target.path)):
+            return None
+        return Upstream(Lines(split_lines(file.data)), bool(base_blob) and _has_git_hash(file.data, base_blob))
 
     def _leave_out_or_refuse(self, section: Section) -> None:
         """Handle a change that no patch can hold: note it if the file is litter or unshipped, and else refuse."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from patchseries.core.patch.align import align
 from patchseries.core.patch.diff import CONTEXT
 from patchseries.core.patch.hunk_text import Miscounted, hunk_from_body, read_hunk
 from patchseries.core.patch.match import Lines, Mismatch, place_hunk, place_hunks, splice
@@ -24,6 +25,14 @@ class Placed(NamedTuple):
     failures: list[str]
     """Why the others did not."""
     notes: list[str]
+
+
+class Upstream(NamedTuple):
+    """A file as it was before the series changed it."""
+
+    lines: Lines
+    is_base: bool
+    """Whether the diff's `index` line shows that it was made for this."""
 
 
 def reversed_hunks(hunks: list[Hunk]) -> list[Hunk]:
@@ -87,7 +96,7 @@ def _cut_short(where: str) -> SeriesError:
     return SeriesError(f"{where}: the hunk looks cut short", hint=hint, code="unreadable-patch")
 
 
-def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int) -> Placed:
+def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int, upstream: Upstream | None = None) -> Placed:
     """Apply the hunks to the file at `path`, ignoring up to `fuzz` outer context lines of those that match nowhere."""
     notes, doubts = [], {}
     hunks = list(hunks)
@@ -111,11 +120,32 @@ def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int) -> P
             ]
         elif _repeats_an_insertion(file, hunks[index], places[index]):
             failures[index] = [f"inserts lines that already stand near line {places[index] + 1}"]
+    for index, doubt in _twin_doubts(file, hunks, places, upstream.lines) if upstream else ():
+        if places[index] != hunks[index].start or (upstream and upstream.is_base):
+            failures[index] = [doubt, "name the release that it was made for with --from, even if that is the pin's"]
+        else:
+            notes.append(f"hunk {index + 1} of {path} {doubt}; check its place")
     reasons = []
     for index, (first, *rest) in sorted(failures.items()):
         reasons += [f"hunk {index + 1} {first}", *rest, *doubts.get(index, ())]
     data = splice(file.lines, (edit for index, at in places.items() for edit in hunks[index].edits(at)))
     return Placed(data, reasons, notes)
+
+
+def _twin_doubts(
+    file: Lines, hunks: Sequence[Hunk], places: dict[int, int], upstream: Lines
+) -> Iterator[tuple[int, str]]:
+    """Each hunk that the series may have sent to a twin, by changing or shifting the code that it was made for."""
+    kept = set(align(upstream.lines, file.lines))
+    for index, at in places.items():
+        old, stated = hunks[index].old, hunks[index].start
+        if old and upstream.has(old, stated):
+            if kept.isdisjoint((stated + n, at + n) for n in range(len(old))):
+                yield index, f"matches at line {at + 1}, but fits other code without the series"
+        elif at != stated:
+            count = len(file.find(old, len(file.lines)))
+            if len(upstream.find(old, count + 1)) > count:
+                yield index, f"matches at line {at + 1}, but also fits other code without the series"
 
 
 def _placed_by_order(file: Lines, hunks: Sequence[Hunk]) -> dict[int, int] | None:
