@@ -35,8 +35,10 @@ class _Index:
         """The lines of each differing file of one language."""
         if (tree, suffixes) not in self._lines:
             paths = [path for path in self.differing if path.endswith(suffixes) and path in tree.entries]
-            tree.load(paths)
-            self._lines[tree, suffixes] = {path: _line_set(file.data) for path in paths if (file := tree.get(path))}
+            sets: dict[str, frozenset[bytes]] = {}
+            # Each file is indexed as it arrives, while others are still being fetched and inflated.
+            tree.stream(paths, lambda path, file: sets.update({path: _line_set(file.data)}))
+            self._lines[tree, suffixes] = sets
         return self._lines[tree, suffixes]
 
 
