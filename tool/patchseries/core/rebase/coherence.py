@@ -8,8 +8,9 @@ from itertools import combinations, pairwise
 from patchseries.core.patch.model import to_text
 from patchseries.core.rebase.code import is_telling
 from patchseries.core.rebase.edit_result import EditResult
+from patchseries.core.rebase.exits import new_exit_between
 from patchseries.core.syntax.indentation import assigned_names, used_names
-from patchseries.core.syntax.lines import code_lines, key_of, open_brackets
+from patchseries.core.syntax.lines import code_lines, is_import, key_of, open_brackets
 
 
 def coherent(results: list[EditResult]) -> list[EditResult]:
@@ -18,6 +19,7 @@ def coherent(results: list[EditResult]) -> list[EditResult]:
         **dict.fromkeys(overlapping(results), "two of its changes now fall on the same lines"),
         **dict.fromkeys(_broken_moves(results), "it moves lines that upstream moved, nested or removed"),
         **dict.fromkeys(_parted_halves(results), "it opens and closes a block, and upstream has parted the two ends"),
+        **dict(_parted_by_exit(results)),
         **dict(_parted_variables(results)),
     }
     return [_stopped(result, troubles[index]) if index in troubles else result for index, result in enumerate(results)]
@@ -64,16 +66,39 @@ def _broken_moves(results: Sequence[EditResult]) -> Iterator[int]:
 
 def _parted_variables(results: Sequence[EditResult]) -> Iterator[tuple[int, str]]:
     """The index of each edit that upstream has parted from another with which it shares a variable, and the reason."""
-    in_scope: dict[tuple[str, tuple[bytes, ...]], list[int]] = {}
-    for index, result in enumerate(results):
-        if result.landings and result.landings[0].place.code is not result.origin.code and result.origin.scope:
-            in_scope.setdefault((result.origin.code.path, result.origin.scope), []).append(index)
-    for group in in_scope.values():
+    for group in _by_definition(results):
         for pair in combinations(group, 2) if _were_parted(*(results[index] for index in group)) else ():
             first, second = (results[index] for index in pair)
             if _were_parted(first, second) and (name := _shared_local(first, second)):
                 trouble = f"one change sets `{name}` and another uses it, but upstream has parted or reordered them"
                 yield from ((index, trouble) for index in pair)
+
+
+def _parted_by_exit(results: Sequence[EditResult]) -> Iterator[tuple[int, str]]:
+    """The index of each edit that adds statements on one side of upstream's new way out, where we do on both."""
+    for group in _by_definition(results):
+        adding = [index for index in group if _adds_statements(results[index])]
+        # Edits that were merged by syntax as one have a landing each.
+        joined = [(index, index) for index in adding if results[index].notes and results[index].landings[1:]]
+        for pair in (*pairwise(adding), *joined):
+            if way_out := new_exit_between(*(results[index] for index in pair)):
+                trouble = f"upstream now leaves at {way_out}, after one of its changes has run and before the next"
+                yield from ((index, trouble) for index in pair)
+
+
+def _adds_statements(result: EditResult) -> bool:
+    edit, old = result.edit, result.origin.code
+    added = [line for line in code_lines(edit.lines) if not is_import(key_of(line))]
+    return len(added) > len(code_lines(old.lines[edit.start : edit.end])) and old.holder(edit.start) == "a block"
+
+
+def _by_definition(results: Sequence[EditResult]) -> list[list[int]]:
+    """The indexes of the edits that land in a changed file, grouped by the class or function that they come from."""
+    in_scope: dict[tuple[str, tuple[bytes, ...]], list[int]] = {}
+    for index, result in enumerate(results):
+        if result.landings and result.landings[0].place.code is not result.origin.code and result.origin.scope:
+            in_scope.setdefault((result.origin.code.path, result.origin.scope), []).append(index)
+    return list(in_scope.values())
 
 
 def _parted_halves(results: Sequence[EditResult]) -> Iterator[int]:

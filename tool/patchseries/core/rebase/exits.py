@@ -1,4 +1,4 @@
-"""A `return`, `break` or `continue` that we add must skip the same code in its new place."""
+"""A `return`, `break` or `continue` must not come to skip other code: neither one of ours, nor upstream's."""
 
 from __future__ import annotations
 
@@ -8,16 +8,20 @@ from typing import TYPE_CHECKING
 
 from patchseries.core.patch.model import Edit
 from patchseries.core.rebase.code import Place
+from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.fit import Misfit
 from patchseries.core.rebase.structural.pairing import similarity
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.syntax import nodes
+from patchseries.core.syntax.lines import key_of
 from patchseries.core.syntax.python import PythonFile
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _EXIT = re.compile(rb"\b(?:return|break|continue)\b")
+_LEAVING_LINE = re.compile(rb"(?:(?:if|el)[^#\n]*[:)] )?(return|break|continue)\b")
+_LOOP_LINE = re.compile(rb"(?:async )?(?:for|while|do|switch)\b")
 _LOOPS = ("for_statement", "while_statement")
 _LEFT_BY = {"return": ("function_definition",), "break": _LOOPS, "continue": _LOOPS}
 
@@ -37,6 +41,30 @@ def require_same_exits(edit: Edit, origin: Place, made: Edit, place: Place) -> N
             raise Misfit("its `break` or `continue` would now belong to another loop")
         if before[0].type not in _LOOPS and not _ends_alike(before[0], after[0]):
             raise Misfit("its `return` would now leave another function, and skip other code")
+
+
+def new_exit_between(first: EditResult, second: EditResult) -> Place | None:
+    """Where upstream now leaves after one edit has run and before another, which may be there to undo it."""
+    above, below = first.landings[0].place, second.landings[-1].place
+    if (above.code, above.scope) != (below.code, below.scope) or not (now := _exits_between(above, below)):
+        return None
+    before = [place.text for place in _exits_between(first.origin, second.origin)]
+    if len(now) <= len(before) or b"finally:\n" in (*below.openers, *map(key_of, second.edit.lines)):
+        return None
+    return next((place for place in now if place.text not in before), now[0])
+
+
+def _exits_between(above: Place, below: Place) -> list[Place]:
+    """The lines from one place to another that leave a function or a loop which holds both."""
+    code, found = above.code, []
+    for at in range(above.start, below.end):
+        if word := _LEAVING_LINE.match(code.keys[at]):
+            place = Place(code, at, at + 1)
+            loops = {key for key in place.openers if _LOOP_LINE.match(key) and word[1] != b"return"}
+            is_text = code.python and code.python.string_around(place.line - 1)
+            if place.scope == below.scope and loops <= {*above.openers} & {*below.openers} and not is_text:
+                found.append(place)
+    return found
 
 
 def _exits(file: PythonFile, edit: Edit) -> Iterator[list[Node]]:
