@@ -383,12 +383,22 @@ def test_an_outline_parses_and_keeps_its_line_numbers(pieces):
         ("", "def f(x: 'Config'):\n    y: Config = x\n", False),
         ("", "def f():\n    from demo import Config\n    return Config()\n", False),
         ("", "else:\n    Config = dict\nx = Config()\n", False),
+        ("", "class Ours(Config if TYPE_CHECKING else object): ...\n", False),
+        ("", "if not TYPE_CHECKING:\n    Base = object\nelse:\n    Base = Config\n", False),
+        ("", "def f(Config):\n    return lambda: Config()\n", False),
+        ("", "def f():\n    from demo import Config\ndef g():\n    return Config()\n", True),
     ],
 )
 def test_a_name_that_is_imported_for_type_checkers_is_not_there_at_run_time(first, added, is_broken):
     text = f"{first}from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from demo import Config\n"
     found = gained_faults("a.py", File(text.encode()), File((text + added).encode()))
     assert [fault.what for fault in found] == ["'Config' is imported only under TYPE_CHECKING"] * is_broken
+
+
+def test_an_import_that_we_keep_for_type_checkers_breaks_a_function_that_we_do_not_touch():
+    text = "from typing import TYPE_CHECKING\n{}from demo import Config\nX = 1\n\n\ndef f():\n    return Config()\n"
+    before, after = (File(text.format(guard).encode()) for guard in ("", "if TYPE_CHECKING:\n    "))
+    assert [fault.line for fault in gained_faults("a.py", before, after)] == [8]
 
 
 def test_a_move_stops_where_our_enum_member_would_become_an_alias(project):

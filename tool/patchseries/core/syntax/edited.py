@@ -16,6 +16,7 @@ from patchseries.core.patch.align import edits_between
 from patchseries.core.patch.model import to_bytes
 from patchseries.core.syntax.names import global_names, imports
 from patchseries.core.syntax.outline import Keeps, code_only, outline, typed_outline
+from patchseries.core.syntax.type_only import type_only_names
 
 _PARSING = threading.Lock()  # neither the warning filters nor Python 3.11's parser are safe in threads
 
@@ -115,7 +116,8 @@ class EditedFile:
             return lost
         if _stars(old) > _stars(new):
             return {b""}
-        return lost | set(map(to_bytes, global_names(old) - global_names(new)))
+        unbound = (global_names(old) - global_names(new)) | (type_only_names(new) - type_only_names(old))
+        return lost | set(map(to_bytes, unbound))
 
 
 def mentioning(data: bytes, names: Iterable[bytes]) -> Keeps:
