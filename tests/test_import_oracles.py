@@ -180,6 +180,10 @@ def renaming(old, new):
         (creating("patched/demo/new.py"), "nothing says where"),
         (creating("sub/demo/new.py"), "nothing says where"),
         (creating("patched/demo/benchmarks/new.py"), "nothing says where"),
+        (creating("sub/demo/fresh/new.py"), "nothing says where"),
+        (FIX + creating("patched/demo/tests/new.py"), "no pinned package"),
+        (creating("demo/new.py").replace("+NEW", "+\tNEW"), "diff -T"),
+        ("--- a/demo/core.py\n+++ b/demo/core.py\n@@ -2,0 +3,2 @@\n+\tx\n+\n", "diff -T"),
         (FIX + creating("patched/demo/benchmarks/new.py"), "no pinned package"),
         (FIX + unified("patched/demo/benchmarks/gone.py", "a\n", "b\n"), "no pinned package"),
         ("--- a/demo/core.py\n+++ b/demo/core.py\n@@ -2,0 +3 @@\n+x\n@@ -9 +10 @@\n-v9 = 'core.py'\n+y\n", "are off"),
@@ -260,6 +264,31 @@ def test_prose_is_not_taken_for_a_file_that_diff_left_out(prose):
     diff = f"{prose}\n--- old/demo/core.py\n+++ new/demo/core.py\n{HUNK}"
     adopted = adopt(Foreign("in", diff.encode()), trees())
     assert (adopted.header, adopted.notes) == (f"{prose}\n\n".encode(), [])
+
+
+@pytest.mark.parametrize("prose", ["Add new flag: quick", "Tested with demo: 1.0", "Fix i/o hang: retry"])
+def test_a_description_may_name_a_side_folder(prose):
+    diff = f"{prose}\n\n--- old/demo/core.py\n+++ new/demo/core.py\n{HUNK}"
+    diff += f"--- demo.orig/x.py\t{EPOCH}\n+++ demo/x.py\n{CREATE}"
+    adopted = adopt(Foreign("in", diff.encode()), trees())
+    assert (adopted.header, adopted.notes) == (f"{prose}\n\n".encode(), [])
+
+
+def test_tabs_are_kept_where_git_or_the_file_shows_that_they_are_meant():
+    from_git = without_context("demo/new.inc", "0000000", "@@ -0,0 +1 @@\n+\tb\n")
+    assert imported(from_git)["demo/new.inc"] == "\tb\n"
+    insertion = unified("demo/a.inc", "\ta\n", "\ta\n\tb\n", 0)
+    assert imported(insertion, TREE | {"demo/a.inc": "\ta\n"})["demo/a.inc"] == "\ta\n\tb\n"
+
+
+def test_changes_of_mode_that_may_be_out_of_order_are_refused():
+    def commit(old, new):
+        return f"commit {'a' * 40}\n\n{GIT_LINE}old mode 100{old}\nnew mode 100{new}\n\n"
+
+    first, second = commit(644, 755), commit(755, 644)
+    assert "--reverse" in refusal(second + first + FIX)
+    for diff in (first + second + FIX, second + FIX):
+        assert adopt(Foreign("in", diff.encode()), trees()).diffs["demo"][0].executable is None
 
 
 def test_a_copy_leaves_its_source():

@@ -56,12 +56,18 @@ def describe(parsed: Sections, name: str, is_side_folder: Callable[[str], bool])
     remarks: list[Section] = []
     notes = []
 
-    def without_remarks(lines: list[bytes], line_number: int) -> list[bytes]:
-        found = [_remark(to_text(line).rstrip("\n"), line_number, is_side_folder) for line in lines]
+    def without_remarks(lines: list[bytes], line_number: int, prose_end: int = 0) -> list[bytes]:
+        found = [
+            _remark(to_text(line).rstrip("\n"), line_number, is_side_folder, is_prose=index < prose_end)
+            for index, line in enumerate(lines)
+        ]
         remarks.extend(filter(None, found))
         return [line for line, remark in zip(lines, found, strict=True) if not remark]
 
-    texts = [b"".join(without_remarks(split_lines(parsed.header.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")), 1))]
+    opening = split_lines(parsed.header.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n"))
+    # diff writes no blank line between its remarks and the first hunks.
+    last_blank = max((index for index, line in enumerate(opening) if not line.strip()), default=0)
+    texts = [b"".join(without_remarks(opening, 1, last_blank))]
     gaps = [(section.text_before, section.line_number) for section in parsed.sections[1:]]
     for index, (lines, line_number) in enumerate([*gaps, (parsed.text_after, 0)]):
         start = next((at for at, line in enumerate(lines) if _MESSAGE_START.match(line)), len(lines))
@@ -82,8 +88,8 @@ def describe(parsed: Sections, name: str, is_side_folder: Callable[[str], bool])
     return Description(header, remarks, notes)
 
 
-def _remark(line: str, line_number: int, is_side_folder: Callable[[str], bool]) -> Section | None:
-    if path := _only_on_one_side(line, is_side_folder):
+def _remark(line: str, line_number: int, is_side_folder: Callable[[str], bool], *, is_prose: bool) -> Section | None:
+    if path := _only_on_one_side(line, is_side_folder, is_prose=is_prose):
         return Section(line_number, [], path, path, False, None, [], unsupported=_NOT_COMPARED)
     for pattern, unsupported in _REMARKS:
         if found := pattern.fullmatch(line):
@@ -92,12 +98,12 @@ def _remark(line: str, line_number: int, is_side_folder: Callable[[str], bool]) 
     return None
 
 
-def _only_on_one_side(line: str, is_side_folder: Callable[[str], bool]) -> str | None:
-    """The path that an `Only in` line names, in any of diff's languages."""
+def _only_on_one_side(line: str, is_side_folder: Callable[[str], bool], *, is_prose: bool) -> str | None:
+    """The path that an `Only in` line names, in any of diff's languages. Within prose, only English is clear enough."""
     if only := _ONLY_IN.fullmatch(line):
         is_folder = is_side_folder(only["folder"]) or re.fullmatch(r"\S*/\S*", only["folder"]) or line.count(" ") == 3
         return f"{only['folder']}/{only['name']}" if is_folder else None
-    if only := _TRANSLATED_ONLY_IN.fullmatch(line):
+    if not is_prose and (only := _TRANSLATED_ONLY_IN.fullmatch(line)):
         # A single letter may be git's prefix, but is far more likely a word.
         folders = filter(is_side_folder, re.findall(r"[\w./+-]{2,}", only["words"], re.ASCII))
         return next((f"{folder}/{only['name']}" for folder in folders), None)

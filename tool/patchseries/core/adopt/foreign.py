@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from patchseries.core.adopt.description import describe, starts_commit
-from patchseries.core.adopt.hunks import Upstream, place_loosely, read_loosely, refuse_cut_short
+from patchseries.core.adopt.hunks import Upstream, has_initial_tabs, place_loosely, read_loosely, refuse_cut_short
 from patchseries.core.adopt.mail import decoded_mail
 from patchseries.core.adopt.mapping import Fits, Mapper, Spellings, Target
 from patchseries.core.adopt.spelling import Speller
@@ -80,6 +80,8 @@ class _Adoption:
         self._created: dict[str, Target] = {}
         self._renames: dict[Target, Target] = {}
         """By new name."""
+        self._mode_changes: dict[Target, list[bool]] = {}
+        """For each section that states a file's mode, whether it found the mode that it expects."""
         self._unshipped: list[Unshipped] = []
         self._errors: list[SeriesError] = []
         self._notes: list[str] = []
@@ -242,6 +244,12 @@ class _Adoption:
             )
         lines = Lines(split_lines(before.data))
         hunks, is_recounted = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
+        if not section.old_blob and has_initial_tabs(hunks, lines):
+            raise SeriesError(
+                f"{self._label}: every line for {target.path} begins with a tab, as `diff -T` writes them",
+                hint="make the diff again without -T; if the tabs are meant, make it with git",
+                code="unreadable-patch",
+            )
         base_blob = section.new_blob if self._foreign.reverse else section.old_blob
         upstream = self._upstream(old, base_blob) if old else None
         is_blind = bool(before.data or (old and has_content(base_blob))) and not all(hunk.old for hunk in hunks)
@@ -263,10 +271,24 @@ class _Adoption:
         if failures:
             self._errors.append(self._mismatch(target, failures))
         executable = section.executable
+        if executable is not None:
+            expected = section.was_executable if new else executable
+            self._check_mode_order(target, is_expected=expected in (None, before.executable))
         if executable is not None and executable == section.was_executable:
             self._notes.append(f"left out a change to the mode of {target.path}: a patch holds only the executable bit")
             executable = None
         return File(data, before.executable if executable is None else executable)
+
+    def _check_mode_order(self, target: Target, *, is_expected: bool) -> None:
+        """A wheel's modes often differ from its repository's. But of several changes, only the order gives the last."""
+        changes = self._mode_changes.setdefault(target, [])
+        changes.append(is_expected)
+        if len(changes) > 1 and not all(changes):
+            raise SeriesError(
+                f"{self._label} changes the mode of {target.path} more than once, not from the mode that it has",
+                hint="the commits may be out of order; give `git log -p` its --reverse, or make one diff of them all",
+                code="unreadable-patch",
+            )
 
     def _upstream(self, target: Target, base_blob: str) -> Upstream | None:
         """The pin's file, if the series has changed it and the diff so far has not."""

@@ -17,6 +17,7 @@ from patchseries.errors import SeriesError, counted
 
 _SWAPPED = bytes.maketrans(b"+-", b"-+")
 _DEFINITION = re.compile(rb"\s*(?:async def|def|class) \w+")
+_IF_MEANT = "if that line is meant, correct the number in the hunk's `@@` line"
 
 
 class Placed(NamedTuple):
@@ -96,6 +97,12 @@ def _cut_short(where: str) -> SeriesError:
     return SeriesError(f"{where}: the hunk looks cut short", hint=hint, code="unreadable-patch")
 
 
+def has_initial_tabs(hunks: Sequence[Hunk], file: Lines) -> bool:
+    """Whether the hunks only add lines that begin with a tab, to a file with no such line. `diff -T` adds that tab."""
+    starts = {line[:2] for hunk in hunks for line in hunk.lines}
+    return starts - {b"+\n"} == {b"+\t"} and not any(line.startswith(b"\t") for line in file.lines)
+
+
 def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int, upstream: Upstream | None = None) -> Placed:
     """Apply the hunks to the file at `path`, ignoring up to `fuzz` outer context lines of those that match nowhere."""
     notes, doubts = [], {}
@@ -116,13 +123,14 @@ def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int, upst
         if _has_result_elsewhere(file, hunks[index]):
             failures[index] = [
                 f"matches only at line {places[index] + 1}, and the file has its new text elsewhere",
-                "if that line is meant, correct the number in the hunk's `@@` line",
+                _IF_MEANT,
             ]
         elif _repeats_an_insertion(file, hunks[index], places[index]):
             failures[index] = [f"inserts lines that already stand near line {places[index] + 1}"]
     for index, doubt in _twin_doubts(file, hunks, places, upstream.lines) if upstream else ():
         if places[index] != hunks[index].start or (upstream and upstream.is_base):
             failures[index] = [doubt, "name the release that it was made for with --from, even if that is the pin's"]
+            failures[index] += [_IF_MEANT] if places[index] != hunks[index].start else []
         else:
             notes.append(f"hunk {index + 1} of {path} {doubt}; check its place")
     reasons = []

@@ -142,9 +142,11 @@ class Mapper:
     def _passes_through_package(self, name: str) -> bool:
         """Whether `name` leads through unknown folders into a package's own, as `patched/demo/sub/new.py` does."""
         parts = name.split("/")[:-1]
+        # Above a root, a folder with the package's name is its checkout.
+        known = max((root.cut.count("/") for root in self._roots if name.startswith(root.cut)), default=0)
         return any(
-            "/".join(parts[start : start + 2]) in folders and not is_test_or_doc("/".join([*parts[:start], ""]))
-            for start in range(1, len(parts))
+            parts[start] in folders and not is_test_or_doc("/".join([*parts[:start], ""]))
+            for start in range(max(known, 1), len(parts))
             for folders in self.folders.values()
         )
 
