@@ -4,16 +4,18 @@ Without a GPU the kernels run in Triton's interpreter. Its dot product is wrong 
 """
 
 import functools
+from importlib import import_module
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
 
-from support import sglang_qsa as qsa
 from support.gpu import DEVICE, GPU, needs_gpu, torch
 from support.shipped import fails_unpatched
 from support.triton_aot import shared_memory
 from support.upstream import Replacing, Upstream
+
+qsa = import_module("support.sglang_qsa")  # it needs torch, so only after support.gpu has skipped without it
 
 IMAGE = "qwen38-qsa"
 SWITCH = "SGLANG_QSA_TRITON_FALLBACK"
