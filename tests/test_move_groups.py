@@ -65,6 +65,16 @@ def test_a_group_joins_the_pin_of_a_member_that_has_arrived(fleet, images):
     assert (pins(fleet), patch_files(fleet)) == ({"demo-b": "2.0"}, ["demo-b/one.patch", "demo-b/two.patch"])
 
 
+def test_a_pin_that_was_just_joined_joins_no_other(demo):
+    demo.index.publish("demo", "2.0", SHIFTED)
+    for image in ("b", "c"):
+        demo.run(f"pin add demo==2.0 --as demo-{image}")
+        demo.add(f"demo-{image}/own.patch", replacing("LIMIT = 1", "LIMIT = 3", "demo/util.py"), image)
+    report = demo.json("refresh img b c --to demo==2.0 --quick")
+    assert sorted({row["stored_as"] for row in report["patches"]} - {None}) == patch_files(demo)
+    assert pins(demo) == {"demo-b": "2.0"}
+
+
 @pytest.mark.parametrize("other", ["a", "z"])
 def test_a_resolution_takes_no_edit_from_an_image_that_has_no_conflict(demo, other):
     demo.add("demo/shared.patch", replacing("x + 7", "x + 70"))

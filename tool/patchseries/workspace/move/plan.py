@@ -188,7 +188,8 @@ class MovePlan(Plan):
         for name, target in state.targets.items():
             pin, users = repo.pin(name), users_of(repo, name)
             others = (other for other in staying.values() if other.name != name)
-            joined = pin_to_join(target, others) if state.joins and users else None
+            is_host = any(move.joined == name for move in self.moves)  # it must stay for those that have joined it
+            joined = pin_to_join(target, others) if state.joins and users and not is_host else None
             forks = not joined and not set(images).issuperset(users) and not target.is_same_upstream(pin)
             if forks:
                 pin = fork_pin(repo, name, [image for image in images if image in users])
