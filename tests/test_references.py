@@ -240,6 +240,11 @@ BROKEN = {
         changed("async def", "def"),
         ["is not async"],
     ),
+    "no longer async, in a condition": (
+        new_file("async def f(pool):", "    if await pool.drain():", "        return 1"),
+        changed("async def", "def"),
+        ["is not async"],
+    ),
     "now a tuple": (
         adding("from demo.lib import helper", "x = helper(1)"),
         changed("x * scale", "x, scale"),

@@ -61,6 +61,7 @@ def misfits_in(
         return (names is None or name in names) and touches(first, last or first)
 
     pending: list[tuple[ast.AST, ast.AST, Class | None]] = [(module, module, None)]
+    awaited: set[ast.AST] = set()
     while pending:
         node, parent, owner = pending.pop()
         if isinstance(node, ast.stmt) and not touches(node.lineno, node.end_lineno or node.lineno):
@@ -68,7 +69,8 @@ def misfits_in(
         if isinstance(node, ast.Call):
             first = parent.lineno if isinstance(parent, ast.Assign) else node.lineno
             if (name := called_name(node)) and selects(name, first, node.end_lineno):
-                yield from _call_misfits(node, parent, path, *_callees(definitions, path, imported, node, owner))
+                callees = _callees(definitions, path, imported, node, owner)
+                yield from _call_misfits(node, parent, node in awaited, path, *callees)
         elif isinstance(node, ast.ClassDef):
             owner = Class(path, node)
             if selects(node.name, node.lineno, node.lineno):
@@ -77,7 +79,9 @@ def misfits_in(
             yield from _return_misfits(path, node, selects)
             if owner and owner.node is parent and selects(node.name, *_header_lines(node)):
                 yield from _override_misfits(definitions, owner, node)
-        if not isinstance(node, ast.Await):
+        if isinstance(node, ast.Await):
+            awaited.add(node.value)
+        else:
             parent = node
         pending += [(child, parent, owner) for child in ast.iter_child_nodes(node)]
 
@@ -96,9 +100,14 @@ def reshaped_functions(file: EditedFile) -> Iterator[tuple[str, range]]:
 
 
 def _call_misfits(
-    call: ast.Call, user: ast.AST, path: str, callees: Iterable[Function | None], is_by_name_alone: bool
+    call: ast.Call,
+    user: ast.AST,
+    is_awaited: bool,
+    path: str,
+    callees: Iterable[Function | None],
+    is_by_name_alone: bool,
 ) -> Iterator[Misfit]:
-    name, is_awaited = called_name(call), isinstance(getattr(user, "value", None), ast.Await)
+    name = called_name(call)
     problems: dict[Rule, Callable[[Function], str]] = {
         "arguments": lambda function: argument_problem(call, function),
         "position": lambda function: position_problem(call, function),
