@@ -101,7 +101,7 @@ def bisect(
         if test(0) == "bad":
             raise SeriesError(
                 f"the command fails with no patch applied too (status {steps[-1].status})",
-                hint="the fault is upstream's or the command's; give a command that passes on the unpatched code",
+                hint="the fault is in upstream, the command or an edit by hand; give a command that passes unpatched",
                 code="nothing-good",
             )
         good, bad = narrow(0, len(names), test)
