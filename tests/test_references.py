@@ -390,6 +390,8 @@ def test_an_outline_parses_and_keeps_its_line_numbers(pieces):
         ("", "else:\n    Config = dict\nx = Config()\n", False),
         ("", "class Ours(Config if TYPE_CHECKING else object): ...\n", False),
         ("", "if not TYPE_CHECKING:\n    Base = object\nelse:\n    Base = Config\n", False),
+        ("", "def f():\n    try: ...\n    except OSError as Config:\n        return Config\n", False),
+        ("", "def f(x):\n    match x:\n        case [Config]:\n            return Config\n", False),
         ("", "def f(Config):\n    return lambda: Config()\n", False),
         ("", "def f():\n    from demo import Config\ndef g():\n    return Config()\n", True),
     ],

@@ -48,7 +48,9 @@ def _bound_by(node: ast.AST) -> str:
         return node.asname or node.name.partition(".")[0]
     if isinstance(node, ast.Name):
         return node.id if isinstance(node.ctx, ast.Store) else ""
-    return node.arg if isinstance(node, ast.arg) else node.name if isinstance(node, DEFINITIONS) else ""
+    if isinstance(node, (*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)):
+        return node.name or ""
+    return node.arg if isinstance(node, ast.arg) else ""
 
 
 def _running(module: ast.Module, is_lazy: bool) -> Iterator[tuple[ast.AST, tuple[ast.AST, ...]]]:
