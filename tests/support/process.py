@@ -17,6 +17,7 @@ import patchseries
 # Loaded once: for speed, and because the interpreter may live where the user of a test cannot read.
 _OWN = [x.name for x in pkgutil.walk_packages(patchseries.__path__, "patchseries.") if "__main__" not in x.name]
 _LIBRARIES = ["dulwich.ignore", "pyflakes.checker", "pytest", "rich.progress", "tomlkit", "tree_sitter_python", "typer"]
+_LIBRARIES += ["typer._click.decorators"]  # typer imports it only as it parses
 _STANDARD = ["concurrent.futures.thread", "configparser", "difflib", "encodings.ascii", "encodings.utf_8_sig"]
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([*_OWN, *_LIBRARIES, *_STANDARD])
