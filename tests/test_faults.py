@@ -136,7 +136,7 @@ def test_an_ordinary_user_and_a_read_only_target(unprivileged):
         folder.chmod(0o555)
     project.run("apply --site", site, user=user)  # as `run` does at each start of a read-only container
     project.root.chmod(0o555)
-    project.run("check", user=user)
+    project.run("check --quick", user=user)  # the type checker may be installed where this user cannot run it
     assert "Permission denied" in project.refused("apply", user=user)
 
 
