@@ -21,7 +21,11 @@ class Import(NamedTuple):
 
     @property
     def bound_name(self) -> str:
-        return self.alias.asname or self.alias.name.partition(".")[0]
+        return name_bound_by(self.alias)
+
+
+def name_bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
 
 
 def module_name(path: str) -> str:
@@ -54,7 +58,7 @@ def bindings(scope: ast.Module | ast.ClassDef) -> dict[str, ast.AST]:
         if isinstance(node, DEFINITIONS):
             found[node.name] = node
         elif isinstance(node, ast.Import | ast.ImportFrom):
-            found |= {alias.asname or alias.name.partition(".")[0]: node for alias in node.names}
+            found |= {name_bound_by(alias): node for alias in node.names}
         else:
             found |= {x.id: node for x in targets(node) if isinstance(x, ast.Name)}
     return found

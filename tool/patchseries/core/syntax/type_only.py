@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from patchseries.core.syntax.names import DEFINITIONS, FUNCTIONS, bindings, global_names, imports
+from patchseries.core.syntax.names import DEFINITIONS, FUNCTIONS, bindings, global_names, imports, name_bound_by
 from patchseries.core.syntax.signatures import last_name
 
 _SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -45,7 +45,7 @@ def _binds(scope: ast.AST, name: str) -> bool:
 
 def _bound_by(node: ast.AST) -> str:
     if isinstance(node, ast.alias):
-        return node.asname or node.name.partition(".")[0]
+        return name_bound_by(node)
     if isinstance(node, ast.Name):
         return node.id if isinstance(node.ctx, ast.Store) else ""
     if isinstance(node, (*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)):
