@@ -13,15 +13,13 @@ from patchseries.core.rebase.fit import Misfit
 from patchseries.core.rebase.structural.pairing import similarity
 from patchseries.core.rebase.thresholds import Thresholds
 from patchseries.core.syntax import nodes
-from patchseries.core.syntax.lines import key_of
+from patchseries.core.syntax.lines import exit_keyword, is_ended_by_break, key_of
 from patchseries.core.syntax.python import PythonFile
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _EXIT = re.compile(rb"\b(?:return|break|continue)\b")
-_LEAVING_LINE = re.compile(rb"(?:(?:if|el)[^#\n]*[:)] )?(return|break|continue)\b")
-_LOOP_LINE = re.compile(rb"(?:async )?(?:for|while|do|switch)\b")
 _LOOPS = ("for_statement", "while_statement")
 _LEFT_BY = {"return": ("function_definition",), "break": _LOOPS, "continue": _LOOPS}
 
@@ -58,9 +56,9 @@ def _exits_between(above: Place, below: Place) -> list[Place]:
     """The lines from one place to another that leave a function or a loop which holds both."""
     code, found = above.code, []
     for at in range(above.start, below.end):
-        if word := _LEAVING_LINE.match(code.keys[at]):
+        if word := exit_keyword(code.keys[at]):
             place = Place(code, at, at + 1)
-            loops = {key for key in place.openers if _LOOP_LINE.match(key) and word[1] != b"return"}
+            loops = set() if word == b"return" else set(filter(is_ended_by_break, place.openers))
             is_text = code.python and code.python.string_around(place.line - 1)
             if place.scope == below.scope and loops <= {*above.openers} & {*below.openers} and not is_text:
                 found.append(place)

@@ -17,6 +17,8 @@ _PRAGMA = re.compile(rb"#\s*(noqa|(type|ty|pyright|pylint|pragma|fmt|isort|ruff|
 _COMMENT_START = re.compile(rb"\s#|(?<=[;{}])\s*//")
 _CLAUSE = re.compile(rb"(\} *)?(else|elif|except|finally|catch)\b")
 _EXIT = re.compile(rb"(return|raise|throw|break|continue)\b")
+_LEAVING_LINE = re.compile(rb"(?:(?:if|el)[^#\n]*[:)] )?(return|break|continue)\b")
+_LOOP_LINE = re.compile(rb"(?:async )?(?:for|while|do|switch)\b")
 _BRACKET = re.compile(rb"(?P<opens>[({]|^[ \t]*#if)|[)}]|^[ \t]*#endif", re.MULTILINE)
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc", ".inl")
 
@@ -96,6 +98,16 @@ def continues_statement(key: bytes) -> bool:
 def leaves_block(key: bytes) -> bool:
     """Whether the line begins a statement after which the rest of its block never runs."""
     return bool(_EXIT.match(key))
+
+
+def exit_keyword(key: bytes) -> bytes:
+    """The `return`, `break` or `continue` that a line holds, alone or after its condition. Empty if it has none."""
+    return found[1] if (found := _LEAVING_LINE.match(key)) else b""
+
+
+def is_ended_by_break(key: bytes) -> bool:
+    """Whether a line opens a loop or a `switch`."""
+    return bool(_LOOP_LINE.match(key))
 
 
 def open_brackets(lines: Iterable[bytes]) -> int:
