@@ -270,14 +270,18 @@ class _Adoption:
                 failures = ["a hunk has no context, and the `index` line shows that it was made for other content"]
         if failures:
             self._errors.append(self._mismatch(target, failures))
-        executable = section.executable
-        if executable is not None:
-            expected = section.was_executable if new else executable
-            self._check_mode_order(target, is_expected=expected in (None, before.executable))
-        if executable is not None and executable == section.was_executable:
+        return File(data, self._is_executable(section, target, before, is_deleted=not new))
+
+    def _is_executable(self, section: Section, target: Target, before: File, *, is_deleted: bool) -> bool:
+        """The file's executable bit after the section."""
+        if section.executable is None:
+            return before.executable
+        expected = section.executable if is_deleted else section.was_executable
+        self._check_mode_order(target, is_expected=expected in (None, before.executable))
+        if section.executable == section.was_executable:
             self._notes.append(f"left out a change to the mode of {target.path}: a patch holds only the executable bit")
-            executable = None
-        return File(data, before.executable if executable is None else executable)
+            return before.executable
+        return section.executable
 
     def _check_mode_order(self, target: Target, *, is_expected: bool) -> None:
         """A wheel's modes often differ from its repository's. But of several changes, only the order gives the last."""

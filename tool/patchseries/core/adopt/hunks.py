@@ -128,9 +128,10 @@ def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int, upst
         elif _repeats_an_insertion(file, hunks[index], places[index]):
             failures[index] = [f"inserts lines that already stand near line {places[index] + 1}"]
     for index, doubt in _twin_doubts(file, hunks, places, upstream.lines) if upstream else ():
-        if places[index] != hunks[index].start or (upstream and upstream.is_base):
+        is_off_its_line = places[index] != hunks[index].start
+        if is_off_its_line or (upstream and upstream.is_base):
             failures[index] = [doubt, "name the release that it was made for with --from, even if that is the pin's"]
-            failures[index] += [_IF_MEANT] if places[index] != hunks[index].start else []
+            failures[index] += [_IF_MEANT] if is_off_its_line else []
         else:
             notes.append(f"hunk {index + 1} of {path} {doubt}; check its place")
     reasons = []
