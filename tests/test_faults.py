@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -136,7 +137,9 @@ def test_an_ordinary_user_and_a_read_only_target(unprivileged):
         folder.chmod(0o555)
     project.run("apply --site", site, user=user)  # as `run` does at each start of a read-only container
     project.root.chmod(0o555)
-    project.run("check --quick", user=user)  # the type checker may be installed where this user cannot run it
+    # The type checker is a program in the environment, which may lie in a folder that is closed to this user.
+    is_closed = user and not all(x.stat().st_mode & stat.S_IXOTH for x in Path(sys.prefix, "bin").resolve().parents)
+    project.run("check --quick" if is_closed else "check", user=user)
     assert "Permission denied" in project.refused("apply", user=user)
 
 
