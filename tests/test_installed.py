@@ -97,9 +97,10 @@ def test_drift_is_refused_unless_allowed_and_then_hunks_must_be_unique(demo):
 
 def test_other_versions(demo, index):
     assert demo.run("apply --site", demo.install(index.publish("demo", "1.0+cu130", DEMO), name="a")).err == ""
-    assert (
-        "1.1 is installed" in demo.run("apply --site", demo.install(index.publish("demo", "1.1", DEMO), name="b")).err
-    )
+    later = demo.install(index.publish("demo", "1.1", DEMO), name="b")
+    assert "1.1 is installed" in demo.refused("apply --site", later)
+    assert "DRIFT: demo 1.1" in demo.run("apply --allow-drift --site", later).err
+    assert state(demo, later) == "applied"
     changed = index.publish("demo", "2.0", DEMO | {"demo/core.py": CORE.replace("x + 2", "x - 2")})
     assert "run `series refresh --to demo==2.0`" in demo.refused("apply --site", demo.install(changed, name="c"))
 
@@ -225,7 +226,7 @@ def test_a_receipt_that_outlived_its_package_is_no_install(demo, index):
         path.unlink()
     assert "not installed" in demo.refused("status --site", site)
     demo.install(index.publish("demo", "2.0", DEMO))
-    demo.run("apply --site", site)
+    demo.run("apply --allow-drift --site", site)
     assert (site / "demo/core.py").read_text() == PATCHED
 
 

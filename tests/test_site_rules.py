@@ -65,6 +65,39 @@ def test_drift_that_was_allowed_once_needs_no_flag_for_the_same_result(site):
     assert refusal(apply, series("img", (CORE_PY, 3)), site) == "drift"
 
 
+@pytest.mark.parametrize(
+    ("pinned", "installed", "is_same"),
+    [
+        ("1.0", "1.0.0+cu130", True),
+        ("1.0.0-rc.1", "1.0rc1", True),
+        ("1.0", "1.0.post1", False),
+        ("1.0", "1.0.1", False),
+        ("1.1", "1.10", False),
+        ("1.0.1", "1.1", False),
+        ("0+g1a2b3c4d5", "2.1.dev4+g1a2b3c4.cu130", True),
+        ("0+g1a2b3c4d5", "0+g999999999", False),
+    ],
+)
+def test_only_the_pinned_release_is_patched(site, pinned, installed, is_same):
+    write(site / "demo-1.0.dist-info/METADATA", f"Version: {installed}\n")
+    bundle = series("img", (CORE_PY, 2))
+    bundle.packages[0] = bundle.packages[0]._replace(version=pinned)
+    if not is_same:
+        assert refusal(apply, bundle, site) == "drift"
+    assert run(apply, bundle, site, allow_drift=not is_same).files == [CORE_PY]
+    assert run(apply, bundle, site).files == []
+
+
+def test_the_series_files_on_another_release_are_drift_until_that_is_allowed(site):
+    bundle = series("img", (CORE_PY, 2))
+    write(site / "demo-1.0.dist-info/METADATA", "Version: 2.0\n")
+    write(site / CORE_PY, CORE.replace("x + 2", "x - 2"))
+    assert run(status, bundle, site).state == "drifted"
+    assert refusal(apply, bundle, site) == "drift"
+    run(apply, bundle, site, allow_drift=True)
+    assert run(status, bundle, site).state == "applied"
+
+
 def test_replace_takes_the_other_series_off_every_package(site):
     run(apply, series("old", (CORE_PY, 2), (GEN_PY, 2)), site)
     run(apply, series("new", (CORE_PY, 3)), site, replace=True)

@@ -68,7 +68,7 @@ def apply_installed(
         image: By default the current folder's, or the only one.
         site: The site-packages folder that holds the packages.
         python: The interpreter that imports them. With neither this nor `site`, the running one.
-        allow_drift: Patch files that differ from the pin, if every hunk matches exactly once.
+        allow_drift: Patch another release, or files that differ from the pin, if every hunk matches exactly once.
         allow_prebuilt: Go on although prebuilt modules may bypass a patch.
         replace: First revert any other series that is on the same packages.
         force: Overwrite files that were edited after an earlier `apply`.

@@ -6,7 +6,7 @@ HELP = {
     "--site": "Work on the packages in this site-packages folder.",
     "--without": "Leave this patch out. Repeats.",
     "--until": "Leave out every patch after this one.",
-    "--allow-drift": "Patch files that differ from the pin, if every hunk matches exactly once.",
+    "--allow-drift": "Patch another release, or files that differ from the pin, if every hunk matches exactly once.",
     "--allow-prebuilt": "Go on although prebuilt modules may bypass a patched source file.",
     "--replace": "First revert another series that is on the same packages.",
     "--on-top": "Keep another series that is on the same packages, and add this one above it.",

@@ -106,27 +106,28 @@ def _require_own_name(image: str, found: Installed, plan: InstallPlan) -> None:
 def _errors_with_drift(
     package: Package, found: Installed, plan: InstallPlan, reporter: Reporter, allow_drift: bool
 ) -> list[SeriesError]:
-    """The plan's errors, plus one if files differ from the pin. Drift that is allowed gets only a warning."""
-    version = public_version(found.install.version)
+    """The plan's errors, plus one if the install differs from the pin. Drift that is allowed gets only a warning."""
     versions = f"{package.name} {found.install.version} is installed, the pin is {package.version}"
-    is_other_version = version != public_version(package.version)
+    is_other_release = not found.install.is_release(package.version)
     errors = list(plan.errors)
-    if not plan.drifted:
-        if is_other_version:
-            reporter.warn(f"{versions}; every file that the series touches matches the pin")
-    elif allow_drift or (not errors and plan.is_recorded_in(found)):
+    if allow_drift or (not errors and plan.is_recorded_in(found)):
+        if is_other_release:
+            reporter.warn(f"DRIFT: {versions}; nobody has checked the series against it")
         for path in plan.drifted:
             reporter.warn(f"DRIFT: {path} is not the pinned file; nobody has checked the patch against it")
-    else:
+    elif plan.drifted or is_other_release:
+        files = [f"{path}: {'other content' if found.unpatched(path) else 'missing'}" for path in plan.drifted]
+        remedy = "install the pinned release" if is_other_release else "reinstall it"
         drift = SeriesError(
             f"the installed {package.name} differs from its pin",
-            details=[f"{path}: {'other content' if found.unpatched(path) else 'missing'}" for path in plan.drifted],
-            hint="reinstall it" + ("" if errors else ", or pass --allow-drift: every hunk still matches once"),
+            details=files or ["the files that the series touches match, but the code that they use may not"],
+            hint=remedy + ("" if errors else ", or pass --allow-drift: every hunk still matches once"),
             code="drift",
         )
         errors.insert(0, drift)
-    if errors and is_other_version:
-        errors[-1].hints.append(f"{versions}; run `series refresh --to {shlex.quote(f'{package.name}=={version}')}`")
+    if errors and is_other_release:
+        installed = shlex.quote(f"{package.name}=={public_version(found.install.version)}")
+        errors[-1].hints.append(f"{versions}; run `series refresh --to {installed}`")
     if errors and not any(error.hints for error in errors):
         errors[-1].hints.append("`series check` tells whether it applies to the pin; --without PATCH leaves it out")
     return errors

@@ -75,7 +75,8 @@ def _plan(found: Installed, layers: list[Layer], own: Layer | None) -> InstallPl
             else:
                 errors = []
             names = [patch.name for patch in patches]
-            layer = layer._replace(patches=names, drift=bool(drifted), package=package._replace(patches=patches))
+            drift = bool(drifted) or ((is_own or layer.drift) and not found.install.is_release(package.version))
+            layer = layer._replace(patches=names, drift=drift, package=package._replace(patches=patches))
         plan.layers.append(layer._replace(result=result))
         plan.changes.update(result)
         plan.errors.extend(errors)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from patchseries.core.formats.metadata import field_values, package_of
+from patchseries.core.formats.metadata import field_values, package_of, public_version
 from patchseries.core.patch.model import File
 from patchseries.errors import SeriesError, UsageError
 from patchseries.outside.transaction import read_file
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from patchseries.core.formats.editable import EditableInstall
 
 _PRINT_PATH = "import sys; path = sys.path[:]; import json; print(); print(json.dumps(path))"
+_BARE_COMMIT = "0+g"
+"""How a pin's version begins if its commit states none. The commit's hash follows."""
 
 
 def import_path(python: str | None) -> list[str]:
@@ -54,9 +57,22 @@ class Install:
         return read_file(f"{self.info}/RECORD")
 
     @cached_property
+    def origin(self) -> bytes:
+        """What the installer noted of the URL, folder or commit that it installed from."""
+        return read_file(f"{self.info}/direct_url.json") or b""
+
+    def is_release(self, version: str) -> bool:
+        """Whether this is an install of `version`. A local label, such as +cu130, makes no other release."""
+        if version.startswith(_BARE_COMMIT):
+            commit = version.removeprefix(_BARE_COMMIT)
+            named = re.findall(r"[+.]g([0-9a-f]{7,})", self.version)
+            named += re.findall(r'"commit_id": *"(\w+)"', self.origin.decode("latin-1"))
+            return any(name.startswith(commit) or commit.startswith(name) for name in named)
+        return _release(self.version) == _release(version)
+
+    @cached_property
     def editable(self) -> EditableInstall | None:
-        origin = read_file(f"{self.info}/direct_url.json") or b""
-        if b".pth," not in (self.record or b"") and b'"editable"' not in origin:
+        if b".pth," not in (self.record or b"") and b'"editable"' not in self.origin:
             return None  # most installs, for which a pyz need not compile the reader
         from patchseries.core.formats.editable import read_editable
 
@@ -82,6 +98,12 @@ class Install:
             )
         data = read_file(full)
         return None if data is None else File(data, bool(os.stat(full).st_mode & 0o100))
+
+
+def _release(version: str) -> list[str]:
+    """A version's numbers and words, equal for spellings such as 1.0rc1 and 1.0.0-rc.1."""
+    without_zeros = re.sub(r"^v?(\d+(?:\.\d+)*?)(?:\.0)*(?!\.?\d)", r"\1", public_version(version).lower())
+    return re.findall(r"\d+|[a-z]+", without_zeros)
 
 
 def _describes_install(info: str) -> bool:

@@ -35,7 +35,7 @@ class Layer(NamedTuple):
     image: str
     patches: list[str]
     drift: bool
-    """Whether it was applied to files that differ from the pin's."""
+    """Whether it was applied to another release than the pin's, or to files that differ from it."""
     left_out: list[str]
     on_top: bool = False
     """Whether it was applied with `--on-top`."""

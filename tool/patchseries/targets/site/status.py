@@ -61,10 +61,15 @@ def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple
     layer = found.layer_of(bundle.image)
     if found.layers and not layer:
         return "drifted", [f"{package.name} carries another series, {other.image}" for other in found.layers]
+    versions = f"{package.name} {found.install.version} is installed, the pin is {package.version}"
+    other_release = [] if found.install.is_release(package.version) else [versions]
     if not layer:
         pinned = package.without(bundle.left_out).pristine_digests()
         drifted = [path for path, digest in pinned.items() if found.current_digest(path) != digest]
-        return "drifted" if drifted else "pristine", [f"{path} is not the pinned file" for path in drifted]
+        notes = [f"{path} is not the pinned file" for path in drifted]
+        return "drifted" if drifted else "pristine", other_release + notes
+    if other_release and not layer.drift:
+        return "drifted", other_release
     plan = plan_with(found, found.layers, bundle, package, on_top=False)
     if plan.errors or not plan.is_recorded_in(found):
         if unwanted := [name for name in layer.patches if name in bundle.left_out]:
@@ -74,4 +79,4 @@ def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple
         return "outdated", [f"{package.name} carries another revision of the series"]
     if missing := [path for path, file in plan.changes.items() if found.current(path) != file]:
         return "partial", [f"{path} is not patched" for path in missing]
-    return "applied", [f"{path} is not the pinned file" for path in plan.drifted]
+    return "applied", other_release + [f"{path} is not the pinned file" for path in plan.drifted]
