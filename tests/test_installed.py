@@ -258,7 +258,51 @@ def test_a_checkout_that_lost_its_receipt_is_recognised(demo, tmp_path, left_out
     assert (site / "demo-1.0.dist-info/series-receipt.json").exists()
     make_editable(site, checkout, "demo-1.0.dist-info")
     write(checkout / "demo/core.py", PATCHED + "# mine\n")
-    assert "no receipt" in demo.refused("revert --site", site)
+    assert "--force" in demo.refused("revert --site", site)
+
+
+@pytest.fixture
+def editable(demo, tmp_path):
+    """A site, and the checkout of its editable install, with the series applied."""
+    site, checkout = tmp_path / "site", demo.install(name="checkout")
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    demo.run("apply --site", site)
+    return site, checkout
+
+
+def test_a_second_editable_install_forgets_neither_an_older_revision_nor_an_upper_series(demo, editable):
+    site, checkout = editable
+    demo.add("demo/hot.patch", NEW_FILE, image="hotfix")
+    demo.run("apply hotfix --on-top --site", site)
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    write(demo.root / "series/img", "demo/one.patch\n")
+    found = demo.json("status img --site", site, status=1)
+    assert (found["state"], [each["image"] for each in found["series"]]) == ("outdated", ["img", "hotfix"])
+    demo.run("apply img --site", site)
+    assert (checkout / "demo/util.py").read_text() == DEMO["demo/util.py"]
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    for image in ("hotfix", "img"):
+        demo.run(f"revert {image} --site", site)
+    assert snapshot(checkout) == snapshot(demo.install(name="fresh"))
+
+
+def test_a_reinstalled_checkout_is_restored_when_the_series_drops_its_package(demo, editable):
+    site, checkout = editable
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    write(demo.root / "series/img", "")
+    demo.run("apply --site", site)
+    assert (checkout / "demo/core.py").read_text() == CORE
+
+
+def test_a_checkout_that_moved_to_another_release_never_gets_the_old_files_back(demo, editable):
+    site, checkout = editable
+    make_editable(site, checkout, "demo-1.0.dist-info")
+    write(site / "demo-1.0.dist-info/METADATA", "Version: 2.0\n")
+    write(checkout / "demo/core.py", CORE + "NEW = 1\n")
+    assert "demo/util.py is as the series left it" in demo.refused("apply --force --allow-drift --site", site)
+    write(checkout / "demo/util.py", DEMO["demo/util.py"])
+    demo.run("apply --allow-drift --site", site)
+    assert (checkout / "demo/core.py").read_text() == PATCHED + "NEW = 1\n"
 
 
 def test_an_overlay_is_recognised_and_a_release_with_the_same_fix_is_not(demo, index):
@@ -304,8 +348,21 @@ def test_a_series_that_gained_the_live_edits_applies_over_them(demo):
     write(site / "demo/__init__.py", "DEBUG = 2\n")
     write(site / "demo/probe.py", "DEBUG = 3\n")
     demo.run("capture --into img --name live --site", site)
+    assert state(demo, site) == "applied"
+    captured = shutil.copytree(site, site.with_name("captured"))
+    demo.run("revert --site", captured)
+    assert snapshot(captured) == pristine
     for target in (site, fresh):
         demo.run("apply --site", target)
     assert snapshot(site) == snapshot(fresh)
     demo.run("revert --site", site)
     assert snapshot(site) == pristine
+
+
+def test_a_captured_edit_is_no_drift_where_the_install_lacks_another_patch(demo):
+    site = demo.install()
+    demo.run("apply --site", site)
+    demo.add("demo/new.patch", NEW_FILE)
+    write(site / "demo/core.py", PATCHED + "DEBUG = 1\n")
+    demo.run("capture --site", site)
+    assert state(demo, site) == "outdated"

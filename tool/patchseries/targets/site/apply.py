@@ -47,7 +47,6 @@ def apply(
             may_join = on_top or (is_applied and all(layer.on_top for layer in others))
             if others and not may_join and not found.layer_of(bundle.image):
                 raise _another_series_error(bundle.image, others[0].image)
-            _adopt_patched_files(kept, found)
             plan = plan_with(found, others, bundle, package, on_top=on_top)
             if on_top:
                 _require_own_name(bundle.image, found, plan)
@@ -66,16 +65,6 @@ def apply(
         reporter.warn(cache.warning(fingerprint))
     folders = [cache.folder for cache in caches]
     return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
-
-
-def _adopt_patched_files(package: Package, found: Installed) -> None:
-    """Infer the originals of files that the receipt lacks but that hold the series' result, so they are no drift."""
-    if found.receipt:
-        listed, pinned = found.receipt.before, package.pristine_digests()
-        if any(path not in listed and found.current_digest(path) != digest for path, digest in pinned.items()):
-            from patchseries.targets.site.recognise import inferred_originals
-
-            found.inferred_originals = inferred_originals(package, found, listed)
 
 
 def _warn_of_hidden_files(package: Package, found: Installed, reporter: Reporter) -> None:

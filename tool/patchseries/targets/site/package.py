@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from patchseries.core.patch.model import Changes, File, digest_of
 from patchseries.outside.transaction import Transaction, read_file
+from patchseries.targets.site.checkout_receipt import copy_name, dump_copy, surviving_receipt
 from patchseries.targets.site.locate import Install
 from patchseries.targets.site.receipt import (
     RECEIPT,
@@ -29,7 +30,9 @@ class Installed:
         self.install = install
         self._receipt_path = os.path.join(install.info, RECEIPT)
         self._receipt_bytes = read_file(self._receipt_path)
-        self.receipt = None if self._receipt_bytes is None else load_receipt(self._receipt_bytes, self._receipt_path)
+        self._stored = None if self._receipt_bytes is None else load_receipt(self._receipt_bytes, self._receipt_path)
+        self.receipt = self._stored or surviving_receipt(install)
+        """What is known to be applied. That may be more than the dist-info's receipt says."""
         self.inferred_originals: dict[str, Original | None] = {}
         """What files outside the receipt were before, if they were found to hold the series' result already."""
         self.root = install.find_root([*paths, *self._originals])
@@ -67,26 +70,34 @@ class Installed:
         original = self._originals[path]
         return original.file if original else None
 
-    def edited(self) -> list[str]:
-        """Patched files that are now neither as `apply` left them nor as it found them."""
+    def edited(self, planned: Changes | None = None) -> list[str]:
+        """Patched files that are now neither as `apply` left them, nor as it found them, nor as `planned`."""
+        planned = planned or {}
         return [
             path
             for path, after in (self.receipt.after if self.receipt else {}).items()
             if after != self.current_digest(path) != self.unpatched_digest(path)
+            and (path not in planned or planned[path] != self.current(path))
         ]
+
+    def take_as_applied(self, layers: list[Layer], changes: Changes) -> None:
+        """If the package is already its unpatched self plus `changes`, go on as if the receipt said so."""
+        if all(file == self.current(path) for path, file in self._wanted(changes).items()):
+            after = {path: digest_of(file) for path, file in changes.items()}
+            self.receipt = Receipt(layers, {path: self._original(path) for path in changes}, after, [])
 
     def stage(self, transaction: Transaction, layers: list[Layer], changes: Changes) -> list[str]:
         """Make the package its unpatched self plus `changes`, with a receipt for `layers`. Gives the paths written.
 
         From then on this object describes the package as it is once the transaction has committed.
         """
-        wanted = {path: self.unpatched(path) for path in self._originals} | changes
+        wanted = self._wanted(changes)
         written = [path for path, file in sorted(wanted.items()) if file != self.current(path)]
         for path in written:
             self._stage_file(transaction, path, wanted[path])
         info_name, record = os.path.basename(self.install.info), self.install.record or b""
-        if self.receipt and self._receipt_bytes:  # a receipt that was only inferred has left RECORD alone
-            record = record_before(self.receipt, record, info_name)
+        if self._stored:
+            record = record_before(self._stored, record, info_name)
         receipt, dumped = None, None
         if layers:
             blank = Receipt(layers, {path: self._original(path) for path in changes}, {}, [])
@@ -99,10 +110,23 @@ class Installed:
         if self.install.record not in (None, record):
             transaction.write(os.path.join(self.install.info, "RECORD"), record)
             self.install.record = record
-        self.receipt, self._receipt_bytes, self.inferred_originals = receipt, dumped, {}
+        if self.root != self.install.site:
+            self._stage_receipt_copy(transaction, dumped)
+        self.receipt = self._stored = receipt
+        self._receipt_bytes, self.inferred_originals = dumped, {}
         self._read |= wanted
         self._digests = dict(receipt.after) if receipt else {}
         return written
+
+    def _wanted(self, changes: Changes) -> Changes:
+        return {path: self.unpatched(path) for path in self._originals} | changes
+
+    def _stage_receipt_copy(self, transaction: Transaction, receipt: bytes | None) -> None:
+        path = os.path.join(self.root, copy_name(self.install))
+        if receipt is None:
+            transaction.delete(path)
+        elif (copy := dump_copy(receipt, self.install)) != read_file(path):
+            transaction.write(path, copy, mode=os.stat(self.root).st_mode & 0o666)
 
     def _original(self, path: str) -> Original | None:
         if path in self._originals:

@@ -1,7 +1,7 @@
 """Infer the receipt of a package that holds a series' result and has none.
 
-A second `pip install -e` deletes the receipt and leaves the checkout patched. Undoing the patches only proposes what
-the files were before: the proposal counts if it has the pin's digests, and gives today's files when patched again.
+An overlay or a diff writes no receipt. Undoing the patches only proposes what the files were before: the proposal
+counts if it has the pin's digests, and gives today's files when patched again.
 """
 
 from __future__ import annotations

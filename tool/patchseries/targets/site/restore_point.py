@@ -8,6 +8,7 @@ from patchseries.errors import Problems, SeriesError, abridged
 from patchseries.outside.transaction import Transaction, digest_at, read_file
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle
+from patchseries.targets.site.checkout_receipt import copy_name
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed, delete_bytecode
 from patchseries.targets.site.receipt import RECEIPT, Original
@@ -32,6 +33,7 @@ class RestorePoint:
             }
             paths = [(found.root, path) for found, path in touched]
             paths += [(found.install.info, name) for found in survey.packages for name in (RECEIPT, "RECORD")]
+            paths += [(found.root, copy_name(found.install)) for found in survey.packages]
             self._files = {(root, path): _read(os.path.join(root, path)) for root, path in paths}
         self._home = survey.packages[0].install.site
 

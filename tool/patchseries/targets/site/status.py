@@ -56,21 +56,21 @@ def status_of(bundle: Bundle, site: Site) -> Status:
 
 
 def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple[State, list[str]]:
-    if edited := found.edited():
-        return "drifted", [f"{path} was changed after the series was applied" for path in edited]
     layer = found.layer_of(bundle.image)
+    plan = plan_with(found, found.layers, bundle, package, on_top=False) if layer else None
+    if edited := found.edited(plan.changes if plan else None):
+        return "drifted", [f"{path} was changed after the series was applied" for path in edited]
     if found.layers and not layer:
         return "drifted", [f"{package.name} carries another series, {other.image}" for other in found.layers]
     versions = f"{package.name} {found.install.version} is installed, the pin is {package.version}"
     other_release = [] if found.install.is_release(package.version) else [versions]
-    if not layer:
+    if not (layer and plan):
         pinned = package.without(bundle.left_out).pristine_digests()
         drifted = [path for path, digest in pinned.items() if found.current_digest(path) != digest]
         notes = [f"{path} is not the pinned file" for path in drifted]
         return "drifted" if drifted else "pristine", other_release + notes
     if other_release and not layer.drift:
         return "drifted", other_release
-    plan = plan_with(found, found.layers, bundle, package, on_top=False)
     if plan.errors or not plan.is_recorded_in(found):
         if unwanted := [name for name in layer.patches if name in bundle.left_out]:
             return "outdated", [f"{name} is applied, and is not asked for" for name in unwanted]

@@ -13,7 +13,8 @@ from patchseries.outside.transaction import Transaction, locked, recover
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.caches import as_in_wheel
-from patchseries.targets.site.layers import InstallPlan
+from patchseries.targets.site.checkout_receipt import copy_name
+from patchseries.targets.site.layers import InstallPlan, plan_with
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
 from patchseries.targets.site.receipt import RECEIPT
@@ -36,16 +37,16 @@ class Survey:
         wanted = {normalized(package.name) for package in bundle.wanted_packages()}
         for name, package in by_name.items():
             if name in site.installs or (name in wanted and not lenient):
-                found = _with_inferred_receipt(
-                    bundle.image, package, Installed(site.install_of(name), list(package.pristine_digests()))
-                )
+                found = Installed(site.install_of(name), list(package.pristine_digests()))
+                _recognise(bundle, package, found)
                 if name in wanted:
                     self.targets.append((package, found))
                 elif found.receipt:
                     self.others.append(found)
         for name, (install, *_) in site.installs.items():
-            if name not in by_name and os.path.exists(os.path.join(install.info, RECEIPT)):
-                self.others.append(Installed(install, []))
+            may_have_receipt = os.path.exists(os.path.join(install.info, RECEIPT)) or b'"editable"' in install.origin
+            if name not in by_name and may_have_receipt and (found := Installed(install, [])).receipt:
+                self.others.append(found)
 
     @property
     def packages(self) -> list[Installed]:
@@ -84,14 +85,21 @@ class Survey:
         return list(series.values())
 
 
-def _with_inferred_receipt(image: str, package: Package, found: Installed) -> Installed:
-    """Give a package that has no receipt, and is not pristine, the receipt that its files imply, if they imply one."""
+def _recognise(bundle: Bundle, package: Package, found: Installed) -> None:
+    """Take note of files that hold the series' result although no receipt says so, as after an overlay or a capture."""
+    listed = found.receipt.before if found.receipt else {}
     pinned = package.pristine_digests()
-    if not found.receipt and any(found.current_digest(path) != digest for path, digest in pinned.items()):
-        from patchseries.targets.site.recognise import inferred_receipt
+    if any(path not in listed and found.current_digest(path) != digest for path, digest in pinned.items()):
+        from patchseries.targets.site.recognise import inferred_originals, inferred_receipt
 
-        found.receipt = inferred_receipt(image, package, found)
-    return found
+        if not found.receipt:
+            found.receipt = inferred_receipt(bundle.image, package, found)
+            return
+        found.inferred_originals = inferred_originals(package.without(bundle.left_out), found, listed)
+    if (layer := found.layer_of(bundle.image)) and (found.inferred_originals or found.edited()):
+        plan = plan_with(found, found.layers, bundle._replace(left_out=layer.left_out), package, on_top=False)
+        if not plan.errors and [x.drift for x in plan.layers] == [x.drift for x in found.layers]:
+            found.take_as_applied(plan.layers, plan.changes)
 
 
 @contextmanager
@@ -107,17 +115,23 @@ def locked_site(site: Site, reporter: Reporter, *, writing: bool = True) -> Iter
 
 def edit_errors(packages: list[Installed], planned: Changes | None = None) -> list[SeriesError]:
     """An error for each package with edits that writing would lose. An edit that `planned` has too is not lost."""
-    planned = planned or {}
     return [
         SeriesError(
             f"files in {found.root} were changed after the series was applied",
             details=edited,
-            hint="save them as a patch with `series capture --site DIR`, or pass --force to overwrite them",
+            hint=_hint_for_edits(found),
             code="unsaved-edits",
         )
         for found in packages
-        if (edited := [x for x in found.edited() if x not in planned or planned[x] != found.current(x)])
+        if (edited := found.edited(planned))
     ]
+
+
+def _hint_for_edits(found: Installed) -> str:
+    hint = "save them as a patch with `series capture --site DIR`, or pass --force to overwrite them"
+    if found.root == found.install.site:
+        return hint
+    return f"{hint}; if git has moved the checkout, delete {copy_name(found.install)} there and install it again"
 
 
 def write_plans(plans: list[tuple[Installed, InstallPlan]]) -> list[str]:
