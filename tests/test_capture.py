@@ -97,10 +97,10 @@ def test_a_script_that_fails_or_does_nothing_saves_nothing(project, capture, scr
     assert said in project.refused(capture(script))
 
 
-def test_hunks_that_a_script_rejects_in_silence_are_named(project, capture):
+def test_hunks_that_a_script_rejects_in_silence_are_refused(project, capture):
     diff = unified("demo/core.py", CORE, PATCHED) + unified("demo/util.py", "stale\n", "new\n")
     script = f"patch -f -p1 -d {SITE} >/dev/null <<'END' || true\n{diff}END\n"
-    assert "left demo/util.py.rej" in project.run(capture(script, "fix.sh")).err
+    assert "left demo/util.py.rej" in project.refused(capture(script, "fix.sh"))
 
 
 def test_a_path_that_the_script_writes_out_is_its_own_again(project, capture):

@@ -91,3 +91,11 @@ def test_an_unpatched_install_of_another_release(project):
     assert "cannot be told from upstream's" in project.refused("capture --into img --site", site)
     project.run("capture --into img --from demo==0.9 --site", site)
     assert patched_afresh(project)["demo/core.py"][0].decode() == CORE.replace("x + 2", "x + 20")
+
+
+def test_a_source_file_that_became_a_link_to_its_edited_copy_is_not_left_out(demo, site, tmp_path):
+    change(site, "x + 5", "x + 50")
+    write(tmp_path / "mine.py", "DEBUG = True\n")
+    (site / "demo/__init__.py").unlink()
+    (site / "demo/__init__.py").symlink_to(tmp_path / "mine.py")
+    assert "demo/__init__.py was changed and is a symlink" in demo.refused("capture --site", site)

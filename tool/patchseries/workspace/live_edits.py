@@ -47,6 +47,8 @@ def live_edits(workspace: Workspace, site: Site, pin: Pin, source: Patched, seri
     edits, unknown = LiveEdits({}, {}), []
     for path in edited:
         if reason := _why_no_patch_holds(found, path):
+            if expected.get(path):
+                raise _unsavable_edit(path, reason)
             workspace.reporter.warn(f"left out {path}, which {reason}")
             continue
         versions = _earlier_versions(workspace, found, pin, path, [series, source])
@@ -54,7 +56,7 @@ def live_edits(workspace: Workspace, site: Site, pin: Pin, source: Patched, seri
         if before is None and expected.get(path):
             unknown.append(path)
         elif before and b"\0" in before.data:
-            workspace.reporter.warn(f"left out {path}, which is a binary file")
+            raise _unsavable_edit(path, "was a binary file")
         else:
             after = found.current(path)
             # Installers and container mounts differ in the modes that they give, so a mode is not taken for an edit.
@@ -114,6 +116,14 @@ def _why_no_patch_holds(found: Installed, path: str) -> str | None:
     if os.path.isfile(full) and os.path.getsize(full) > MAX_PATCH_BYTES:
         return f"is over the limit of {MAX_PATCH_BYTES >> 20} MiB for a patch"
     return "is a binary file" if (file := found.current(path)) and b"\0" in file.data else None
+
+
+def _unsavable_edit(path: str, reason: str) -> SeriesError:
+    """A new file of that kind is mostly a dump. A change to one of the package's own is part of the fix."""
+    return SeriesError(
+        f"{path} was changed and {reason}, so the patch would lack that change",
+        hint="replace a symlink by the file behind it; put any other file back, and copy it into the image yourself",
+    )
 
 
 def _earlier_versions(

@@ -46,8 +46,14 @@ def changes_by_script(
         _require_success(run)
         found = scanner.scan(str(site), entries)
         scanner.warn_of_libraries(workspace.reporter)
-        for rejects in sorted({str(path.relative_to(site)) for path in site.rglob("*.rej")} - entries.keys()):
-            workspace.reporter.warn(f"the script left {rejects}, so the patch may lack hunks that did not apply")
+        if rejects := sorted({str(path.relative_to(site)) for path in site.rglob("*.rej")} - entries.keys()):
+            raise SeriesError(
+                "some of the script's hunks did not apply, so the patch would lack them; nothing was saved",
+                details=[*run.output.splitlines(), *(f"it left {path}" for path in rejects)],
+                hint="if it is for another release, name that with --from; if those hunks are not needed, take them "
+                "out, or have the script delete the .rej files",
+                code="script-failed",
+            )
         changed = read_changes(str(site), found, differing_paths(found, entries), "site")
         changes = _cleaned(workspace, stack, changed, redirector)
     if not changes:
