@@ -1,6 +1,6 @@
 import pytest
 
-from support.project import DEMO, replacing, snapshot, write
+from support.project import DEMO, replacing, snapshot, unified, write
 
 
 def test_a_sound_repository_passes_and_is_not_written_to(demo):
@@ -77,15 +77,105 @@ def test_imports_that_may_work_or_may_fail_pass(project):
     assert project.json("check") == {"ok": True, "images": {"img": True}, "errors": [], "warnings": []}
 
 
-def test_the_type_checkers_other_findings_are_warnings(demo):
-    demo.add("demo/p.patch", importing("step_1(x, nope=1)", "step_2()  # ty: ignore"))
-    (warning,) = demo.json("check")["warnings"]
-    assert warning.startswith("demo/p.patch: demo/core.py:28: ")
+TYPED = """\
+class Request:
+    def __init__(self):
+        self.ids = []
+
+    def size(self): ...
 
 
-def test_a_type_check_that_cannot_run_says_so(demo):
+class Timed:
+    deadline = 0
+
+
+class Chat(Request, Timed):
+    def size(self, padded=False): ...
+
+
+class Batch:
+    rows = 0
+
+
+def tag(request):
+    request.label = ""
+
+
+def scale(x: int) -> int:
+    return x * 2
+
+
+def step(request: Request, maybe: Request | None):
+    pass
+"""
+USER = "from demo import m\n\n\ndef use(request: m.Request):\n    return m.scale(1), request.ids\n"
+
+
+def typed(project, old, new, header=""):
+    project.pin({"demo/__init__.py": "", "demo/m.py": TYPED, "demo/user.py": USER})
+    project.add("demo/p.patch", header + replacing(old, new, "demo/m.py", TYPED))
+    return project
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place", "name"),
+    [
+        ("pass", "scale(1, factor=3)", "demo/m.py:29", "factor"),
+        ("pass", "scale()", "demo/m.py:29", "scale"),
+        ("pass", "request.tokens", "demo/m.py:29", "tokens"),
+        ("pass", "maybe.tokens", "demo/m.py:29", "tokens"),
+        ("pass", "request.rows", "demo/m.py:29", "rows"),
+        ("def scale", "def rescale", "demo/user.py:5", "scale"),
+        ("(x: int)", "(x: int, y: int)", "demo/user.py:5", "scale"),
+        ("self.ids", "self.tokens", "demo/user.py:5", "ids"),
+    ],
+)
+def test_a_certain_crash_fails_unless_the_header_overrules_it(project, old, new, place, name):
+    (error,) = typed(project, old, new).json("check", status=1)["errors"]
+    assert (error["code"], error["details"][0].partition(": ")[0]) == ("broken-reference", place)
+    field = f"False-Alarm: {place.partition(':')[0]} {name}"
+    assert f"`{field}`" in project.refused("check")
+    write(
+        project.root / "patches/demo/p.patch", f"{field}, it is set later\r\n\n" + project.read("patches/demo/p.patch")
+    )
+    assert project.json("check") == {"ok": True, "images": {"img": True}, "errors": [], "warnings": []}
+
+
+def test_a_header_overrules_only_what_it_names(project):
+    header = "False-Alarm: demo/m.py tokens\nFalse-Alarm: demo/user.py words\n\n"
+    report = typed(project, "pass", "request.tokens, request.words", header).json("check", status=1)
+    assert ["`words`" in error["details"][0] for error in report["errors"]] == [True]
+    assert report["warnings"] == ["demo/p.patch: `False-Alarm: demo/user.py words` overrules nothing"]
+
+
+def test_an_unreadable_overruling_is_refused(project):
+    assert "cannot read `False-Alarm: all`" in typed(project, "pass", "0", "False-Alarm: all\n\n").refused("check")
+
+
+@pytest.mark.parametrize("line", ["request.deadline", "request.label", "request.size(padded=True)", "scale('1')"])
+def test_what_may_work_at_run_time_is_a_warning(project, line):
+    (warning,) = typed(project, "pass", line).json("check")["warnings"]
+    assert warning.startswith("demo/p.patch: demo/m.py:29: ")
+
+
+def test_a_name_that_means_something_else_at_run_time_is_no_error(project):
+    lines = ["from typing import TYPE_CHECKING", "from torch import scale", "if TYPE_CHECKING:"]
+    lines += ["    from demo.m import scale", "def run():", "    scale(factor=1, x=1)", ""]
+    typed(project, "pass", "0").add("demo/q.patch", unified("demo/new.py", "", "\n".join(lines)))
+    (warning,) = project.json("check")["warnings"]
+    assert "`factor`" in warning
+
+
+def test_a_value_that_may_be_none_is_shown_on_request(project):
+    assert typed(project, "pass", "maybe.ids").json("check")["warnings"] == []
+    (warning,) = project.json("check --pedantic")["warnings"]
+    assert "`None`" in warning
+
+
+def test_a_type_check_that_cannot_run_fails(demo):
     demo.run("check --quick")
-    assert "were not checked in img" in demo.run("--offline check").err
+    assert "--quick" in demo.refused("--offline check")
+    assert demo.json("--offline check", status=1)["images"] == {"img": False}
     assert demo.run("--offline check --quick").err == ""
 
 
@@ -94,6 +184,7 @@ def test_syntax_that_this_python_lacks_is_named_or_stepped_around(project):
     project.pin(DEMO | future)
     project.add("demo/p.patch", replacing("LIMIT = 1", "LIMIT = 2", "demo/util.py", future["demo/util.py"]))
     assert "demo/util.py was not checked" in project.run("check --quick").err
+    assert "demo/util.py was not checked" in project.refused("check")
     project.add("demo/q.patch", replacing("x + 2", "x + missing"))
     assert "undefined name 'missing'" in project.refused("check --quick")
 

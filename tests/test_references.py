@@ -1,6 +1,7 @@
 """A move stops where the patched code refers to something that the new release no longer has."""
 
 import ast
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -17,7 +18,7 @@ from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import MemoryTree
 from patchseries.workspace.checks.references import broken_references
 from support.carrying import files
-from support.project import replacing, unified, write
+from support.project import DEMO, replacing, snapshot, unified, write
 
 LIB = """\
 import abc
@@ -414,3 +415,40 @@ def test_a_move_stops_where_our_enum_member_would_become_an_alias(project):
     project.add("demo/p.patch", replacing("= 8\n", "= 8\n    OURS = 9\n", "demo/mode.py", text))
     project.index.publish("demo", "2.0", {"demo/mode.py": text.replace("= 0\n", "= 0\n    THEIRS = 9\n")})
     assert "two members of Mode have the value 9" in str(project.json("refresh --to demo==2.0 --quick", status=3))
+
+
+def test_a_move_that_cannot_be_checked_is_not_saved(demo):
+    demo.index.publish("demo", "2.0", DEMO | {"demo/core.py": "# new\n" + DEMO["demo/core.py"]})
+    write(Path(demo.env["SERIES_CACHE_DIR"], "v1/unpacked"), "a file where a folder has to be made")
+    before = snapshot(demo.root)
+    assert "--quick" in demo.refused("refresh --to demo==2.0")
+    assert snapshot(demo.root) == before
+    demo.run("refresh --to demo==2.0 --quick")
+
+
+@pytest.fixture
+def backported(project):
+    """The words that import a patch for 0.9, which calls a method that the pin has renamed."""
+    old = "class Request:\n    def tokens(self): ...\n"
+    app = "from demo.lib import Request\n\n\ndef run(request: Request):\n    return 0\n"
+    project.index.publish("demo", "0.9", DEMO | {"demo/lib.py": old, "demo/app.py": app})
+    project.pin(DEMO | {"demo/lib.py": old.replace("tokens", "ids"), "demo/app.py": app})
+    project.add("demo/lower.patch", replacing("x + 2", "step_1(x, its_own_fault=1)"))
+    write(project.root.parent / "p.diff", replacing("return 0", "return request.tokens()", "demo/app.py", app))
+    return "import ../p.diff --into img --from demo==0.9"
+
+
+def test_an_import_from_another_release_gets_a_moves_checks(project, backported):
+    said = project.refused(backported)
+    assert "demo/app.py:5: Object of type `Request` has no attribute `tokens`; upstream now writes `ids`" in said
+    assert "its_own_fault" not in said
+    assert "added demo/p.patch" in project.run(f"{backported} --quick").out
+
+
+@pytest.mark.parametrize("name", ["ids", "tokens"])
+def test_a_merge_waits_until_the_reference_is_mended_or_accepted(project, backported, name):
+    project.run(f"{backported} --merge", status=3)
+    project.run("refresh --continue", status=3)
+    project.edit("tokens", name, "demo/app.py")
+    project.run("refresh --continue" + " --accept" * (name == "tokens"))
+    assert f"+    return request.{name}()" in project.read("patches/demo/p.patch")

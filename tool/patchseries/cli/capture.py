@@ -1,10 +1,10 @@
 """The arguments and output of `series capture`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from patchseries.cli.shared.added import MadeFor, Merge, Moves, say_added
+from patchseries.cli.shared.added import MadeFor, Merge, Moves, Quick, say_added
 from patchseries.cli.shared.app import Json, app, complete_images, workspace
 from patchseries.cli.shared.install_options import targets_install
 from patchseries.cli.shared.options import Directory, Pins
@@ -39,6 +39,7 @@ def capture(
     made_for: MadeFor = None,
     moves: Moves = None,
     merge: Merge = False,
+    quick: Quick = False,
     as_json: Json = False,
 ) -> None:
     """Turn a patch script, an overlay or the edits in an install into patches. A script runs with your rights."""
@@ -57,7 +58,7 @@ def capture(
     ):
         if is_stray:
             raise UsageError(f"{flag} is only for {kind}", hint="leave it out")
-    options = {"pins": pins or [], "made_for": made_for or [], "moves": moves or []}
+    options: dict[str, Any] = {"pins": pins or [], "made_for": made_for or [], "moves": moves or [], "quick": quick}
     if is_live:
         added = capture_installed(workspace(), into, name or "live-edits", site=site, python=python, **options)
     elif into is None:

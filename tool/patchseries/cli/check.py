@@ -19,12 +19,13 @@ from patchseries.errors import counted, describe
 def check(
     images: Annotated[list[str] | None, typer.Argument(autocompletion=complete_images, help="Default: all.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Skip the type checker and the downloads it needs.")] = False,
+    pedantic: Annotated[bool, typer.Option("--pedantic", help="Also warn of values that may be None.")] = False,
     as_json: Json = False,
 ) -> None:
     """Check that every series applies, and that nothing is broken, stale or unused."""
     from patchseries.commands.check import check
 
-    report = check(workspace(), images or (), quick=quick)
+    report = check(workspace(), images or (), quick=quick, pedantic=pedantic)
     for warning in report.warnings:
         reporter.warn(warning)
     for error in report.errors:

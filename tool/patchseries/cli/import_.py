@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from patchseries.cli.shared.added import MadeFor, Merge, Moves, say_added
+from patchseries.cli.shared.added import MadeFor, Merge, Moves, Quick, say_added
 from patchseries.cli.shared.app import Json, app, complete_images, complete_patches, workspace
 from patchseries.cli.shared.options import Directory, Pins
 
@@ -41,6 +41,7 @@ def import_(
     made_for: MadeFor = None,
     moves: Moves = None,
     merge: Merge = False,
+    quick: Quick = False,
     as_json: Json = False,
 ) -> None:
     """Adopt diffs, as people keep them, into a series."""
@@ -63,5 +64,6 @@ def import_(
         fuzz=fuzz,
         merge=merge,
         replace=replace,
+        quick=quick,
     )
     say_added(added, as_json)

@@ -76,8 +76,14 @@ def apply_installed(
         without: Patches to leave out.
         until: The last patch to apply.
     """
+    bundle, installs = bundle_and_site(workspace, image, site, python, without, until)
+    if without:
+        from patchseries.workspace.selection import require_names_kept_in_site
+
+        require_names_kept_in_site(bundle, installs, workspace.reporter, on_top=on_top)
     return apply_to_site(
-        *bundle_and_site(workspace, image, site, python, without, until),
+        bundle,
+        installs,
         workspace.reporter,
         allow_drift=allow_drift,
         allow_prebuilt=allow_prebuilt,

@@ -38,13 +38,14 @@ def capture(
     made_for: Sequence[str] = (),
     moves: Sequence[str] = (),
     merge: bool = False,
+    quick: bool = False,
 ) -> Added:
     """Run `command` against a scratch copy of the packages, and append what it changed to `image` as patch `name`.
 
     The command runs with the user's rights, but where Linux allows it can write only in scratch folders. `pins` adds
     to the series' own pins. Each of `maps` is `PATH=DIR`, and lets the script find DIR at PATH. `made_for` names the
     sources that the script was written for, to rebase from, and `moves` holds the `OLD=NEW` redirects for that.
-    With `merge`, a conflict in that rebase waits with markers.
+    With `merge`, a conflict in that rebase waits with markers. `quick` skips its search for broken references.
     """
     if not command:
         raise UsageError("capture needs a command to run", hint="give it after `--`")
@@ -52,7 +53,7 @@ def capture(
     if len(mapped) < len(maps):
         raise UsageError("--map names one path twice", hint="give each path once")
     with workspace.writing(once=("capture", image, name)) as transaction:
-        backport = _open(workspace, image, name, pins, made_for, moves, merge)
+        backport = _open(workspace, image, name, pins, made_for, moves, merge, quick)
         changes, description = changes_by_script(workspace, backport, command, mapped)
         return _save(
             workspace, transaction, image, _patches(backport, name, description, changes), backport, moves, merge
@@ -70,6 +71,7 @@ def capture_overlay(
     made_for: Sequence[str] = (),
     moves: Sequence[str] = (),
     merge: bool = False,
+    quick: bool = False,
 ) -> Added:
     """Append the patch `name` to `image`. Each file in `folder` replaces the one that its path ends like, or is new.
 
@@ -83,7 +85,7 @@ def capture_overlay(
     scanner.warn_of_libraries(workspace.reporter)
     files = read_changes(str(root), found, sorted(found), folder)
     with workspace.writing(once=("overlay", image, name)) as transaction:
-        backport = _open(workspace, image, name, pins, made_for, moves, merge)
+        backport = _open(workspace, image, name, pins, made_for, moves, merge, quick)
         stack = backport.origin_stack
         # The folder's own name counts where it is the package's.
         prefix = f"{root.resolve().name}/" if stack.owner_of(f"{root.resolve().name}/") and not directory else ""
@@ -113,12 +115,13 @@ def capture_installed(
     pins: Sequence[str] = (),
     made_for: Sequence[str] = (),
     moves: Sequence[str] = (),
+    quick: bool = False,
 ) -> Added:
     """Append what was edited in installed packages to `image`, as the patch `name`. The install is only read.
 
     `site` is a site-packages folder and `python` an interpreter; with neither, the running one is meant. `image` is by
     default the series that was applied last. `made_for` names the installed release, where that is not the pin's.
-    `pins` and `moves` are as in `capture`.
+    `pins`, `moves` and `quick` are as in `capture`.
     """
     if site is not None and python is not None:
         raise UsageError("--site and --python name different targets", hint="give one of them")
@@ -137,7 +140,7 @@ def capture_installed(
         if not pins and image not in repo.images():
             pins = [pin for each in applied if each in repo.images() for pin in repo.pins_of(each)]
         pins = pins or _installed_pins(workspace, installs, image)
-        backport = open_backport(workspace, _stack(workspace, image, name, pins), made_for)
+        backport = open_backport(workspace, _stack(workspace, image, name, pins), made_for, quick=quick)
         trees = dict(backport.target.trees)
         changes: Changes = {}
         for pin, series in backport.target.trees.items():
@@ -206,10 +209,11 @@ def _open(
     made_for: Sequence[str],
     moves: Sequence[str],
     merge: bool,
+    quick: bool,
 ) -> Backport:
     if (moves or merge) and not made_for:
         raise UsageError(f"{'--move' if moves else '--merge'} belongs to a rebase", hint="add --from SOURCE")
-    return open_backport(workspace, _stack(workspace, image, name, pins), made_for)
+    return open_backport(workspace, _stack(workspace, image, name, pins), made_for, quick=quick)
 
 
 def _stack(workspace: Workspace, image: str, name: str, named: Sequence[str]) -> Stack:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from patchseries.core.formats.pins import PINS_FILE, Pin
 from patchseries.core.patch.model import pin_of
 from patchseries.core.trees.stack import Stack
-from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
 from patchseries.outside.repository import Repository
 from patchseries.results import Extended
-from patchseries.workspace.checks.lint import broken_python, unmet_requirements, unparsed_warnings
+from patchseries.workspace.checks.lint import broken_python, require_parsed, unmet_requirements, unparsed_warnings
 from patchseries.workspace.files_tables import files_table
 from patchseries.workspace.move.parked import readable
 from patchseries.workspace.shared_patches import misplaced_hunks
@@ -33,12 +33,16 @@ class CheckReport(Extended, _ReleasedCheckReport):
     """Whether there is no error."""
 
 
-def check(workspace: Workspace, images: Sequence[str] = (), *, quick: bool = False) -> CheckReport:
+def check(
+    workspace: Workspace, images: Sequence[str] = (), *, quick: bool = False, pedantic: bool = False
+) -> CheckReport:
     """Check that each series applies and leaves sound Python, and that nothing is stale or unused.
 
     `images` limits the check to those series and their pins. `quick` skips the type checker and the downloads that
-    it needs. What is wrong is returned, not raised.
+    it needs. `pedantic` adds its warnings about values that may be None. What is wrong is returned, not raised.
     """
+    if quick and pedantic:
+        raise UsageError("--pedantic asks the type checker for more, and --quick skips it", hint="give one of them")
     with workspace.reading():
         repo = workspace.repo
         pins = {} if images else dict(repo.pins)
@@ -60,15 +64,19 @@ def check(workspace: Workspace, images: Sequence[str] = (), *, quick: bool = Fal
                 warnings += _stack_warnings(workspace, [first, *others], stack)
 
         code_faults = {image: _code_faults(stack) for image, stack in stacks.items()}
-        if not quick:
-            with _collecting(errors):
-                warnings += _check_types(workspace, stacks, code_faults)
+        unchecked: list[SeriesError] = []
+        if quick:
+            warnings += [warning for stack in stacks.values() for warning in unparsed_warnings(stack)]
+        else:
+            with _collecting(unchecked):
+                warnings += _check_types(workspace, stacks, code_faults, pedantic=pedantic)
         for first, *others in alike.values():
             faults |= dict.fromkeys(others, faults[first])
             if first in code_faults:
                 code_faults |= dict.fromkeys(others, code_faults[first])
-        passed = {image: not faults[image] and not code_faults.get(image) for image in names}
+        passed = {image: not (unchecked or faults[image] or code_faults.get(image)) for image in names}
 
+        errors += unchecked
         errors += [error for own in faults.values() for error in own]
         errors += _with_affected_images(code_faults, is_one_of_many=len(repo.images()) > 1)
         for pin in pins.values():
@@ -119,7 +127,6 @@ def _stack_warnings(workspace: Workspace, images: list[str], stack: Stack) -> It
         for error in attempt.errors:
             yield f"{patch.name}: {'; '.join(error.details)}; `series refresh` on this patch gives it more context"
         step = step.push([patch]) if attempt.errors else step.with_patch(patch, attempt.changes)
-    yield from unparsed_warnings(stack)
     for pin, requirement, other in unmet_requirements(workspace, stack.pins.values()):
         yield from (f"{x}: {pin.label} requires {requirement}, but {other.name} pins {other.version}" for x in images)
 
@@ -130,23 +137,31 @@ def _code_faults(stack: Stack) -> list[SeriesError]:
     return [*empty, *broken_python(stack)]
 
 
-def _check_types(workspace: Workspace, stacks: dict[str, Stack], faults: dict[str, list[SeriesError]]) -> list[str]:
-    """Add each image's missing imports to `faults`, and give the type checker's other findings as warnings."""
+def _check_types(
+    workspace: Workspace, stacks: dict[str, Stack], faults: dict[str, list[SeriesError]], *, pedantic: bool
+) -> list[str]:
+    """Add each image's certain crashes to `faults`, and give the type checker's other findings as warnings."""
+    from patchseries.workspace.checks.false_alarms import FIELD, false_alarms
     from patchseries.workspace.checks.findings import patch_findings
 
-    findings, warnings = patch_findings(workspace, stacks)
-    for image, own in findings.items():
-        warnings += [f"{x.patch}: {x}" for x in own if not x.is_missing_import]
-        faults[image] += [
-            SeriesError(
-                f"{patch} breaks an import: the pinned packages, as patched, lack what it names",
-                details=[str(x) for x in own if x.is_missing_import and x.patch == patch],
-                hint="mend the import; if it is optional, put it in `try` with `except ImportError`",
-                code="missing-import",
-            )
-            for patch in dict.fromkeys(x.patch for x in own if x.is_missing_import)
-        ]
-    return warnings
+    overruled = {x for stack in stacks.values() for patch in stack.applied for x in false_alarms(patch)}
+    unused, warnings = set(overruled), []
+    for image, findings in patch_findings(workspace, stacks).items():
+        for x in findings:
+            if (x.patch, x.path, x.name) in overruled:
+                unused.discard((x.patch, x.path, x.name))
+            elif x.severity == "error":
+                optional = "if it is optional, put it in `try` with `except ImportError`; " * (
+                    x.code == "missing-import"
+                )
+                hint = f"mend it; {optional}if the check is mistaken, add `{FIELD}: {x.path} {x.name}` to the header"
+                message = f"{x.patch} leaves code that fails when it runs"
+                faults[image].append(SeriesError(message, details=[str(x)], hint=hint, code=x.code))
+            elif x.severity == "warning" or pedantic:
+                warnings.append(f"{x.patch}: {x}")
+        with _collecting(faults[image]):
+            require_parsed(stacks[image], workspace.access.cache)
+    return warnings + [f"{patch}: `{FIELD}: {path} {name}` overrules nothing" for patch, path, name in sorted(unused)]
 
 
 def _with_affected_images(faults: dict[str, list[SeriesError]], *, is_one_of_many: bool) -> Iterator[SeriesError]:

@@ -26,6 +26,7 @@ class _Options(NamedTuple):
     made_for: Sequence[str]
     moves: Sequence[str]
     merge: bool
+    quick: bool
 
 
 def import_patches(
@@ -45,6 +46,7 @@ def import_patches(
     fuzz: int = 0,
     merge: bool = False,
     replace: str | None = None,
+    quick: bool = False,
 ) -> Added:
     """Append the diffs to a series, in order. Each becomes one patch for each pin that it changes.
 
@@ -53,7 +55,7 @@ def import_patches(
     and `directory` say where the diff's paths start. `reverse` undoes the diff, `fuzz` is how many outer context lines
     a hunk may ignore, and `drop_unshipped` leaves out files that no pin has. `made_for` names the sources to rebase
     from, and `moves` holds the `OLD=NEW` redirects for that. With `merge`, a conflict waits with markers, and the
-    result's `merge` reports it.
+    result's `merge` reports it. `quick` skips the search for references that the rebase breaks.
 
     `replace` names a stored patch, which gets the one diff in `inputs` as its new revision, in every series. With no
     inputs, its `Origin:` is fetched again.
@@ -69,7 +71,7 @@ def import_patches(
         raise UsageError("--fuzz and -p cannot be negative", hint="give 0 or more")
     folder = None if directory is None else posixpath.normpath(directory.strip("/"))
     like = Foreign("", stdin, strip, reverse, folder, drop_unshipped, fuzz)
-    options = _Options(pins, name, made_for, moves, merge)
+    options = _Options(pins, name, made_for, moves, merge, quick)
     if replace is not None:
         with workspace.writing() as transaction:
             return _replace(workspace, transaction, find_replaced(workspace, replace, images), inputs, like, options)
@@ -79,7 +81,8 @@ def import_patches(
     with workspace.writing(once=("import", images, inputs)) as transaction:
         adopted = {}
         for each in images:
-            backport = open_backport(workspace, stack_so_far(workspace, each, pins, every_package=not pins), made_for)
+            target = stack_so_far(workspace, each, pins, every_package=not pins)
+            backport = open_backport(workspace, target, made_for, quick=quick)
             batch = adopt_batch(found, backport.origin_stack, pins=pins, name=name, is_backport=bool(made_for))
             adopted[each] = backport, batch.naming(each) if images[1:] else batch
             errors += adopted[each][1].errors
@@ -131,7 +134,7 @@ def _replace(
     options: _Options,
 ) -> Added:
     repo, named = workspace.repo, next(iter(replaced.patches.values()))
-    backport = open_backport(workspace, replaced.base, options.made_for)
+    backport = open_backport(workspace, replaced.base, options.made_for, quick=options.quick)
     revisions = _read_revisions(workspace, replaced, backport, inputs, like, options)
     users = {image: repo.series(image).patches for image in repo.images()}
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from patchseries.core.formats.pins import Pin, pin_named
@@ -32,18 +32,32 @@ class Backport(NamedTuple):
     origin_stack: Stack
     """What the patches were made on: the target, with those releases, unpatched, in place of their pins' trees."""
     target: Stack
+    quick: bool = False
+    """Whether to skip the search for references that the rebase breaks."""
 
 
-def open_backport(workspace: Workspace, target: Stack, sources: Sequence[str]) -> Backport:
+def open_backport(workspace: Workspace, target: Stack, sources: Sequence[str], *, quick: bool = False) -> Backport:
     """With no `sources`, the origin is the target itself."""
+    if quick and not sources:
+        raise UsageError("--quick belongs to a rebase", hint="add --from SOURCE")
     origins: dict[str, Pin] = {}
     for source in map(parse_source, sources):
         pin = pin_named(source.name, target.pins)
         if pin.name in origins:
             raise UsageError(f"--from names two releases of {pin.package}", hint="give one for each package")
         origins[pin.name] = resolve(workspace.access, source._replace(name=pin.package), base=workspace.start)
-    trees = {name: Patched(workspace.tree(origin)) for name, origin in origins.items()}
-    return Backport(origins, target._replace(trees=target.trees | trees), target)
+    return Backport(origins, origin_stack(workspace, target, origins), target, quick)
+
+
+def origin_stack(workspace: Workspace, target: Stack, origins: Mapping[str, Pin]) -> Stack:
+    """The target, with these releases, unpatched, in place of their pins' trees."""
+    return target._replace(trees=target.trees | {name: Patched(workspace.tree(pin)) for name, pin in origins.items()})
+
+
+def as_written(origin: Stack, origins: Mapping[str, Pin], patches: Sequence[Patch]) -> Stack:
+    """The patches on their origin, as the check of references needs it: that knows a release by its pin."""
+    below = tuple(patch for patch in origin.applied if patch.pin not in origins)
+    return origin._replace(pins={**origin.pins, **origins}, applied=below).push(patches)
 
 
 def rebase_onto_pins(
@@ -54,7 +68,15 @@ def rebase_onto_pins(
         return list(patches), []
     redirects = parse_redirects(moves)
     restack = Restack(redirects)
-    restack.add(image, patches, backport.origin_stack, backport.target)
+    after = restack.add(image, patches, backport.origin_stack, backport.target)
+    if backport.origins and not backport.quick:
+        from patchseries.workspace.move.findings import reference_findings
+
+        before = as_written(backport.origin_stack, backport.origins, patches)
+        findings, warnings = reference_findings(workspace, {image: (before, after)}, restack)
+        restack.take_findings(findings)
+        for warning in warnings:
+            workspace.reporter.warn(warning)
     if restack.conflicts:
         is_brief = sum(len(step.carried.conflicts) for step in restack.conflicts) <= _MOST_CONFLICTS_SHOWN_IN_FULL
         raise BackportConflict(

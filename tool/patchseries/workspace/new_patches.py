@@ -115,8 +115,9 @@ def merge_in(
 
     for image in (image for image in images if image not in workspace.repo.images()):
         workspace.note_new_image(image)
+    origins, quick = backport.origins, backport.quick
     report = merge_patches(
-        workspace, transaction, images, patches, origins=backport.origins, replaces=replaces, moves=moves
+        workspace, transaction, images, patches, origins=origins, replaces=replaces, moves=moves, quick=quick
     )
     saved = [patch.name for patch in patches if not report.waiting and workspace.repo.has_patch(patch.name)]
     return Added(images[0], saved, images=dict.fromkeys(images, saved), replaced=bool(replaces), merge=report)

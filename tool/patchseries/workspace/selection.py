@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 from patchseries.core.patch.leave_out import leave_out, names_left_out
 from patchseries.core.patch.model import Patch
+from patchseries.core.syntax.needed_names import require_names_kept
 from patchseries.core.trees.stack import Stack
+from patchseries.reporter import Reporter
+from patchseries.targets.site.bundle import Bundle
+from patchseries.targets.site.locate import Site
+from patchseries.targets.site.survey import Survey, locked_site
 from patchseries.workspace.shared_patches import require_same_places
 from patchseries.workspace.workspace import Workspace
 
@@ -20,7 +25,13 @@ class Selection(NamedTuple):
     @classmethod
     def of(cls, workspace: Workspace, image: str | None, without: Sequence[str], until: str | None) -> Selection:
         image = workspace.image(image)
-        return cls(workspace, image, names_left_out(image, workspace.repo.series(image).patches, without, until))
+        left_out = names_left_out(image, workspace.repo.series(image).patches, without, until)
+        if without:
+            patches, pristine = workspace.repo.patches(image), workspace.stack(image, 0)
+            for patch in patches:
+                pristine.trees[patch.pin].load(patch.paths)
+            require_names_kept(patches, left_out, lambda patch, path: pristine.trees[patch.pin].get(path))
+        return cls(workspace, image, left_out)
 
     @property
     def patches(self) -> list[Patch]:
@@ -48,3 +59,13 @@ class Selection(NamedTuple):
             for patch in leave_out([patch for patch in patches if patch.pin == pin], self.left_out, tree.get)
         }
         return [placed[patch.name] for patch in patches if patch.name in placed]
+
+
+def require_names_kept_in_site(bundle: Bundle, site: Site, reporter: Reporter, *, on_top: bool) -> None:
+    """What `Selection.of` requires, judged by the installed files, so that it needs no network."""
+    with locked_site(site, reporter, writing=False):
+        targets = Survey(bundle._replace(left_out=[]), site, lenient=True).targets
+        # A lower series may hold the very patch that is left out.
+        readers = {x.name: found.current if on_top else found.unpatched for own, found in targets for x in own.patches}
+        patches = sorted((x for own, _ in targets for x in own.patches), key=lambda x: bundle.series.index(x.name))
+        require_names_kept(patches, bundle.left_out, lambda patch, path: readers[patch.name](path))

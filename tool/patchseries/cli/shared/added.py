@@ -14,6 +14,7 @@ MadeFor = Annotated[
 ]
 Moves = Annotated[list[str] | None, typer.Option("--move", metavar="OLD=NEW", help="With --from: as in refresh.")]
 Merge = Annotated[bool, typer.Option("--merge", help="At a conflict, wait with markers and status 3.")]
+Quick = Annotated[bool, typer.Option("--quick", help="With --from: skip the search for broken references.")]
 
 
 def say_added(added: "Added", as_json: bool) -> None:

@@ -24,8 +24,13 @@ def header_from(description: str) -> bytes:
 
 def header_field(header: bytes, name: str) -> str | None:
     """The value of the first `name:` field, with its continuation lines joined, or None if there is none."""
-    field = re.search(_field_pattern(name), to_text(header).removeprefix("\ufeff"))
-    return " ".join(field[1].split()) if field else None
+    return next(iter(header_fields(header, name)), None)
+
+
+def header_fields(header: bytes, name: str) -> list[str]:
+    """The value of each `name:` field, with its continuation lines joined."""
+    values = re.findall(_field_pattern(name), to_text(header).removeprefix("\ufeff"))
+    return [" ".join(value.split()) for value in values]
 
 
 def with_field(header: bytes, name: str, value: str) -> bytes:

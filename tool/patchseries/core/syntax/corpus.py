@@ -63,6 +63,12 @@ class Corpus:
         assignment = re.compile(rb"(?<!\bself)\.%s *(?::[^=\n]+)?=[^=]" % re.escape(to_bytes(name)))
         return any(assignment.search(code_only(self.texts[path])) for path in self.mentioning(name))
 
+    def sets_by_name(self, name: str) -> bool:
+        """Whether a `setattr` may set this attribute: its file spells the name as a string, or builds it."""
+        quoted = re.compile(rb"""["']%s["']""" % re.escape(to_bytes(name)))
+        texts = (self.texts[path] for path in self.mentioning(name))
+        return any(b"setattr(" in data and quoted.search(data) for data in texts) or self.builds_attribute(name)
+
     def builds_attribute(self, name: str) -> bool:
         """Whether a `setattr` builds this name from an f-string, and its file has the rest of the name as a string."""
         for data in (data for data in self.texts.values() if b"setattr(" in data):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from patchseries.core.patch.model import to_bytes
+from patchseries.core.patch.model import to_bytes, to_text
 from patchseries.core.syntax.edited import parse, parse_outline
 from patchseries.core.syntax.names import FUNCTIONS, Import, bindings, imports, module_name
 from patchseries.core.syntax.outline import is_elided
@@ -65,6 +65,17 @@ class Definitions:
     def lineage(self, start: Class) -> list[Class]:
         """The class and those of its ancestors that are in these files, each before its own bases."""
         return list(reversed(dict.fromkeys(reversed([*self._with_ancestors(start, ())]))))
+
+    def with_descendants(self, start: Class) -> list[Class]:
+        """The class, and each that names it or one of its descendants as a base."""
+        family = [start]
+        for _, node in family:
+            name = to_bytes(node.name)
+            header = re.compile(rb"class (\w+)\([^)]*\b%s\b" % re.escape(name))
+            for path, data in self.texts.items():
+                for title in header.findall(data) if name in data else ():
+                    family += [x for x in self._classes(to_text(title), [path]) if x not in family]
+        return family
 
     def member(self, owner: Class, name: str, *, inherited: bool = False) -> ast.AST | None:
         """What the class's body, or else the nearest ancestor's, binds to the name. `inherited` skips its own."""

@@ -1,4 +1,4 @@
-"""What the type checker finds in the patches as they stand: missing imports are errors, the rest warnings."""
+"""What the type checker finds in the patches as they stand, and how grave each finding is."""
 
 from __future__ import annotations
 
@@ -12,38 +12,46 @@ from patchseries.core.syntax.names import imports
 from patchseries.core.syntax.references import Reference
 from patchseries.core.trees.paths import is_metadata
 from patchseries.core.trees.stack import Stack
+from patchseries.workspace.checks.certainty import Severity, severity_of
 from patchseries.workspace.checks.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
 
+_CODES = {"import": "missing-import", "name": "broken-code", "other": "broken-code"}
+_LACKING_MODULE = re.compile(r"Module `([\w.]+)` has no member")
+
 
 class PatchFinding(NamedTuple):
+    code: str
+    severity: Severity
     patch: str
     path: str
     line: int
+    name: str
+    """What is referred to. With `path`, it is how the patch's header overrules the finding."""
     message: str
-    is_missing_import: bool
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.message}"
 
 
-def patch_findings(
-    workspace: Workspace, stacks: Mapping[str, Stack]
-) -> tuple[dict[str, list[PatchFinding]], list[str]]:
-    """The findings in each image's patched stack, and a warning for any image that could not be checked."""
+def patch_findings(workspace: Workspace, stacks: Mapping[str, Stack]) -> dict[str, list[PatchFinding]]:
+    """The findings in each image's patched stack."""
     checker = Checker(workspace)
     sides = {image: TypedStack(checker, stack) for image, stack in stacks.items()}
     keys = {image: ["findings", side.key] for image, side in sides.items() if side.changes}
-    results, warnings = checker.judge(keys, lambda image: _findings(sides[image]), "imports and types were not checked")
-    return {image: [PatchFinding(*row) for row in rows] for image, rows in results.items()}, warnings
+    results = checker.judge(keys, lambda image: _findings(sides[image]))
+    return {image: [PatchFinding(*row) for row in rows] for image, rows in results.items()}
 
 
 def _findings(side: TypedStack) -> list[Any]:
     suspects = [x for x in side.suspects(side.users_of_withdrawn()) if _is_worth_saying(side, x)]
-    return [
-        PatchFinding(patch, path, finding.line, finding.message, use.reference.kind == "import" and path in side.edited)
-        for path, finding, use, patch in side.without_inherited(suspects)
-    ]
+    return [_finding(side, suspect) for suspect in side.without_inherited(suspects)]
+
+
+def _finding(side: TypedStack, suspect: Suspect) -> PatchFinding:
+    path, diagnostic, use, patch = suspect
+    code, severity = _CODES.get(use.reference.kind, "broken-reference"), severity_of(side, suspect)
+    return PatchFinding(code, severity, patch, path, diagnostic.line, use.reference.word, diagnostic.message)
 
 
 def _is_worth_saying(side: TypedStack, suspect: Suspect) -> bool:
@@ -54,6 +62,8 @@ def _is_worth_saying(side: TypedStack, suspect: Suspect) -> bool:
         return not side.pyflakes_sees_names(suspect.path)
     if suspect.finding.rule == "invalid-syntax":
         return bool(file and not file.module)  # else it is an error already
+    if module := _LACKING_MODULE.match(suspect.finding.message):
+        reference = Reference("import", reference.name, module[1])
     return reference.kind != "import" or not _may_exist_at_run_time(side, reference)
 
 

@@ -58,6 +58,17 @@ def unparsed_warnings(stack: Stack, cache: Cache | None = None) -> list[str]:
     ]
 
 
+def require_parsed(stack: Stack, cache: Cache) -> None:
+    """Refuse where `unparsed_warnings` warns: only --quick goes without a check."""
+    if warnings := unparsed_warnings(stack, cache):
+        raise SeriesError(
+            "some patched files cannot be checked",
+            details=warnings,
+            hint="--quick goes on without their checks",
+            code="type-checker-failed",
+        )
+
+
 def remembered_faults(
     cache: Cache, tree: Patched, path: str, origin: str, *, follow_imports: bool = True
 ) -> list[Fault]:

@@ -12,6 +12,7 @@ from patchseries.core.syntax.edited import whole_module, words
 from patchseries.core.syntax.references import Reference, is_guarded, nodes_around
 from patchseries.core.trees.stack import Stack
 from patchseries.workspace.checks.attributes import vanished_attributes
+from patchseries.workspace.checks.lint import require_parsed
 from patchseries.workspace.checks.misfits import new_misfits
 from patchseries.workspace.checks.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
@@ -36,7 +37,7 @@ class BrokenReference(NamedTuple):
 class ReferenceReport(NamedTuple):
     broken: list[BrokenReference]
     warnings: list[str]
-    """One for each check that could not run, and for each broken reference that the code around it allows for."""
+    """One for each broken reference that the code around it allows for."""
 
 
 class _Failure(NamedTuple):
@@ -56,6 +57,8 @@ def broken_references(
     `images` gives both stacks by image. `left_out` names the patches that conflict and so are missing from the second
     stack; what fails only for want of them is not reported.
     """
+    for _, new in images.values():
+        require_parsed(new, workspace.access.cache)
     checker = Checker(workspace)
     sides = {image: (TypedStack(checker, old), TypedStack(checker, new)) for image, (old, new) in images.items()}
     keys = {
@@ -63,10 +66,10 @@ def broken_references(
         for image, (before, after) in sides.items()
         if after.changes and before.content != after.content
     }
-    results, warnings = checker.judge(keys, lambda x: _compare(*sides[x], left_out), "references were not checked")
-    broken = []
+    results = checker.judge(keys, lambda x: _compare(*sides[x], left_out))
+    broken, warnings = [], []
     for image in keys:
-        for *fields, guarded in results.get(image, ()):
+        for *fields, guarded in results[image]:
             found = BrokenReference(image, *fields)
             if guarded:
                 warnings.append(f"{found.patch}: {found} (it is guarded, so the move does not stop for it)")

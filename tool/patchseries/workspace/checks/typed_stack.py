@@ -27,6 +27,8 @@ from patchseries.workspace.checks.lint import edited_files, origins_in
 from patchseries.workspace.checks.notes import note_name, remembered
 from patchseries.workspace.workspace import Workspace
 
+_GO_WITHOUT = "--quick skips the type checker, and the downloads that it needs"
+
 
 class Suspect(NamedTuple):
     """A finding in lines that a patch changed, or about a name that a patch changed."""
@@ -62,34 +64,29 @@ class Checker:
             self._corpora[key] = Corpus({path: data for tree in trees for path, data in tree.texts.items()})
         return self._corpora[key]
 
-    def judge(
-        self, keys: Mapping[str, object], work: Callable[[str], Any], skipped: str
-    ) -> tuple[dict[str, Any], list[str]]:
+    def judge(self, keys: Mapping[str, object], work: Callable[[str], Any]) -> dict[str, Any]:
         """By image, the JSON that `work(image)` gives, computed once for each key.
 
-        Where the cache cannot be written to, or lacks a release while offline, there is a warning instead, which
-        begins with `skipped`. Any other failure is raised, since a pass would be taken for a clean result.
+        Refuses if that cannot be done, since a pass would be taken for a clean result.
         """
-        failures: dict[str, list[str]] = {}
 
         def judge_alike(images: list[str]) -> dict[str, Any]:
             try:
                 inputs = [checker_identity(), keys[images[0]]]
                 return dict.fromkeys(images, remembered(self.access.cache, inputs, lambda: work(images[0])))
             except OSError as error:
-                failures.setdefault(str(error), []).extend(images)
+                raise TypeCheckerFailed(
+                    f"the type checker cannot work in the cache: {error}",
+                    hint=f"point SERIES_CACHE_DIR at a folder that you can write to; or {_GO_WITHOUT}",
+                ) from None
             except SeriesError as error:
-                if self.access.is_online or isinstance(error, TypeCheckerFailed):
-                    error.hints.append("--quick skips the type checker, and the downloads that it needs")
-                    raise
-                failures.setdefault("; ".join([error.message, *error.hints]), []).extend(images)
-            return {}
+                error.hints.append(_GO_WITHOUT)
+                raise
 
         alike: dict[str, list[str]] = {}
         for image, key in keys.items():
             alike.setdefault(json.dumps(key), []).append(image)
-        results = {image: x for group in in_parallel(judge_alike, alike.values(), 2) for image, x in group.items()}
-        return results, [f"{skipped} in {', '.join(sorted(x))}: {why}" for why, x in sorted(failures.items())]
+        return {image: x for group in in_parallel(judge_alike, alike.values(), 2) for image, x in group.items()}
 
 
 class TypedStack:

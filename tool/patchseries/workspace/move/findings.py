@@ -33,7 +33,7 @@ def platform_findings(workspace: Workspace, target: Pin, step: Step) -> Iterator
 def reference_findings(
     workspace: Workspace, stacks: Mapping[str, tuple[Stack, Stack]], restack: Restack
 ) -> tuple[list[tuple[Step, Finding]], list[str]]:
-    """Each broken reference with the step to blame, and a warning for each check that could not run.
+    """Each broken reference with the step to blame, and a warning for each that is guarded.
 
     `stacks` gives each image before and after the move. What several images share is listed for the first alone.
     """
@@ -42,7 +42,7 @@ def reference_findings(
     steps = {(step.image, step.patch.name): step for step in restack.every_step}
     first_image: dict[tuple[str, str, str], str] = {}
     found = []
-    for each in broken:
+    for each in (x for x in broken if x.patch in restack.steps):  # a backport carries only the series' last patches
         if first_image.setdefault((each.patch, each.path, each.message), each.image) == each.image:
             step = steps.get((each.image, each.patch), restack.steps[each.patch])
             found.append((step, _finding(each, step, stacks[each.image][1])))

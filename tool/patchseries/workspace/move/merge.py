@@ -8,7 +8,7 @@ from patchseries.core.rebase.answers import Answers
 from patchseries.core.rebase.blocks import Labels
 from patchseries.core.rebase.restack import Step
 from patchseries.core.trees.stack import Stack
-from patchseries.core.trees.tree import Patched
+from patchseries.workspace.backport import as_written, origin_stack
 from patchseries.workspace.files_tables import update_tables
 from patchseries.workspace.move.plan import Plan, Request
 from patchseries.workspace.move.report import MoveReport
@@ -38,7 +38,7 @@ class MergePlan(Plan):
         return Labels(pin.label, self._merge.origins.get(patch.pin, pin).label, patch.name)
 
     def report(self) -> MoveReport:
-        return MoveReport([], self.images, [self._result(step) for step in self.steps], [])
+        return MoveReport([], self.images, [self._result(step) for step in self.steps], self._check_warnings)
 
     def _stage(self) -> None:
         workspace, repo, steps = self._workspace, self._workspace.repo, self.restack.steps
@@ -68,8 +68,9 @@ class MergePlan(Plan):
             self.series[image] = [*listed[:index], *merge.patches, *listed[index + 1 :]]
             below = workspace.pristine(pins, listed).push(listed[:index])
             if merge.origins:
-                origins = {name: Patched(workspace.tree(pin)) for name, pin in merge.origins.items()}
-                after = self.restack.add(image, merge.patches, below._replace(trees=below.trees | origins), below)
+                origin = origin_stack(workspace, below, merge.origins)
+                after = self.restack.add(image, merge.patches, origin, below)
+                self._stacks[image] = as_written(origin, merge.origins, merge.patches), after
             else:
                 after = below.push(merge.patches)
             if merge.replaces and not any(step.patch.name in self._incoming for step in self.restack.conflicts):

@@ -76,6 +76,10 @@ class Plan(ABC):
         )
         self.series: dict[str, list[Patch]] = {}
         """By image, the patches that were to be carried, and those below them."""
+        self._stacks: dict[str, tuple[Stack, Stack]] = {}
+        """By image, the patches on the old release and on the new one. Empty in a merge that changes no release."""
+        self._quick = state.quick
+        self._check_warnings: list[str] = []
         self._new_names: dict[str, str] = {}
         self._removed: list[str] = []
         self._carry()
@@ -115,7 +119,10 @@ class Plan(ABC):
 
     def _findings(self) -> list[tuple[Step, Finding]]:
         """What is wrong with each series as a whole, and the step to blame for it."""
-        return []
+        if self._quick:
+            return []
+        findings, self._check_warnings = reference_findings(self._workspace, self._stacks, self.restack)
+        return findings
 
     def _result(self, step: Step) -> PatchResult:
         repo, carried = self._workspace.repo, step.carried
@@ -180,10 +187,7 @@ class MovePlan(Plan):
         images = state.moving_images(repo)
         self.targets: dict[str, Pin] = {}
         self.moves: list[PinMove] = []
-        self._quick = state.quick
-        self._stacks: dict[str, tuple[Stack, Stack]] = {}
         self._warnings: list[str] = []
-        self._check_warnings: list[str] = []
         staying = {name: pin for name, pin in repo.pins.items() if state.targets.get(name, pin).is_same_upstream(pin)}
         for name, target in state.targets.items():
             pin, users = repo.pin(name), users_of(repo, name)
@@ -301,10 +305,7 @@ class MovePlan(Plan):
     def _findings(self) -> list[tuple[Step, Finding]]:
         workspace = self._workspace
         found = [(x, each) for x in self.steps for each in platform_findings(workspace, self.targets[x.patch.pin], x)]
-        if not self._quick:
-            references, self._check_warnings = reference_findings(workspace, self._stacks, self.restack)
-            found += references
-        return found
+        return found + super()._findings()
 
     def _retired_by_header(self, workspace: Workspace, name: str) -> Carried | None:
         """The outcome of a patch whose Applied-Upstream field names the new release or an earlier one."""

@@ -46,6 +46,7 @@ def merge_patches(
     replaces: str | None = None,
     moves: Sequence[str] = (),
     edited: str | None = None,
+    quick: bool = False,
 ) -> MoveReport:
     """Append `patches` to `images`, or put one in the place of the patch `replaces`; wait at any conflict.
 
@@ -63,7 +64,7 @@ def merge_patches(
     for patch in () if replaces else patches:
         repo.require_unused(patch.name)
     merge = Merge(list(patches), dict(origins or {}), replaces, edited, unsaved)
-    state = MoveState.start({}, images, moves, merge=merge)._replace(borrowed=borrowed)
+    state = MoveState.start({}, images, moves, merge=merge, quick=quick)._replace(borrowed=borrowed)
     return run_move(workspace, transaction, state, fresh=moves)
 
 
