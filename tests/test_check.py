@@ -125,6 +125,7 @@ def typed(project, old, new, header=""):
         ("pass", "request.tokens", "demo/m.py:29", "tokens"),
         ("pass", "maybe.tokens", "demo/m.py:29", "tokens"),
         ("pass", "request.rows", "demo/m.py:29", "rows"),
+        ("size(self): ...", "size(self): self.rows", "demo/m.py:5", "rows"),
         ("def scale", "def rescale", "demo/user.py:5", "scale"),
         ("(x: int)", "(x: int, y: int)", "demo/user.py:5", "scale"),
         ("self.ids", "self.tokens", "demo/user.py:5", "ids"),

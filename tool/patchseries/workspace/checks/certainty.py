@@ -6,6 +6,7 @@ attribute from outside, and working patches rely on both.
 
 from __future__ import annotations
 
+import ast
 import re
 from collections import Counter
 from typing import Literal
@@ -35,10 +36,18 @@ def severity_of(side: TypedStack, suspect: Suspect) -> Severity:
         return "warning" if callee in ambiguous or _may_reach_another_signature(side.definitions, message) else "error"
     lacking = _LACKING_TYPE.match(message)
     types = [x for x in lacking[1].split(" | ") if x not in ("None", "object")] if lacking else []
+    types = [_class_around(side, suspect) if x.startswith("Self@") else x for x in types]
     if reference.kind == "attribute" and (types or not _LOOSE_TYPE.search(message)):
         is_ambiguous = not ambiguous.isdisjoint([*types, reference.owner])
         return "warning" if is_ambiguous or _may_have_attribute(side, suspect.path, types, reference.name) else "error"
     return "pedantic" if _LOOSE_TYPE.search(message.rpartition(", found ")[2]) else "warning"
+
+
+def _class_around(side: TypedStack, suspect: Suspect) -> str:
+    """The name of the innermost class that holds the finding. The type checker names only the method."""
+    module, line = whole_module(side.definitions.texts[suspect.path]), suspect.finding.line
+    classes = (x for x in statements(module) if isinstance(x, ast.ClassDef)) if module else ()
+    return ["", *(x.name for x in classes if x.lineno <= line <= (x.end_lineno or 0))][-1]
 
 
 def _names_with_several_meanings(side: TypedStack, path: str) -> set[str]:
@@ -70,7 +79,7 @@ def _may_have_attribute(side: TypedStack, path: str, types: list[str], name: str
     if is_special or patched.assigns_from_outside(name) or patched.sets_by_name(name):
         return True
     for spelling in types:
-        title = re.sub(r"^(?:Self@\w+|type\[)|\[.*|\]$", "", spelling).rpartition(".")[2]
+        title = re.sub(r"^type\[|\[.*|\]$", "", spelling).rpartition(".")[2]
         classes = side.definitions.classes_named(title, path)
         if classes and any(_family_defines(side.definitions, owner, name) for owner in classes):
             return True
