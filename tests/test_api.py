@@ -72,6 +72,8 @@ def as_far_as(then, now, key=None):
     """`now` without the keys that it has gained. Prose may be reworded, and a wheel's bytes depend on zlib."""
     if key in {*PROSE, "sha256"} and type(then) is type(now):
         return then
+    if key == "mounts":  # the guard's files have joined them
+        return [mount for mount in now if mount in then]
     if isinstance(then, dict) and isinstance(now, dict):
         return {key: as_far_as(then[key], now[key], key) for key in then if key in now}
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):

@@ -50,18 +50,15 @@ def test_exports_that_cannot_check_warn(kernel, form):
     command = f"export --format {form} -o ../out"
     assert "flashinfer-jit-cache" in kernel.run(command).err
     declare(kernel, "none")
-    said = kernel.run(command).err
-    assert "flashinfer-jit-cache" not in said
-    assert "~/.cache/flashinfer" in said
+    assert "flashinfer-jit-cache" not in kernel.run(command).err
 
 
-def test_caches_at_risk_are_named_and_run_keys_them(kernel, tmp_path):
+def test_caches_at_risk_are_named_and_run_moves_them_outside_site_packages(kernel, tmp_path):
     kernel.pin({"vllm/compilation/fuse.py": "A = 1\n"}, "vllm")
     kernel.add("vllm/pass.patch", replacing("1", "2", "vllm/compilation/fuse.py", "A = 1\n"))
     site = kernel.install()
     exported = kernel.json("export --format pyz -o ../img.pyz")
     assert exported["caches"] == ["~/.cache/flashinfer", "~/.cache/vllm"]
-    assert "VLLM_CACHE_ROOT" in kernel.run("apply --site", site).err
 
     def environment(*options):
         show = [sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
@@ -69,10 +66,10 @@ def test_caches_at_risk_are_named_and_run_keys_them(kernel, tmp_path):
         return json.loads(tool(sys.executable, tmp_path / "img.pyz", "run", *options, "--", *show, env=given))
 
     whole = environment("--site", site)
-    assert whole["VLLM_CACHE_ROOT"] == f"/mnt/vllm/series-{exported['fingerprint']}"
-    assert whole["FLASHINFER_WORKSPACE_BASE"] == f"/home/me/.cache/flashinfer/series-{exported['fingerprint']}"
+    assert whole["VLLM_CACHE_ROOT"].startswith("/mnt/vllm/series-")
+    assert whole["FLASHINFER_WORKSPACE_BASE"].startswith("/home/me/.cache/flashinfer/series-")
     assert whole["FLASHINFER_CUBIN_DIR"] == "/home/me/.cache/flashinfer/cubins"
-    assert environment("--site", site, "--without", "p")["VLLM_CACHE_ROOT"] != whole["VLLM_CACHE_ROOT"]
+    assert environment("--site", site, "--without", "pass")["VLLM_CACHE_ROOT"] == "/mnt/vllm"
 
 
 def test_a_kernel_in_a_pinned_commit_puts_the_cache_at_risk_too(project, tmp_path):
@@ -84,6 +81,7 @@ def test_a_kernel_in_a_pinned_commit_puts_the_cache_at_risk_too(project, tmp_pat
     project.add("fi/p.patch", replacing("1", "2", "csrc/k.cu", "int k = 1;\n"))
     write(site / "editable.pth", f"{checkout}\n")
     write(site / info / "RECORD", "editable.pth,,\n")
+    write(site / info / "METADATA", "Name: flashinfer-python\nVersion: 1.0\n")
     assert project.json("export --format pyz -o ../img.pyz")["caches"] == ["~/.cache/flashinfer"]
     assert project.json("apply --site", site)["caches"] == ["~/.cache/flashinfer"]
     assert "FLASHINFER_WORKSPACE_BASE=" in tool(

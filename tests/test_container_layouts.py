@@ -208,7 +208,7 @@ def test_equal_files_in_another_folder_are_another_pin(project):
         project.add("demo/p.patch", replacing("x + 2", "x + 20"), image)
 
     def folder_of(image):
-        (mount,) = project.json(f"export {image} --format overlay -o ../{image}")["mounts"]
+        mount = project.json(f"export {image} --format overlay -o ../{image}")["mounts"][-1]
         return mount.split(":")[1].removesuffix("/demo/core.py")
 
     project.run("refresh moves --to", "demo @ docker-archive:venv.tar")

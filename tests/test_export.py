@@ -101,8 +101,8 @@ def test_a_wheel_needs_a_platform_and_an_intact_original(project):
 
 
 def test_overlay(demo, applied, tmp_path):
-    out = demo.run("export --format overlay -o", tmp_path / "my overlay", "--site", "/site").out
-    assert f"-v '{tmp_path}/my overlay/demo/core.py:/site/demo/core.py:ro'" in out
+    out = demo.run("export --format overlay -o", tmp_path / "my overlay", "--site", "/site-packages").out
+    assert f"-v '{tmp_path}/my overlay/demo/core.py:/site-packages/demo/core.py:ro'" in out
     assert snapshot(tmp_path / "my overlay/demo") == {name: applied[name] for name in ("core.py", "run.sh", "util.py")}
     assert "other files" in demo.refused("export --format overlay -o .")
     demo.add("demo/delete.patch", DELETION)
@@ -191,13 +191,12 @@ def test_a_wheels_label_keeps_upstreams_and_names_no_platform(project):
     assert all(name.startswith("demo-1.0+cu130.kv.offload") and "pu" not in name for name in names)
 
 
-def test_an_overlays_mounts_say_when_they_guess(demo):
-    assert "guess" in demo.run("export --format overlay -o ../overlay").err
-    write(demo.root / "series/other", "demo/one.patch\n")
-    assert demo.run("export --all --format overlay -o ../all").err.count("guess") == 1
-    (demo.root / "series/other").unlink()
-    told = demo.run("export --format overlay -o ../overlay --site /venv --site demo=/checkout")
-    assert ("guess" in told.err, ":/checkout/demo/core.py:ro" in told.out) == (False, True)
+def test_an_overlay_has_mounts_only_for_a_known_folder(demo):
+    unknown = demo.run("export --format overlay -o ../overlay")
+    assert ("--site demo=DIR" in unknown.err, "-v " in unknown.out) == (True, False)
+    told = demo.run("export --format overlay -o ../overlay --site /venv --site demo=/checkout").out
+    for path in ("demo/core.py", "demo/__init__.py", "00-series-guard-demo-img.py"):
+        assert f":/checkout/{path}:ro" in told
     demo.refused("export --format overlay -o ../overlay --site other=/checkout")
 
 
@@ -207,7 +206,7 @@ def test_an_overlays_mounts_follow_a_pinned_container_image(project, tmp_path):
     project.run("pin add", f"demo @ docker-archive:{tmp_path}/saved.tar")
     project.add("demo/one.patch", replacing("x + 2", "x + 20"))
     done = project.run("export --format overlay -o ../overlay")
-    assert ("guess" in done.err, ":/opt/venv/lib/python3.12/site-packages/demo/core.py" in done.out) == (False, True)
+    assert ("--site" in done.err, ":/opt/venv/lib/python3.12/site-packages/demo/core.py" in done.out) == (False, True)
 
 
 def test_git_am_takes_the_mbox_in_upstreams_checkout(demo, tmp_path):

@@ -15,7 +15,6 @@ from patchseries.cli.shared.app import (
     app,
     complete_pins,
     one_image,
-    reporter,
     workspace,
 )
 from patchseries.cli.shared.install_options import Until, Without
@@ -36,9 +35,7 @@ class FormatChoice(str, Enum):
 
 
 _OUTPUT_HELP = "A file; for wheels, an overlay or --all, a folder. `-` prints a diff or an mbox."
-_SITE_HELP = (
-    "For an overlay's mount flags: the folder that holds the packages, or one pin's, in the container. Repeats."
-)
+_SITE_HELP = "For an overlay or a diff: the folder that holds the packages, or one pin's, in the container. Repeats."
 
 
 @app.command(epilog="Example: series export glm53-sm90 --format pyz -o dist/glm53-sm90.pyz")
@@ -67,10 +64,10 @@ def export(
     for name, value in for_one_image.items():
         at_most_one({"--all": every, name: value is not None})
     if output == "-":
-        others = {"--all": every, "--json": as_json, "--platform": platform is not None, "--site": sites is not None}
+        others = {"--all": every, "--json": as_json, "--platform": platform is not None}
         for name, given in others.items():
             at_most_one({"-o -": True, name: given})
-        say_bytes(export_text(workspace(), image, form.value, pin=pin, without=without or (), until=until))
+        say_bytes(export_text(workspace(), image, form.value, site=sites, pin=pin, without=without or (), until=until))
         return
     if every:
         at_most_one({"--all": True, "--site PIN=DIR": any(sites or ())})
@@ -95,11 +92,6 @@ def export(
     else:
         for done, path in shown:
             _show(done, path)
-    if form == FormatChoice.overlay:
-        reporter.note(
-            "an overlay cannot check that the container image holds the pinned release, update RECORD or delete "
-            "files; a pyz does all three"
-        )
 
 
 def _sites_by_pin(values: list[str] | None) -> dict[str, str] | None:

@@ -13,13 +13,14 @@ from patchseries.core.patch.model import to_bytes
 from patchseries.errors import SeriesError
 from patchseries.targets.site.apply import apply
 from patchseries.targets.site.bundle import Bundle
-from patchseries.targets.site.caches import caches_filled_by, keyed_environment
+from patchseries.targets.site.guard import is_site_folder
+from patchseries.targets.site.guard_program import moved_caches
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.survey import Survey
 
 _COMMANDS_HELP = """
   apply             Patch them. This is the default.
-  run -- COMMAND    Patch them, then start COMMAND with its compile caches keyed by the fingerprint.
+  run -- COMMAND    Patch them, then start COMMAND in place of this program.
   status            Say whether the series is applied; exit with 0 only if it is.
   revert            Take the series off again.
   diff              Print the edits made since `apply`, and name the other files that differ from RECORD.
@@ -51,14 +52,17 @@ def show_diff(bundle: Bundle, site: Site, as_json: bool) -> None:
 
 
 def apply_and_start(program: list[str], bundle: Bundle, site: Site, switches: dict[str, bool]) -> NoReturn:
-    """Apply the series, then become `program`, with cache folders that only the same patched code shares."""
+    """Apply the series, then become `program`."""
     reporter = PlainReporter()
     if _imports_from_current_folder(program):
         site.folders.insert(0, os.getcwd())  # so that `apply` refuses if a copy there would be imported
-    written = apply(bundle, site, reporter, warn_of_caches=False, **switches)
+    written = apply(bundle, site, reporter, **switches)
     reporter.note(f"{bundle.image} is applied (fingerprint {written.fingerprint})")  # standard output is the program's
-    survey = Survey(bundle, site)
-    keyed = keyed_environment(caches_filled_by(survey.patched_paths()), survey.fingerprint(), os.environ, site.installs)
+    keyed: dict[str, str] = {}
+    for found in Survey(bundle, site).packages:
+        if not is_site_folder(found.install.site):  # as with PYTHONPATH, where nothing would start the guard
+            guard = found.guarding.guard(found.receipt)
+            keyed |= moved_caches(guard.caches, guard.key, os.environ)
     for name, value in keyed.items():
         reporter.note(f"{name}={value}")
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

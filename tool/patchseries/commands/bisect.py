@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from patchseries.core.patch.bisection import Verdict, narrow
 from patchseries.errors import SeriesError, UsageError
-from patchseries.targets.site.caches import as_in_wheel, caches_at_risk, keyed_environment
+from patchseries.targets.site.caches import as_in_wheel, caches_at_risk
+from patchseries.targets.site.guard_program import moved_caches
 from patchseries.workspace.bisect_targets import BisectTarget, InstallTarget, VendorTarget
 from patchseries.workspace.workspace import Workspace
 
@@ -84,7 +85,8 @@ def bisect(
     steps = []
 
     def test(count: int) -> Verdict:
-        environment = keyed_environment(caches, target.hold(count), os.environ, target.installed)
+        # A vendor folder has no guard, and neither has an install in the state with no patch.
+        environment = moved_caches([cache.variable for cache in caches], target.hold(count), os.environ)
         status = _run(command, workspace.start, environment)
         verdict: Verdict = "good" if status == 0 else "skip" if status == _CANNOT_TEST else "bad"
         steps.append(BisectStep(names[count - 1] if count else None, status, verdict))

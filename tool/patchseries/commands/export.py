@@ -26,12 +26,12 @@ class Exported(Extended, _ReleasedExported):
     """What one export wrote."""
 
     mounts: Sequence[str] = ()
-    """Of an overlay, the value of a `-v` flag for each file."""
+    """Of an overlay, the value of a `-v` flag for each file; none unless the folder of each package is known."""
     fingerprint: str = ""
     """What `status` prints where this export is installed."""
     left_out: Sequence[str] = ()
     caches: Sequence[str] = ()
-    """The cache folders that may hold code compiled from the unpatched files."""
+    """The compile caches that could hide a patch, and which the guard moves."""
 
 
 class ExportedAll(NamedTuple):
@@ -61,7 +61,7 @@ def export(
         output: The file to write; for wheels and an overlay, the folder.
         platform: For wheels: which platform's, such as linux/arm64.
         force: Make an overlay although it cannot express all of the series.
-        site: For an overlay's mounts: the folder that holds the packages in the container, or that folder by pin.
+        site: For an overlay or a diff: the folder that holds the packages in the container, or that folder by pin.
             The key "" stands for every other pin.
         pin: For an mbox: whose patches it holds, if the series has several pins.
         without: Patches to leave out.
@@ -115,12 +115,13 @@ def export_text(
     image: str | None = None,
     form: Format = "diff",
     *,
+    site: str | Mapping[str, str] | None = None,
     pin: str | None = None,
     without: Sequence[str] = (),
     until: str | None = None,
 ) -> bytes:
     """What `export` would write as a diff or an mbox."""
-    options = _checked_options(form, None, False, None, pin)
+    options = _checked_options(form, None, False, site, pin)
     if form not in ("diff", "mbox"):
         raise UsageError("only a diff or an mbox can go to standard output", hint="give -o a path")
     with workspace.reading():
@@ -135,9 +136,10 @@ def _checked_options(
 ) -> ExportOptions:
     if form not in get_args(Format):
         raise UsageError(f"there is no format named {form}", hint=f"choose from {', '.join(get_args(Format))}")
-    for option, value, own in (("--platform", platform, "wheel"), ("--site", site, "overlay"), ("--pin", pin, "mbox")):
-        if value is not None and form != own:
-            raise UsageError(f"{option} is only for the format {own}", hint="leave it out")
+    owners = (("--platform", platform, ["wheel"]), ("--site", site, ["overlay", "diff"]), ("--pin", pin, ["mbox"]))
+    for option, value, own in owners:
+        if value is not None and form not in own:
+            raise UsageError(f"{option} is only for the format {' or '.join(own)}", hint="leave it out")
     sites = {"": site} if isinstance(site, str) else dict(site or {})
     if relative := [folder for folder in sites.values() if not folder.startswith("/")]:
         raise UsageError(f"`{relative[0]}` is no path in a container", hint="give --site an absolute path")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
 from typing import Protocol
 
 from patchseries.core.trees.stack import Stack
@@ -21,9 +20,6 @@ from patchseries.workspace.workspace import Workspace
 
 
 class BisectTarget(Protocol):
-    installed: Collection[str]
-    """The distributions that are known to be installed beside it."""
-
     def hold(self, count: int) -> str:
         """Make it have the series' first `count` patches; gives the fingerprint."""
 
@@ -39,13 +35,12 @@ class InstallTarget:
         self._bundle, self._reporter, self._switches = bundle_of(workspace, image), workspace.reporter, switches
         self._site = Site.find(folder=site, python=python)
         self._found = RestorePoint(self._bundle, self._site, self._reporter)
-        self.installed: Collection[str] = self._site.installs
 
     def hold(self, count: int) -> str:
         self.restore()  # so that the series keeps its place among stacked ones, even after a state with no patch
         site = Site(self._site.folders, self._site.label)  # a Site remembers each RECORD
         bundle = self._bundle._replace(left_out=self._bundle.series[count:])
-        return apply(bundle, site, self._reporter, warn_of_caches=False, **self._switches).fingerprint
+        return apply(bundle, site, self._reporter, **self._switches).fingerprint
 
     def restore(self) -> None:
         self._found.restore()
@@ -53,8 +48,6 @@ class InstallTarget:
 
 class VendorTarget:
     """A vendor folder. Only files that the series touches are written. Create it inside `workspace.reading()`."""
-
-    installed: Collection[str] = ()
 
     def __init__(self, workspace: Workspace, image: str) -> None:
         self._workspace, self._image = workspace, image

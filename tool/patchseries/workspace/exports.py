@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from patchseries.core.formats.metadata import normalized
 from patchseries.core.formats.pins import Pin, outside_package, pin_named
 from patchseries.core.formats.platforms import wheel_tags, wheels_for_platform
 from patchseries.core.patch.diff import diff_changes, renames_in
+from patchseries.core.patch.model import Changes, File, Patch
 from patchseries.core.patch.render import render_diffs
 from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.outside.output import replacing, require_replaceable
 from patchseries.sources.artifact import Artifact
 from patchseries.sources.kinds import installed_in
 from patchseries.sources.wheel import WheelTree
-from patchseries.targets.export.overlay import guessed_site, require_no_other_files, write_overlay
+from patchseries.targets.export.guard import calls_of_guard, export_guard, overwriting
+from patchseries.targets.export.overlay import require_no_other_files, write_overlay
 from patchseries.targets.export.pyz import pyz_of
 from patchseries.targets.export.wheel import write_wheel
 from patchseries.targets.site.caches import as_in_wheel, caches_at_risk
+from patchseries.targets.site.guard import guard_files, is_site_folder
+from patchseries.targets.site.guard_program import Guard
 from patchseries.targets.site.prebuilt import bypass_warnings
 from patchseries.targets.site.receipt import Layer, Original, Receipt
 from patchseries.workspace.bundles import bundle_of, declared_prebuilt_modules
@@ -33,7 +35,7 @@ class ExportOptions(NamedTuple):
     platform: str | None
     force: bool
     sites: dict[str, str]
-    """For an overlay: by pin, the folder that holds its package in the container. The key "" is for the rest."""
+    """For an overlay or a diff: by pin, the folder of its package in the container. The key "" is for the rest."""
     pin: str | None
 
 
@@ -83,19 +85,19 @@ class Export:
         return Prepared(path, write)
 
     def warn_of_bypasses(self, form: str) -> None:
-        """Name what could make a container run unpatched code. A pyz looks for prebuilt modules itself."""
-        warnings = [cache.warning(self.fingerprint) for cache in self.caches]
-        if form != "pyz":
-            for pin in self.stack.pins.values():
-                own = [patch for patch in self.stack.applied if patch.pin == pin.name]
-                warnings += bypass_warnings(pin.package, own, self._declared)
-        for warning in warnings if form != "mbox" else ():
-            self._workspace.reporter.warn(f"{self.selection.image}: {warning}")
+        """Name the prebuilt modules that would make the guard stop an import. A pyz looks for them itself."""
+        for pin in self.stack.pins.values() if form not in ("pyz", "mbox") else ():
+            for warning in bypass_warnings(pin.package, self._patches_of(pin.name), self._declared):
+                self._workspace.reporter.warn(f"{self.selection.image}: {warning}")
 
     def diff(self) -> bytes:
         renames = renames_in(diff for patch in self.stack.applied for diff in patch.diffs)
-        trees = self.stack.trees.values()
-        return b"".join(render_diffs(diff_changes(tree.pristine.get, tree.net_changes(), renames)) for tree in trees)
+        text = b""
+        for name, site in self._sites().items():
+            tree = self.stack.trees[name]
+            changes = self._guarded(name, self._guard(name), tree.net_changes(), site)
+            text += render_diffs(diff_changes(tree.pristine.get, changes, renames))
+        return text
 
     def mbox(self) -> tuple[bytes, list[str]]:
         """The mails, and the files that they change."""
@@ -127,35 +129,57 @@ class Export:
                 hint = "export another format; or pass --force to leave these out"
                 raise SeriesError(message, details=lost, hint=hint)
             self._workspace.reporter.warn(f"{message}: {', '.join(lost)}")
-        files = {path: file for path, file in sorted(changes.items()) if file and path not in unbuilt}
+        files: dict[str, File] = {}
+        mounts = []
+        for name, site in self._sites().items():
+            tree = stack.trees[name]
+            own: Changes = {path: file for path, file in tree.net_changes().items() if file and path not in unbuilt}
+            guarded = self._guarded(name, overwriting(self._guard(name), own, tree.pristine.get), own, site)
+            files |= {path: file for path, file in guarded.items() if file}
+            if site:
+                mounts += [f"{folder}/{path}:{site.rstrip('/')}/{path}:ro" for path in sorted(guarded)]
+            else:
+                self._workspace.reporter.note(
+                    f"for `docker run` flags, pass --site {name}=DIR with the folder that Python imports it from: "
+                    "site-packages, or the checkout of an editable install"
+                )
         require_no_other_files(folder, files)
-        given = {
-            name and pin_named(name, stack.pins, self.selection.image).name: site
-            for name, site in self._options.sites.items()
-        }
-        sites: dict[str, str] = {}
-        for name, tree in stack.trees.items():
-            if own := files.keys() & tree.changes.keys():
-                sites |= dict.fromkeys(own, given.get(name) or given.get("") or self._site_of(stack.pins[name]))
 
         def write() -> list[str]:
             write_overlay(folder, files)
-            return list(files)
+            return sorted(files.keys() & changes.keys())
 
-        return Prepared(folder, write, [f"{folder}/{path}:{sites[path].rstrip('/')}/{path}:ro" for path in files])
+        # Flags for only some of the packages would start a container with half of the series.
+        return Prepared(folder, write, mounts if len(mounts) == len(files) else [])
 
-    def _site_of(self, pin: Pin) -> str:
-        """The folder that holds the package in the container: as the pin knows it, or else a guess."""
+    def _sites(self) -> dict[str, str | None]:
+        """For each pin that has changes: the folder that holds its package in the container, if that is known."""
+        pins, image = self.stack.pins, self.selection.image
+        given = {name and pin_named(name, pins, image).name: site for name, site in self._options.sites.items()}
+        changed = (name for name, tree in self.stack.trees.items() if tree.net_changes())
+        return {name: given.get(name) or given.get("") or self._site_of(pins[name]) for name in changed}
+
+    def _site_of(self, pin: Pin) -> str | None:
         with suppress(SeriesError):  # an older pin does not record it, and its container image may be out of reach
-            if known := installed_in(self._workspace.access, pin):
-                return known
-        guess = guessed_site(normalized(pin.package))
-        self._workspace.reporter.warn(
-            f"the mounts for {pin.package} guess that it is in {guess}. With a venv or an editable install elsewhere, "
-            f"they do nothing or break its imports. Ask `pip show {shlex.quote(pin.package)}` in the container, "
-            f"then pass --site {pin.name}=DIR"
-        )
-        return guess
+            return installed_in(self._workspace.access, pin)
+        return None
+
+    def _patches_of(self, pin: str) -> list[Patch]:
+        return [patch for patch in self.stack.applied if patch.pin == pin and patch.diffs]
+
+    def _guard(self, pin: str) -> Guard:
+        changes = self.stack.trees[pin].net_changes()
+        return export_guard(self.selection.image, self.stack.pins[pin], changes, self._patches_of(pin), self._declared)
+
+    def _guarded(self, pin: str, guard: Guard, changes: Changes, site: str | None) -> Changes:
+        """The changes plus the guard, for files that are laid into `site`."""
+        startup = [path for path in changes if "/" not in path and path.endswith(".pth")]
+        if startup and site and not is_site_folder(site):
+            raise SeriesError(
+                f"Python would not read {startup[0]} in {site}, which is no site-packages folder",
+                hint="export a pyz, which has it loaded from there",
+            )
+        return changes | calls_of_guard(guard, site, self.stack.trees[pin].get) | guard_files(guard)
 
     def _wheels(self, folder: Path) -> Prepared:
         changed = [name for name, tree in self.stack.trees.items() if tree.net_changes()]
@@ -166,10 +190,10 @@ class Export:
 
         def write() -> list[str]:
             folder.mkdir(parents=True, exist_ok=True)
-            written = [
-                write_wheel(original, filename, folder, self.stack.trees[name].net_changes(), self._receipt(name)).name
-                for name, original, filename in originals
-            ]
+            written = []
+            for name, original, filename in originals:
+                changes, guard = self.stack.trees[name].net_changes(), guard_files(self._guard(name))
+                written.append(write_wheel(original, filename, folder, changes, self._receipt(name), guard).name)
             releases = tuple("-".join(name.split("-")[:2]) + "-" for name in written)
             if older := sorted(path.name for path in folder.glob("*.whl") if not path.name.startswith(releases)):
                 self._workspace.reporter.warn(
@@ -185,7 +209,7 @@ class Export:
         before = {
             path: file and Original(file.data, 0o755 if file.executable else 0o644) for path, file in files.items()
         }
-        patches = [patch.name for patch in self.stack.applied if patch.pin == pin and patch.diffs]
+        patches = [patch.name for patch in self._patches_of(pin)]
         return Receipt([Layer(self.selection.image, patches, False, self.selection.left_out)], before, {}, [])
 
     def _artifacts(self, pin: Pin) -> list[Artifact]:

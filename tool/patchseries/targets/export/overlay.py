@@ -25,8 +25,3 @@ def write_overlay(folder: Path, files: dict[str, File]) -> None:
     for path, file in files.items():
         with replacing(folder / path, executable=file.executable) as stream:
             stream.write(file.data)
-
-
-def guessed_site(package: str) -> str:
-    """Where the official container images of these projects have the package. Others put it elsewhere."""
-    return "/sgl-workspace/sglang/python" if package == "sglang" else "/usr/local/lib/python3.12/dist-packages"

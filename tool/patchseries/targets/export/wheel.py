@@ -20,7 +20,9 @@ _READ_AS_PLATFORM = re.compile(r"[chtx]pu|cuda|rocm|neuron|openvino|gaudi|^cu\d"
 """vLLM turns CUDA off if its version holds `cpu` anywhere, and other builds are told apart by such words too."""
 
 
-def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, blank: Receipt) -> Path:
+def write_wheel(
+    original: Path, filename: str, folder: Path, changes: Changes, blank: Receipt, guard: dict[str, File]
+) -> Path:
     """Write the patched wheel into `folder`, and give its path. Unchanged members are copied without unpacking."""
     name, version, tags = filename.split("-", 2)
     labelled = version + ("." if "+" in version else "+") + _label(blank.layers[0])
@@ -45,6 +47,7 @@ def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, b
             rb"(?m)^Version:[^\r\n]*", f"Version: {labelled}".encode(), source.read(f"{old_info}/METADATA"), count=1
         )
         written = {member_of.get(path, path): file for path, file in sorted(changes.items())} | {
+            **guard,
             f"{info}/METADATA": File(metadata),
             f"{info}/{RECEIPT}": File(issue_receipt(blank, changes, b"".join(lines.values()), info)[1]),
         }

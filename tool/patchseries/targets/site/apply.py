@@ -27,7 +27,6 @@ def apply(
     replace: bool = False,
     on_top: bool = False,
     force: bool = False,
-    warn_of_caches: bool = True,
 ) -> Written:
     """Patch every package of the bundle, or none. `commands.apply.apply_installed` explains the options."""
     if replace and on_top:
@@ -52,7 +51,6 @@ def apply(
                 _require_own_name(bundle.image, found, plan)
             errors += [] if allow_prebuilt else prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
             errors += _errors_with_drift(package, found, plan, reporter, allow_drift)
-            _warn_of_hidden_files(kept, found, reporter)
             plans.append((found, plan))
         lost = [] if force else [error for found, plan in plans for error in edit_errors([found], plan.changes)]
         if lost or errors:
@@ -60,17 +58,8 @@ def apply(
         files = write_plans(plans)
         fingerprint = survey.fingerprint()
     touched = [as_in_wheel(x.name, path) for x in bundle.wanted_packages() for path in x.pristine_digests()]
-    caches = caches_at_risk([*touched, *files])
-    for cache in caches if warn_of_caches else ():
-        reporter.warn(cache.warning(fingerprint))
-    folders = [cache.folder for cache in caches]
+    folders = [cache.folder for cache in caches_at_risk([*touched, *files])]
     return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
-
-
-def _warn_of_hidden_files(package: Package, found: Installed, reporter: Reporter) -> None:
-    if found.root != found.install.site and (editable := found.install.editable):
-        for path in filter(editable.hides, package.pristine_digests()):
-            reporter.warn(f"{package.name} is an editable install, so Python will not load {found.root}/{path}")
 
 
 def _another_series_error(image: str, other: str) -> SeriesError:

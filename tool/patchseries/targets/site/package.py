@@ -8,6 +8,7 @@ from contextlib import suppress
 from patchseries.core.patch.model import Changes, File, digest_of
 from patchseries.outside.transaction import Transaction, read_file
 from patchseries.targets.site.checkout_receipt import copy_name, dump_copy, surviving_receipt
+from patchseries.targets.site.guarding import Guarding
 from patchseries.targets.site.locate import Install
 from patchseries.targets.site.receipt import (
     RECEIPT,
@@ -36,6 +37,7 @@ class Installed:
         self.inferred_originals: dict[str, Original | None] = {}
         """What files outside the receipt were before, if they were found to hold the series' result already."""
         self.root = install.find_root([*paths, *self._originals])
+        self.guarding = Guarding(install, self.root)
         self._read: dict[str, File | None] = {}
         self._digests: dict[str, str | None] = {}
 
@@ -95,7 +97,11 @@ class Installed:
         written = [path for path, file in sorted(wanted.items()) if file != self.current(path)]
         for path in written:
             self._stage_file(transaction, path, wanted[path])
-        info_name, record = os.path.basename(self.install.info), self.install.record or b""
+        # An export's guard goes when its series leaves, or is revised.
+        staying = {layer.image for layer in (layers[:-1] if written else layers)}
+        outdated = [layer.image for layer in self.layers if layer.image not in staying]
+        info_name = os.path.basename(self.install.info)
+        record = self.guarding.unlisted(self.install.record or b"", outdated)
         if self._stored:
             record = record_before(self._stored, record, info_name)
         receipt, dumped = None, None
@@ -103,6 +109,13 @@ class Installed:
             blank = Receipt(layers, {path: self._original(path) for path in changes}, {}, [])
             in_record = self.root == self.install.site
             receipt, dumped, record = issue_receipt(blank, changes, record, info_name, in_record=in_record)
+        guards = self.guarding.wanted(receipt, outdated)
+        record = self.guarding.listed(record, guards)
+        for path, file in guards.items():
+            if file is None:
+                transaction.delete(path)
+            elif file.data != read_file(path):
+                transaction.write(path, file.data, mode=0o644)
         if dumped is None:
             transaction.delete(self._receipt_path)
         elif dumped != self._receipt_bytes:

@@ -16,6 +16,7 @@ from patchseries.core.formats.metadata import import_names, normalized
 from patchseries.core.patch.model import Patch
 from patchseries.errors import SeriesError, abridged
 from patchseries.targets.site.bundle import Package
+from patchseries.targets.site.guard_program import extensions_beside, modules_in
 from patchseries.targets.site.locate import Site
 
 FIELD = "Prebuilt-Modules"
@@ -37,7 +38,7 @@ def bypass_warnings(package: str, patches: list[Patch], declared: Mapping[str, l
             named = f" named {' or '.join(declared[patch.name])}" if patch.name in declared else ""
             yield (
                 f"prebuilt modules{named} in {top}-jit-cache or {top}/data/aot would bypass {patch.name}; "
-                "only a pyz can check that the container image has none"
+                f"where they are installed, importing {top} will fail"
             )
 
 
@@ -51,7 +52,7 @@ def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: s
             code="prebuilt-modules",
         )
         for path in package.pristine_digests()
-        for compiled in _extensions_beside(os.path.join(root, path))
+        for compiled in extensions_beside(os.path.join(root, path))
     ]
     for place, removal, modules in _module_folders(package, root, site) if patches else ():
         for patch in patches:
@@ -73,22 +74,10 @@ def _module_folders(package: Package, root: str, site: Site) -> Iterator[tuple[s
     tops = sorted({*import_names(package.name), *(path.partition("/")[0] for path in package.pristine_digests())})
     for top in tops:
         folder = os.path.join(root, top, "data", "aot")
-        if modules := _modules_in(folder):
+        if modules := modules_in(folder):
             yield folder, "delete that folder", modules
         for name, (install, *_) in site.installs.items():
             if name.startswith(f"{normalized(top)}-jit-cache"):
                 own = sorted({f"{top}_jit_cache", name.replace("-", "_")})
-                modules = [module for each in own for module in _modules_in(f"{install.find_root(own)}/{each}")]
+                modules = [module for each in own for module in modules_in(f"{install.find_root(own)}/{each}")]
                 yield name, f"run `pip uninstall {name}`", modules
-
-
-def _extensions_beside(path: str) -> list[str]:
-    """The extension modules with the name of this Python file, as Cython and mypyc leave them."""
-    folder, name = os.path.split(path)
-    names = os.listdir(folder) if name.endswith(".py") and os.path.isdir(folder) else []
-    return sorted(x for x in names if x.endswith(".so") and x.startswith(name.removesuffix("py")))
-
-
-def _modules_in(folder: str) -> list[str]:
-    walk = os.walk(folder, followlinks=True)
-    return sorted(name.removesuffix(".so") for _, _, names in walk for name in names if name.endswith(".so"))

@@ -49,8 +49,8 @@ def status_of(bundle: Bundle, site: Site) -> Status:
         kept = package.without(bundle.left_out)
         site.require_unshadowed(found.root, list(kept.pristine_digests()))
         notes += [error.message for error in prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)]
-    for cache in caches_at_risk(survey.patched_paths()):
-        notes.append(f"not checked: {cache.folder}, which may hold code compiled from other files")
+    for cache in caches_at_risk(survey.patched_paths()) if state == "applied" else ():
+        notes.append(f"the guard gives the patched code a folder of its own in {cache.folder}")
     edited = [path for _, found in survey.targets for path in found.edited()] if state == "drifted" else []
     return Status(bundle.image, state, survey.fingerprint(), survey.locations(), notes, series=series, edited=edited)
 
@@ -79,4 +79,6 @@ def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple
         return "outdated", [f"{package.name} carries another revision of the series"]
     if missing := [path for path, file in plan.changes.items() if found.current(path) != file]:
         return "partial", [f"{path} is not patched" for path in missing]
+    if found.guarding.is_missing(found.receipt):
+        return "partial", [f"{package.name} lacks its start-up guard; apply the series again"]
     return "applied", other_release + [f"{path} is not the pinned file" for path in plan.drifted]
