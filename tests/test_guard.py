@@ -184,8 +184,18 @@ def test_a_new_pth_file_and_its_module_are_loaded_from_a_checkout(kernel):
     assert "boot.pth" in kernel.refused("export --format overlay -o ../overlay --site /checkout")
 
 
-def test_a_guard_is_no_edit_to_capture(kernel):
-    ship(kernel, "apply", site := kernel.install())
+@pytest.mark.parametrize("route", ["apply", "overlay"])
+def test_a_guard_is_no_edit_to_capture(kernel, route):
+    ship(kernel, route, site := kernel.install())
     write(site / "flashinfer/a.py", "A = 5\n")
-    kernel.run("capture --name edit --site", site)
+    kernel.run("capture --into img --name edit --site", site)
     assert "guard" not in kernel.read("patches/flashinfer-python/edit.patch")
+
+
+def test_an_overlay_that_patches_the_calling_file_is_recognised_and_captured_without_its_guard(kernel, tmp_path):
+    kernel.add("flashinfer-python/i.patch", replacing("Kernels", "Fixed", "flashinfer/__init__.py", INIT))
+    ship(kernel, "overlay", site := kernel.install())
+    kernel.run("status --site", site)
+    kernel.run("capture --into twin --name all --overlay", tmp_path / "out-overlay")
+    captured = kernel.read("patches/flashinfer-python/all.patch")
+    assert ("Fixed" in captured, "guard" in captured) == (True, False)

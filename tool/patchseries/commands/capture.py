@@ -16,6 +16,7 @@ from patchseries.core.patch.parse import DIFF_IN_TEXT
 from patchseries.core.trees.stack import Stack
 from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.outside.transaction import Transaction, is_interrupted
+from patchseries.targets.site.guard import is_guard_file, without_call
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.survey import locked_site
 from patchseries.targets.vendor_scan import Scanner, read_changes
@@ -89,7 +90,7 @@ def capture_overlay(
         stack = backport.origin_stack
         # The folder's own name counts where it is the package's.
         prefix = f"{root.resolve().name}/" if stack.owner_of(f"{root.resolve().name}/") and not directory else ""
-        named = {prefix + path: file for path, file in files.items() if file}
+        named = {prefix + x: without_call(file) for x, file in files.items() if file and not is_guard_file(x)}
         changes, notes = lay_over(stack, named, folder, directory and posixpath.normpath(directory.strip("/")))
         for note in notes:
             workspace.reporter.warn(note)

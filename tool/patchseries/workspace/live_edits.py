@@ -51,6 +51,8 @@ def live_edits(workspace: Workspace, site: Site, pin: Pin, source: Patched, seri
                 raise _unsavable_edit(path, reason)
             workspace.reporter.warn(f"left out {path}, which {reason}")
             continue
+        if found.current_digest(path) in (expected.get(path), saved.get(path)):  # but for the call of a guard
+            continue
         versions = _earlier_versions(workspace, found, pin, path, [series, source])
         before = next((file for file in versions if digest_of(file) == expected.get(path)), None)
         if before is None and expected.get(path):

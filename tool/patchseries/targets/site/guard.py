@@ -16,6 +16,10 @@ from patchseries.targets.site import guard_program
 from patchseries.targets.site.caches import as_in_wheel, caches_at_risk
 from patchseries.targets.site.guard_program import Guard
 
+_PREFIX = "00-series-guard-"
+"""Python reads .pth files in the order of their names, and another of them may import the package."""
+_MARK = "  # added by series"
+
 # A start pays for this line alone. runpy leaves no bytecode, which could outlive a newer guard of the same size.
 _FINDER = (
     "import sys; sys.meta_path.insert(0, type('SeriesGuard', (), {{'find_spec': staticmethod("
@@ -25,7 +29,7 @@ _FINDER = (
 )
 _CALL = (
     '[__import__("runpy").run_path(str(guard))["GUARD"].enter() for guard in '
-    'sorted(__import__("pathlib").Path(__path__[0]).parent.glob("{stem}-*.py"))]  # added by series\n'
+    'sorted(__import__("pathlib").Path(__path__[0]).parent.glob("{stem}-*.py"))]' + _MARK + "\n"
 )
 _MODULE_FINDER = (
     "import sys; sys.meta_path.append(type('SeriesModules', (), {{'find_spec': staticmethod("
@@ -72,6 +76,7 @@ def calling_guards(package: str, init: File) -> File:
     """A package's `__init__.py` that first runs its exports' guards, for a folder whose .pth files are not read."""
     import ast
 
+    init = without_call(init)  # a pinned container image may have an overlay already
     lines, body = split_lines(init.data), ast.parse(init.data).body
     opening = body[:1] if body and isinstance(body[0], ast.Expr) and isinstance(body[0].value, ast.Constant) else []
     opening += [node for node in body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
@@ -84,6 +89,17 @@ def calling_guards(package: str, init: File) -> File:
     return init._replace(data=bom + head + _CALL.format(stem=_stem(package)).encode() + tail)
 
 
+def without_call(file: File) -> File:
+    """The file less the line of `calling_guards`, which is neither an edit nor drift."""
+    if _MARK.encode() not in file.data:
+        return file
+    return file._replace(data=re.sub(rb'\[__import__\("runpy"\).*%s\n' % _MARK.encode(), b"", file.data))
+
+
+def is_guard_file(path: str) -> bool:
+    return path.startswith(_PREFIX) and "/" not in path
+
+
 def checkout_loader(package: str, root: str, hidden: Iterable[str]) -> dict[str, File]:
     """A .pth file for the site, which loads the .pth files and top-level modules that a series adds to a checkout."""
     paths = sorted(hidden)
@@ -94,9 +110,8 @@ def checkout_loader(package: str, root: str, hidden: Iterable[str]) -> dict[str,
 
 
 def _stem(package: str, image: str = "") -> str:
-    """Python reads .pth files in the order of their names, and another of them may import the package."""
     name = re.sub(r"[^A-Za-z0-9.-]", lambda found: f"_{ord(found[0]):x}", image)
-    return f"00-series-guard-{import_names(package)[0]}" + (name and f"-{name}")
+    return f"{_PREFIX}{import_names(package)[0]}" + (name and f"-{name}")
 
 
 def _loader_name(package: str) -> str:

@@ -13,6 +13,7 @@ from patchseries.core.formats.metadata import field_values, package_of, public_v
 from patchseries.core.patch.model import File
 from patchseries.errors import SeriesError, UsageError
 from patchseries.outside.transaction import read_file
+from patchseries.targets.site.guard import without_call
 
 if TYPE_CHECKING:
     from patchseries.core.formats.editable import EditableInstall
@@ -97,7 +98,7 @@ class Install:
                 hint="patching it would change another copy; reinstall with real files (uv: --link-mode=copy)",
             )
         data = read_file(full)
-        return None if data is None else File(data, bool(os.stat(full).st_mode & 0o100))
+        return None if data is None else without_call(File(data, bool(os.stat(full).st_mode & 0o100)))
 
 
 def _release(version: str) -> list[str]:
