@@ -220,6 +220,10 @@ def test_a_patch_that_was_shared_by_hand_is_not_applied_to_a_twin(project):
     for command in ("apply other", "push -a -s other", "export other --format pyz -o x.pyz"):
         assert "would change different code" in project.refused(command)
     project.run("apply img")
+    site = project.install()
+    project.clear_cache()
+    assert "would change different code" in project.refused("apply other --offline --site", site)
+    project.run("apply img --offline --site", site)
 
 
 def test_a_patch_that_a_symlink_shares_between_two_pins_may_be_off_its_line(demo):

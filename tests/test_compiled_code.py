@@ -89,3 +89,13 @@ def test_a_kernel_in_a_pinned_commit_puts_the_cache_at_risk_too(project, tmp_pat
     )
     keyed = f"env | grep -q ^FLASHINFER_WORKSPACE_BASE= && grep -q 1 {checkout}/csrc/k.cu"
     project.run("bisect --site", site, "--", "sh", "-c", keyed)
+
+
+def test_a_captured_edit_to_a_kernel_needs_a_new_guard(kernel):
+    site = kernel.install()
+    [header] = kernel.json("apply --site", site)["files"]
+    write(site / header, (site / header).read_text() + "// mine\n")
+    kernel.run("capture --site", site)
+    assert kernel.json("status --site", site, status=1)["state"] == "partial"
+    kernel.run("apply --site", site)
+    kernel.run("status --site", site)

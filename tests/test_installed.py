@@ -366,3 +366,12 @@ def test_a_captured_edit_is_no_drift_where_the_install_lacks_another_patch(demo)
     write(site / "demo/core.py", PATCHED + "DEBUG = 1\n")
     demo.run("capture --site", site)
     assert state(demo, site) == "outdated"
+
+
+def test_a_patch_that_was_never_saved_is_not_shipped(demo):
+    site = demo.install()
+    demo.run("new forgotten -m 'Fix it'")
+    demo.edit("x + 7", "x + 70")
+    for command in (f"apply --site {site}", "export --format pyz -o x.pyz", "export --format diff -o x.diff"):
+        assert "demo/forgotten.patch has no diff yet" in demo.refused(command)
+        demo.run(f"{command} --without forgotten")

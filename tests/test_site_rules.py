@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-from unittest.mock import Mock
 
 import pytest
 
@@ -178,20 +177,6 @@ def test_a_receipt_cannot_make_revert_write_outside_the_package(site):
         run(revert, series("img", (CORE_PY, 2)), site)
 
 
-def test_a_new_module_that_an_editable_install_cannot_import_is_warned_of(site, tmp_path):
-    (tmp_path / "checkout").mkdir()
-    (site / "demo").rename(tmp_path / "checkout/demo")
-    write(site / "demo_finder.py", f"MAPPING = {{'demo': '{tmp_path}/checkout/demo'}}\n")
-    write(site / "demo-1.0.dist-info/RECORD", "demo.pth,,\ndemo_finder.py,,\n")
-    bundle, reporter = series("img", (CORE_PY, 2)), Mock(Reporter)
-    for path in ("demo/new.py", "hook.py", "hook.pth"):
-        bundle.packages[0].patches.append(
-            parse_patch(path, b"--- /dev/null\n+++ b/%s\n@@ -0,0 +1 @@\n+x\n" % path.encode())
-        )
-    apply(bundle, Site([str(site)], ""), reporter)
-    assert [call.args[0].rpartition("/")[2] for call in reporter.warn.call_args_list] == ["hook.py", "hook.pth"]
-
-
 def test_a_package_that_the_series_no_longer_patches_makes_it_outdated(site):
     run(apply, series("img", (CORE_PY, 2), (GEN_PY, 2)), site)
     assert run(status, series("img", (CORE_PY, 2)), site).state == "outdated"
@@ -206,3 +191,22 @@ def test_a_revision_does_not_spread_to_a_package_that_has_an_unrelated_series(si
 def test_another_revisions_diff_does_not_take_the_applied_patches_for_edits(site):
     run(apply, series("img", (CORE_PY, 2)), site)
     assert run(differences, series("img", (CORE_PY, 3)), site).diff == ""
+
+
+def test_prebuilt_modules_that_came_later_make_it_partial_until_they_are_allowed(site):
+    bundle = series("img", (GEN_PY, 2))
+    run(apply, bundle, site)
+    write(site / "kit/data/aot/norm.so", "")
+    assert run(status, bundle, site).state == "partial"
+    run(apply, bundle, site, allow_prebuilt=True)
+    assert run(status, bundle, site).state == "applied"
+
+
+def test_a_checkouts_sources_are_bypassed_by_the_extension_that_was_built_from_them(site):
+    bundle = series("img", ("csrc/op.cu", 2))
+    bundle.packages[0] = bundle.packages[0]._replace(name="demo")
+    write(site / "csrc/op.cu", CORE)
+    write(site / "demo/_C.abi3.so", "")
+    assert refusal(apply, bundle, site) == "prebuilt-modules"
+    (site / "demo/_C.abi3.so").unlink()
+    assert run(apply, bundle, site).files == ["csrc/op.cu"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from patchseries.targets.site.apply import apply as apply_to_site
 from patchseries.targets.status import Written
-from patchseries.workspace.bundles import bundle_and_site
+from patchseries.workspace.bundles import bundle_and_site, require_fit_to_install
 from patchseries.workspace.workspace import Workspace
 
 
@@ -77,6 +77,7 @@ def apply_installed(
         until: The last patch to apply.
     """
     bundle, installs = bundle_and_site(workspace, image, site, python, without, until)
+    require_fit_to_install(workspace, bundle, installs)
     if without:
         from patchseries.workspace.selection import require_names_kept_in_site
 

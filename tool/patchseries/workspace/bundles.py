@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
-from patchseries.core.formats.pins import PINS_FILE, outside_package
+from patchseries.core.formats.metadata import normalized
+from patchseries.core.formats.pins import PINS_FILE, Pin, outside_package
 from patchseries.core.patch.header import header_field
-from patchseries.core.patch.model import Patch, to_text
+from patchseries.core.patch.model import Patch, digest_of, to_text
 from patchseries.errors import SeriesError, abridged
 from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.locate import Site
+from patchseries.targets.site.package import Installed
 from patchseries.targets.site.prebuilt import FIELD
 from patchseries.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from patchseries.core.trees.stack import Stack
 
 
 def bundle_of(workspace: Workspace, image: str) -> Bundle:
     """Pack all of the image's patches, with the digests of the pinned files that they touch."""
     patches = workspace.repo.patches(image)
-    for patch in (patch for patch in patches if not patch.diffs):
-        workspace.reporter.warn(f"{patch.name} has no diff yet")
     packages = []
     for name, pin in workspace.repo.pins_of(image).items():
         own = [patch._replace(header=b"") for patch in patches if patch.pin == name and patch.diffs]
@@ -36,6 +41,46 @@ def bundle_of(workspace: Workspace, image: str) -> Bundle:
             workspace.reporter.warn(f"only a build from a checkout has or uses {', '.join(abridged(outside))}")
         packages += [package] if own else []
     return Bundle(image, packages, [patch.name for patch in patches], [], declared_prebuilt_modules(patches))
+
+
+def require_diffs(image: str, patches: Sequence[Patch]) -> None:
+    """Refuse to ship a patch that was begun and never saved, since the image would lack its fix."""
+    if empty := [patch.name for patch in patches if not patch.diffs]:
+        raise SeriesError(
+            f"{empty[0]} has no diff yet",
+            details=[f"nor has {name}" for name in empty[1:]],
+            hint=f"save your edits with `series refresh {image}`; or delete the patch, or leave it out with --without",
+            code="empty-patch",
+        )
+
+
+def require_fit_to_install(workspace: Workspace, bundle: Bundle, site: Site) -> None:
+    """Refuse what an export refuses. The installed files stand in for upstream's, so that it needs no network."""
+    with workspace.reading():
+        patches = [patch for patch in workspace.repo.patches(bundle.image) if patch.name not in bundle.left_out]
+        require_diffs(bundle.image, patches)
+        if len(workspace.repo.images()) > 1:
+            from patchseries.workspace.shared_patches import require_same_places
+
+            pristine = partial(_installed_stack, site)
+            stack = pristine(workspace.repo.pins_of(bundle.image), patches)._replace(applied=tuple(patches))
+            require_same_places(workspace, bundle.image, stack, pristine)
+
+
+def _installed_stack(site: Site, pins: dict[str, Pin], patches: list[Patch]) -> Stack:
+    """The pins' trees, with only those of the touched files that the install has as they are pinned."""
+    from patchseries.core.trees.stack import Stack
+    from patchseries.core.trees.tree import MemoryTree
+
+    trees = {}
+    for name, pin in pins.items():
+        paths = [path for patch in patches if patch.pin == name for path in patch.paths if path in pin.files]
+        files = {}
+        if (package := normalized(pin.package)) in site.installs:
+            found = Installed(site.install_of(package), paths)
+            files = {x: file for x in paths if (file := found.unpatched(x)) and digest_of(file) == pin.files[x]}
+        trees[name] = MemoryTree(files)
+    return Stack.pristine(pins, trees)
 
 
 def declared_prebuilt_modules(patches: Sequence[Patch]) -> dict[str, list[str]]:

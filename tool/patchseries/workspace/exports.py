@@ -20,13 +20,13 @@ from patchseries.sources.wheel import WheelTree
 from patchseries.targets.export.guard import calls_of_guard, export_guard, overwriting
 from patchseries.targets.export.overlay import require_no_other_files, write_overlay
 from patchseries.targets.export.pyz import pyz_of
-from patchseries.targets.export.wheel import write_wheel
+from patchseries.targets.export.wheel import require_no_dropped_package, write_wheel
 from patchseries.targets.site.caches import as_in_wheel, caches_at_risk
 from patchseries.targets.site.guard import guard_files, is_site_folder
 from patchseries.targets.site.guard_program import Guard
 from patchseries.targets.site.prebuilt import bypass_warnings
 from patchseries.targets.site.receipt import Layer, Original, Receipt
-from patchseries.workspace.bundles import bundle_of, declared_prebuilt_modules
+from patchseries.workspace.bundles import bundle_of, declared_prebuilt_modules, require_diffs
 from patchseries.workspace.selection import Selection
 from patchseries.workspace.vendor_status import folder_fingerprint
 
@@ -56,6 +56,7 @@ class Export:
                 hint=f"save your edits with `series refresh {selection.image}`, or delete those patches",
                 code="changes-nothing",
             )
+        require_diffs(selection.image, self.stack.applied)
         if not self.stack.applied:
             self._workspace.reporter.note(f"no patch of {selection.image} is exported, so the export changes nothing")
         self._declared = declared_prebuilt_modules(self.stack.applied)
@@ -186,6 +187,7 @@ class Export:
         artifacts = [(name, artifact) for name in changed for artifact in self._artifacts(self.stack.pins[name])]
         for name in changed:
             self._workspace.tree(self.stack.pins[name]).require_same_everywhere(self.stack.trees[name].net_changes())
+        require_no_dropped_package(folder, self.selection.image, [artifact.filename for _, artifact in artifacts])
         originals = [(name, artifact.whole(), artifact.filename) for name, artifact in artifacts]
 
         def write() -> list[str]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
+from patchseries.core.formats.pins import Pin
 from patchseries.core.patch.diff import hunks_for
 from patchseries.core.patch.match import Lines, place_hunks
 from patchseries.core.patch.model import FileDiff, Patch, split_lines
@@ -14,9 +15,16 @@ from patchseries.core.trees.tree import Patched
 from patchseries.errors import Problems, SeriesError
 from patchseries.workspace.workspace import Workspace
 
+OpenPristine = Callable[[dict[str, Pin], list[Patch]], Stack]
+"""Gives the pins' trees with the files that the patches touch, as `Workspace.pristine` does."""
+
 
 def misplaced_hunks(
-    workspace: Workspace, names: Collection[str] | None = None, *, in_image: str | None = None
+    workspace: Workspace,
+    names: Collection[str] | None = None,
+    *,
+    in_image: str | None = None,
+    pristine: OpenPristine | None = None,
 ) -> Iterator[SeriesError]:
     """An error for each hunk of these patches (default: all) that lands on different code in two series.
 
@@ -33,7 +41,7 @@ def misplaced_hunks(
             continue
         patches = _with_those_beneath(own, repo.patches(image))
         pins = {patch.pin: repo.pin(patch.pin) for patch in patches}
-        for landing in landings(workspace.pristine(pins, patches), patches):
+        for landing in landings((pristine or workspace.pristine)(pins, patches), patches):
             if landing.patch not in own:
                 continue
             other_image, other = first.setdefault((repo.patch_identity(landing.patch), landing.diff), (image, landing))
@@ -50,7 +58,7 @@ def misplaced_hunks(
                     )
 
 
-def require_same_places(workspace: Workspace, image: str, stack: Stack) -> None:
+def require_same_places(workspace: Workspace, image: str, stack: Stack, pristine: OpenPristine | None = None) -> None:
     """Refuse if a hunk of the stack has left its stated line for other code than it changes in another series.
 
     `refresh` allows no such patch, but a merge or an edit to a series file can make one.
@@ -62,7 +70,7 @@ def require_same_places(workspace: Workspace, image: str, stack: Stack) -> None:
         return
     errors: list[SeriesError] = []
     try:
-        errors += misplaced_hunks(workspace, shifted, in_image=image)
+        errors += misplaced_hunks(workspace, shifted, in_image=image, pristine=pristine)
     except SeriesError as error:  # another image's fault must not stop this one
         workspace.reporter.warn(f"could not compare {image}'s patches with those of other series: {error.message}")
     if errors:

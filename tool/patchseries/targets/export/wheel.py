@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from patchseries.core.formats.metadata import installed_path, record_line, record_path
+from patchseries.core.formats.metadata import installed_path, normalized, record_line, record_path
 from patchseries.core.formats.zip_format import LOCAL_HEADER_SIZE, data_offset
 from patchseries.core.patch.model import Changes, File, sha256, split_lines, to_bytes
+from patchseries.errors import SeriesError
 from patchseries.outside.cache import CHUNK
 from patchseries.outside.output import replacing
 from patchseries.targets.export import plain_member
-from patchseries.targets.site.receipt import RECEIPT, Layer, Receipt, issue_receipt
+from patchseries.targets.site.receipt import RECEIPT, Layer, Receipt, issue_receipt, load_receipt
 
 _READ_AS_PLATFORM = re.compile(r"[chtx]pu|cuda|rocm|neuron|openvino|gaudi|^cu\d")
 """vLLM turns CUDA off if its version holds `cpu` anywhere, and other builds are told apart by such words too."""
@@ -62,6 +64,30 @@ def write_wheel(
                 if file:
                     archive.writestr(plain_member(new_name, executable=file.executable), file.data)
     return target
+
+
+def require_no_dropped_package(folder: Path, image: str, filenames: list[str]) -> None:
+    """Refuse if an earlier export left a wheel of a package that the image no longer patches.
+
+    `pip install *.whl` would bring the old patches back. Two wheels of one package make pip itself refuse.
+    """
+    packages = {normalized(name.partition("-")[0]) for name in filenames}
+    others = (path for path in folder.glob("*+*.whl") if normalized(path.name.partition("-")[0]) not in packages)
+    if stale := sorted(path.name for path in others if _image_of(path) == image):
+        raise SeriesError(
+            f"{folder} holds earlier wheels of {image}, with patches that are not in this export",
+            details=stale,
+            hint="delete them, or export into another folder",
+        )
+
+
+def _image_of(wheel: Path) -> str | None:
+    """The image that a wheel was exported for; None for any other file."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(wheel) as archive:
+        for member in archive.namelist():
+            if member.endswith(f".dist-info/{RECEIPT}"):
+                return load_receipt(archive.read(member), str(wheel)).layers[0].image
+    return None
 
 
 def _label(layer: Layer) -> str:

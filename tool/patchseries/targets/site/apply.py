@@ -46,10 +46,11 @@ def apply(
             may_join = on_top or (is_applied and all(layer.on_top for layer in others))
             if others and not may_join and not found.layer_of(bundle.image):
                 raise _another_series_error(bundle.image, others[0].image)
-            plan = plan_with(found, others, bundle, package, on_top=on_top)
+            bypasses = prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
+            plan = plan_with(found, others, bundle, package, on_top=on_top, prebuilt=bool(bypasses))
             if on_top:
                 _require_own_name(bundle.image, found, plan)
-            errors += [] if allow_prebuilt else prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
+            errors += [] if allow_prebuilt else bypasses
             errors += _errors_with_drift(package, found, plan, reporter, allow_drift)
             plans.append((found, plan))
         lost = [] if force else [error for found, plan in plans for error in edit_errors([found], plan.changes)]

@@ -31,10 +31,12 @@ class InstallPlan(NamedTuple):
         return found.receipt is not None and (found.receipt.after, [x.drift for x in found.layers]) == (after, drift)
 
 
-def plan_with(found: Installed, others: list[Layer], bundle: Bundle, package: Package, *, on_top: bool) -> InstallPlan:
+def plan_with(
+    found: Installed, others: list[Layer], bundle: Bundle, package: Package, *, on_top: bool, prebuilt: bool = False
+) -> InstallPlan:
     """Plan `others` plus the bundle's series, which replaces its older revision or else goes on top."""
     older = found.layer_of(bundle.image)
-    own = Layer(bundle.image, [], False, bundle.left_out, older.on_top if older else on_top, package)
+    own = Layer(bundle.image, [], False, bundle.left_out, older.on_top if older else on_top, package, prebuilt=prebuilt)
     layers = [own if layer is older else layer for layer in others] if older else [*others, own]
     return _plan(found, layers, own)
 

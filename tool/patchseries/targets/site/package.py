@@ -82,6 +82,12 @@ class Installed:
             and (path not in planned or planned[path] != self.current(path))
         ]
 
+    def lacks_guard(self) -> bool:
+        """Whether its guard is missing, or was written before edits that the series has since gained."""
+        needed = self.guarding.guard(self.receipt)
+        is_outdated = bool(self._stored and needed.caches) and needed != self.guarding.guard(self._stored)
+        return is_outdated or self.guarding.is_missing(self.receipt)
+
     def take_as_applied(self, layers: list[Layer], changes: Changes) -> None:
         """If the package is already its unpatched self plus `changes`, go on as if the receipt said so."""
         if all(file == self.current(path) for path, file in self._wanted(changes).items()):

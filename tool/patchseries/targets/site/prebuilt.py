@@ -21,6 +21,7 @@ from patchseries.targets.site.locate import Site
 
 FIELD = "Prebuilt-Modules"
 _KNOWN_TO_SHIP_MODULES = ("flashinfer",)
+_BUILD_INPUTS = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inl", ".hip", ".rs", ".cmake", "CMakeLists.txt")
 
 
 def may_be_bypassed(patch: Patch, declared: Mapping[str, list[str]]) -> bool:
@@ -54,6 +55,7 @@ def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: s
         for path in package.pristine_digests()
         for compiled in extensions_beside(os.path.join(root, path))
     ]
+    errors += _unbuilt_errors(package.name, patches, root)
     for place, removal, modules in _module_folders(package, root, site) if patches else ():
         for patch in patches:
             if patch.name not in declared:
@@ -67,6 +69,20 @@ def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: s
                 continue
             errors.append(SeriesError(message, details=details, hint=hint, code="prebuilt-modules"))
     return errors
+
+
+def _unbuilt_errors(package: str, patches: list[Patch], root: str) -> Iterator[SeriesError]:
+    """Errors for sources such as a checkout's csrc/, from which the package's extension modules were built already."""
+    own = [name for name in import_names(package) if os.path.isdir(os.path.join(root, name))]
+    for patch in patches:
+        sources = [x for x in patch.paths if x.partition("/")[0] not in own and x.endswith(_BUILD_INPUTS)]
+        built = [f"{top}/{x}" for top in own for x in sorted(os.listdir(f"{root}/{top}")) if x.endswith(".so")]
+        if sources and built:
+            yield SeriesError(
+                f"{built[0]} was built before {patch.name} changed {sources[0]}",
+                hint=f"pass --allow-prebuilt, then build {package} again; or add `{FIELD}: none` to the patch's header",
+                code="prebuilt-modules",
+            )
 
 
 def _module_folders(package: Package, root: str, site: Site) -> Iterator[tuple[str, str, list[str]]]:

@@ -43,6 +43,8 @@ class Layer(NamedTuple):
     """Its hunks, from which it is applied again when a layer beneath changes. Not stored for the lowest layer."""
     result: Changes | None = None
     """The files as it left them. Stored only for the lowest of several layers, whose files the others may change."""
+    prebuilt: bool = False
+    """Whether it was applied with `--allow-prebuilt` beside modules that may bypass it."""
 
 
 class Receipt(NamedTuple):
@@ -79,7 +81,7 @@ def dump_receipt(receipt: Receipt) -> bytes:
 
 
 def _layer_fields(layer: Layer) -> dict[str, object]:
-    optional = {key: value for key, value in (("left_out", layer.left_out), ("on_top", layer.on_top)) if value}
+    optional = {key: value for key in ("left_out", "on_top", "prebuilt") if (value := getattr(layer, key))}
     return {"image": layer.image, "patches": layer.patches, "drift": layer.drift, **optional}
 
 
@@ -122,8 +124,8 @@ def load_receipt(data: bytes, where: str) -> Receipt:
 
 
 def _layer_from(row: dict[str, Any]) -> Layer:
-    left_out = list(row.get("left_out", []))
-    return Layer(row["image"], list(row["patches"]), row["drift"], left_out, row.get("on_top", False))
+    left_out, on_top, prebuilt = list(row.get("left_out", [])), row.get("on_top", False), row.get("prebuilt", False)
+    return Layer(row["image"], list(row["patches"]), row["drift"], left_out, on_top, prebuilt=prebuilt)
 
 
 def _content_from(saved: dict[str, Any]) -> Original:

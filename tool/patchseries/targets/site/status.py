@@ -48,7 +48,10 @@ def status_of(bundle: Bundle, site: Site) -> Status:
     for package, found in survey.targets:
         kept = package.without(bundle.left_out)
         site.require_unshadowed(found.root, list(kept.pristine_digests()))
-        notes += [error.message for error in prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)]
+        bypasses = prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
+        notes += [error.message for error in bypasses]
+        if bypasses and state == "applied" and (layer := found.layer_of(bundle.image)) and not layer.prebuilt:
+            state = "partial"
     for cache in caches_at_risk(survey.patched_paths()) if state == "applied" else ():
         notes.append(f"the guard gives the patched code a folder of its own in {cache.folder}")
     edited = [path for _, found in survey.targets for path in found.edited()] if state == "drifted" else []
@@ -79,6 +82,6 @@ def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple
         return "outdated", [f"{package.name} carries another revision of the series"]
     if missing := [path for path, file in plan.changes.items() if found.current(path) != file]:
         return "partial", [f"{path} is not patched" for path in missing]
-    if found.guarding.is_missing(found.receipt):
-        return "partial", [f"{package.name} lacks its start-up guard; apply the series again"]
+    if found.lacks_guard():
+        return "partial", [f"{package.name} lacks the start-up guard for these files; apply the series again"]
     return "applied", other_release + [f"{path} is not the pinned file" for path in plan.drifted]

@@ -97,7 +97,8 @@ def _recognise(bundle: Bundle, package: Package, found: Installed) -> None:
             return
         found.inferred_originals = inferred_originals(package.without(bundle.left_out), found, listed)
     if (layer := found.layer_of(bundle.image)) and (found.inferred_originals or found.edited()):
-        plan = plan_with(found, found.layers, bundle._replace(left_out=layer.left_out), package, on_top=False)
+        as_applied = bundle._replace(left_out=layer.left_out)
+        plan = plan_with(found, found.layers, as_applied, package, on_top=False, prebuilt=layer.prebuilt)
         if not plan.errors and [x.drift for x in plan.layers] == [x.drift for x in found.layers]:
             found.take_as_applied(plan.layers, plan.changes)
 
