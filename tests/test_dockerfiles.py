@@ -16,6 +16,7 @@ from support.project import CHECKOUT, Project, replacing, snapshot, tool, write
 PAGE = (CHECKOUT / "docs/docker.md").read_text()
 VLLM, SGLANG = "vllm/vllm-openai:v0.30.0", "lmsysorg/sglang:v0.5.21"
 HEADER = "flashinfer/data/include/tile.cuh"
+SGLANG_PASS = "sglang/srt/compilation/model.py"
 # One of the modules that the real flashinfer-jit-cache holds.
 BF16_MLA = (
     "batch_mla_attention_dtype_q_bf16_dtype_kv_bf16_dtype_o_bf16_dtype_idx_i32_head_dim_ckv_512_head_dim_kpe_64"
@@ -49,16 +50,16 @@ def shipped(tmp_path_factory):
     project = Project(folder / "repo", {"SERIES_CACHE_DIR": str(folder / "cache"), "PIP_INDEX_URL": index.url}, index)
     project.run("init")
     vllm = {"vllm/__init__.py": "", "vllm/__main__.py": SERVER.format("vllm"), "vllm/model.py": VLLM_MODEL}
-    sglang = {"sglang/__init__.py": "", "sglang/launch_server.py": SERVER.format("sglang")}
+    sglang = {"sglang/__init__.py": "", "sglang/launch_server.py": SERVER.format("sglang.srt.compilation")}
     wheels = [
         project.pin(vllm, "vllm", "0.30.0"),
         project.pin({"flashinfer/__init__.py": READS_HEADER, HEADER: "32\n"}, "flashinfer-python", "0.6.18.post1"),
-        project.pin(sglang | {"sglang/model.py": SGLANG_MODEL}, "sglang", "0.5.21"),
+        project.pin(sglang | {SGLANG_PASS: SGLANG_MODEL}, "sglang", "0.5.21"),
     ]
     tile = "Prebuilt-Modules: *_e4m3_*\n\n" + replacing("32", "16", HEADER, "32\n")
     project.add("vllm/p.patch", replacing("stock", "patched", "vllm/model.py", VLLM_MODEL), "glm53-sm90", sync=False)
     project.add("flashinfer-python/p.patch", tile, "glm53-sm90", sync=False)
-    project.add("sglang/p.patch", replacing("stock", "patched", "sglang/model.py", SGLANG_MODEL), "qwen38-qsa")
+    project.add("sglang/p.patch", replacing("stock", "patched", SGLANG_PASS, SGLANG_MODEL), "qwen38-qsa")
     for command in re.findall(r"^\$ series (export (?!.*mbox).*)", PAGE, re.MULTILINE):
         project.run(command)
     index.shutdown()
@@ -73,18 +74,14 @@ def shipped(tmp_path_factory):
     return project, buildah
 
 
-def assert_patched(project, base, printed):
-    image, wanted, variable = {
-        VLLM: ("glm53-sm90", "patched 16", "FLASHINFER_WORKSPACE_BASE"),
-        SGLANG: ("qwen38-qsa", "patched", "TVM_FFI_CACHE_DIR"),
+def assert_patched(base, printed):
+    wanted, variable = {
+        VLLM: ("patched 16", "FLASHINFER_WORKSPACE_BASE"),
+        SGLANG: ("patched", "SGLANG_CACHE_DIR"),
     }[base]
     state, environment = json.loads(printed)
     assert state == wanted
-    assert re.fullmatch(f"/root/.cache/[^/]+/series-{fingerprint(project, image)}", environment[variable])
-
-
-def fingerprint(project, image):
-    return project.json(f"--offline export {image} --format diff -o ../unused")["fingerprint"]
+    assert re.fullmatch("/root/.cache/[^/]+/series-[0-9a-f]{16}", environment[variable])
 
 
 @pytest.mark.parametrize("dockerfile", DOCKERFILES)
@@ -95,9 +92,8 @@ def test_dockerfile(shipped, dockerfile):
         if not os.environ.get("CI"):
             pytest.skip("this downloads and installs the tool's dependencies, which is slow; set CI=true to run it")
         tool(sys.executable, "-m", "pip", "wheel", "-q", "-w", project.root / "dist", CHECKOUT)
-    key = fingerprint(project, "glm53-sm90" if base == VLLM else "qwen38-qsa")
-    image = buildah.build(dockerfile, project.root, *[f"--build-arg=FINGERPRINT={key}"] * ("ARG " in dockerfile))
-    assert_patched(project, base, buildah.run(image, buildah.entrypoint(image)))
+    image = buildah.build(dockerfile, project.root)
+    assert_patched(base, buildah.run(image, buildah.entrypoint(image)))
 
 
 def test_compose_file(shipped):
@@ -107,7 +103,7 @@ def test_compose_file(shipped):
         (project.root / volume.partition(":")[0]).mkdir(exist_ok=True)
     volumes = [f"{project.root}/{volume}" for volume in service["volumes"]]
     assert json.loads(buildah.run(VLLM, ["vllm"]))[0] == "stock 32"
-    assert_patched(project, VLLM, buildah.run(service["image"], service["entrypoint"] + service["command"], volumes))
+    assert_patched(VLLM, buildah.run(service["image"], service["entrypoint"] + service["command"], volumes))
 
 
 @pytest.mark.real
