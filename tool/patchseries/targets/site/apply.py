@@ -9,6 +9,7 @@ from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.reporter import Reporter
 from patchseries.targets.site.bundle import Bundle, Package
 from patchseries.targets.site.caches import as_in_wheel, caches_at_risk
+from patchseries.targets.site.guard import is_site_folder
 from patchseries.targets.site.layers import InstallPlan, plan_with, plan_without
 from patchseries.targets.site.locate import Site
 from patchseries.targets.site.package import Installed
@@ -60,6 +61,9 @@ def apply(
         fingerprint = survey.fingerprint()
     touched = [as_in_wheel(x.name, path) for x in bundle.wanted_packages() for path in x.pristine_digests()]
     folders = [cache.folder for cache in caches_at_risk([*touched, *files])]
+    for place in sorted({found.install.site for _, found in survey.targets}) if folders else ():
+        if not is_site_folder(place):
+            reporter.note(f"if {place} is only on PYTHONPATH, its guard needs a start through the pyz's `run`")
     return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
 
 
