@@ -211,11 +211,31 @@ def test_a_script_or_an_overlay_for_another_release(project, capture):
     older = CORE[: CORE.index("def step_6")].replace("y * 4", "4 * y")
     project.index.publish("demo", "0.9", FILES | {"demo/core.py": older})
     write(project.root.parent / "overlay/demo/core.py", older.replace("x + 2", "x + 20"))
-    warning = project.run("capture --overlay ../overlay --into stale").err
-    assert all(text in warning for text in ("step_6", "--from"))
+    refusal = project.refused("capture --overlay ../overlay --into stale")
+    assert all(text in refusal for text in ("step_6", "--from demo==1.0"))
     assert "warning" not in project.run("capture --overlay ../overlay --into img --name whole --from demo==0.9").err
     finding = f'import demo\nassert demo.__version__ == "0.9"\npath = "{SITE}/demo/core.py"'
     project.run(capture(python(finding)).replace("img", "scripted --from demo==0.9"))
     for image in ("img", "scripted"):
         project.run(f"apply {image}")
         assert project.vendored(image=image) == PATCHED
+
+
+@pytest.mark.parametrize("copy", ["cp ../overlay/core.py $F", "cp $F $F.bak; cat > $F <<'END'\n{}END"])
+def test_a_script_that_copies_in_a_whole_file_must_name_its_release(project, capture, copy):
+    older = CORE[: CORE.index("def step_6")]
+    project.index.publish("demo", "0.9", FILES | {"demo/core.py": older})
+    overlay = older.replace("x + 2", "x + 20")
+    write(project.root.parent / "overlay/core.py", overlay)
+    command = capture(f"F={SITE}/demo/core.py\n{copy.format(overlay)}\n", "fix.sh")
+    assert "step_6" in project.refused(command)
+    for image, version, wanted in (("old", "0.9", PATCHED), ("meant", "1.0", overlay)):
+        project.run(command.replace("img --name fix", f"{image} --name {image} --from demo=={version}"))
+        project.run(f"apply {image}")
+        assert project.vendored(image=image) == wanted
+
+
+def test_a_script_may_edit_many_places(project, capture):
+    project.run(capture(f"sed -i 's/x + /x - /' {SITE}/demo/core.py", "fix.sh"))
+    project.run("apply")
+    assert project.vendored() == CORE.replace("x + ", "x - ")

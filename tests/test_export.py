@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from patchseries import api
 from patchseries.results import to_json
 from support.images import build_image, copy_image, installed
-from support.project import DEMO, replacing, snapshot, tool, write
+from support.project import CORE, DEMO, replacing, snapshot, tool, write
 
 NEW = "diff --git a/demo/run.sh b/demo/run.sh\nnew file mode 100755\n"
 NEW += "--- /dev/null\n+++ b/demo/run.sh\n@@ -0,0 +1 @@\n+true\n"
@@ -226,6 +226,20 @@ def test_git_am_takes_the_mbox_in_upstreams_checkout(demo, tmp_path):
     assert [(checkout / "python" / path).read_bytes() for path in files] == [b"A = 2\n", b"B = 2\r\n"]
     first = tool("git", "log", "-1", "--format=%an %ae %as%n%B", "HEAD^", cwd=checkout)
     assert first.strip() == "Zoë Ng zoe@example.invalid 2026-03-03\n[Bugfix] Raise Å\n\nWhy.\n> ---\nMore."
+
+
+@pytest.mark.parametrize("fields", ["", "From: Zoë Ng <zoe@example.invalid>\nDate: Tue, 3 Mar 2026 10:00:00 +0100\n"])
+def test_prose_that_begins_like_a_field_stays_in_the_commit_message(project, tmp_path, fields):
+    project.pin()
+    prose = "Date: parsing was wrong.\nFrom: the log, that is plain.\n\nSubject: lines too.\nContent-Type: as well.\n"
+    project.add("demo/one.patch", f"{fields}Subject: Fix\n\n{prose}\n" + replacing("x + 2", "x + 20"))
+    project.run("export --format mbox -o ../img.mbox")
+    checkout = tmp_path / "checkout"
+    write(checkout / "demo/core.py", CORE)
+    for command in ("init -q", "add .", "commit -qm start", "am ../img.mbox"):
+        tool("git", *command.split(), cwd=checkout)
+    assert tool("git", "log", "-1", "--format=%B", cwd=checkout).strip() == f"Fix\n\n> {prose}".strip()
+    assert "log" not in tool("git", "log", "-1", "--format=%an", cwd=checkout)
 
 
 def test_the_api_refuses_a_bad_format_and_returns_the_json(demo, monkeypatch):

@@ -279,12 +279,18 @@ def test_a_lower_patch_does_not_send_a_diff_for_the_pin_to_a_twin(project, lower
     assert project.read("vendor/img/demo/twins.py") == in_decode(lower, "size = 1", "size = 8")
 
 
-def test_a_twin_at_the_stated_line_is_taken_with_a_note(project):
+def test_a_twin_at_the_stated_line_is_taken_only_if_the_hunk_names_it(project):
     project.pin({"demo/twins.py": TWINS})
     lower = "# pad\n" * 10 + TWINS
     project.add("demo/lower.patch", unified("demo/twins.py", TWINS, lower, 9))
-    write(project.root / "size.diff", unified("demo/twins.py", lower, lower.replace("size = 1", "size = 8", 1)))
-    assert "check its place" in project.run("import size.diff --into img").err
+    wanted = lower.replace("size = 1", "size = 8", 1)
+    diff = unified("demo/twins.py", lower, wanted)
+    write(project.root / "size.diff", diff)
+    assert "fits other code without the series" in project.refused("import size.diff --into img")
+    write(project.root / "size.diff", diff.replace(" @@\n", f" @@ {TWINS.splitlines()[0]}\n"))
+    project.run("import size.diff --into img")
+    project.run("apply img")
+    assert project.read("vendor/img/demo/twins.py") == wanted
 
 
 def test_a_lower_patch_does_not_choose_between_twins_for_a_hunk_that_is_off_its_line(project):

@@ -33,7 +33,6 @@ COMMANDS = {
     "from inside": "cd old/demo; diff -ruN . ../../new/demo",
     "from beside": "mkdir x; cd x; diff -ruN ../old ../new",
     "absolute": 'diff -ruN "$PWD/old" "$PWD/new"',
-    "all dated to the epoch": "find old new -type f -exec touch -d @0 {} +; diff -ruN old new",
     "git without an index": "git diff --no-index -M old new",
     "git without prefixes": f"{GIT}; git diff --cached --no-prefix -M",
     "git with other prefixes": f"{GIT}; git diff --cached --src-prefix=before/ --dst-prefix=after/",
@@ -367,6 +366,61 @@ def test_only_the_epoch_itself_marks_a_file_as_absent():
     emptying = "--- a/demo/core.py\n+++ b/demo/core.py\t1970-01-01 01:00:00 %s\n@@ -1,24 +0,0 @@\n" + indent(CORE, "-")
     assert "demo/core.py" not in imported(emptying % "+0100")
     assert imported(emptying % "+0000")["demo/core.py"] == ""
+
+
+def epoch_diff(folder, command):
+    """The diff that empties demo/core.py, between two trees whose files all have the epoch's date."""
+    write(folder / "old/demo/core.py", CORE)
+    write(folder / "new/demo/core.py", "")
+    return tool("bash", "-c", f"touch -d @0 */demo/core.py; {command}; true", cwd=folder)
+
+
+def test_a_file_dated_to_the_epoch_is_emptied_if_diff_was_not_asked_for_absent_files(tmp_path):
+    assert imported(epoch_diff(tmp_path, "diff -ru old new")) == TREE | {"demo/core.py": ""}
+    assert imported(epoch_diff(tmp_path, "diff -ru new old"), reverse=True) == TREE | {"demo/core.py": ""}
+
+
+@pytest.mark.parametrize("command", ["diff -ruN {} {}", "diff -ur --new-file {} {}", "diff -u {{{},{}}}/demo/core.py"])
+def test_two_epoch_dates_do_not_choose_between_deleting_and_emptying(tmp_path, command):
+    assert "deletes demo/core.py or empties it" in refusal(epoch_diff(tmp_path, command.format("old", "new")))
+    filling = epoch_diff(tmp_path, command.format("new", "old"))
+    assert "deletes demo/core.py or empties it" in refusal(filling, reverse=True)
+    assert imported(filling, TREE | {"demo/core.py": ""}) == TREE
+
+
+BODY = "    z = 0\n    a = 1\n    size = 64\n    b = 2\n"
+RESIZE = "     a = 1\n-    size = 64\n+    size = 128\n     b = 2\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "opening"), [("demo/t.py", "def {}(x):"), ("demo/t.py", "class {}:"), ("demo/t.cu", "void {}(int x) {{")]
+)
+def test_a_hunk_goes_only_into_the_definition_that_it_names(path, opening):
+    prefill, decode = (f"{opening.format(name)}\n{BODY}" for name in ("prefill", "decode"))
+
+    def diff(ranges, is_named=True):
+        heading = opening.format("decode") if is_named else ""
+        return f"--- a/{path}\n+++ b/{path}\n@@ {ranges} @@ {heading}\n{RESIZE}"
+
+    resized = decode.replace("64", "128")
+    assert imported(diff("-8,3 +8,3"), {path: prefill + decode})[path] == prefill + resized
+    assert imported(diff("-8,3 +8,3"), {path: decode.replace("x)", "x, y)")})[path] == resized.replace("x)", "x, y)")
+    assert (
+        imported(diff("-3,3 +3,3", is_named=False), {path: prefill + decode})[path]
+        == prefill.replace("64", "128") + decode
+    )
+    for text in (prefill + decode, prefill + decode.replace("64", "32"), prefill):
+        assert "which it names" in refusal(diff("-3,3 +3,3"), {path: text})
+    assert "which it names" in refusal(diff("-8,3 +8,3"), {path: decode + prefill})
+    assert "which it names" in refusal(diff("-3,9 +3,9"), {path: prefill})
+    assert "which it names" in refusal(diff("-3,3 +3,3"), {path: prefill.replace("a = 1", "a = 5")}, fuzz=1)
+    assert "which it names" in refusal(diff("-3,3 +3,3"), {path: prefill.replace("64", "128") + decode}, reverse=True)
+
+
+def test_a_heading_says_nothing_of_a_definition_that_the_hunk_shows():
+    diff = "--- a/demo/t.py\n+++ b/demo/t.py\n@@ -2,3 +2,3 @@ def gone():\n \n def kept():\n-    a = 1\n+    a = 2\n"
+    text = "def other():\n    pass\n\ndef kept():\n    a = 1\n"
+    assert imported(diff, {"demo/t.py": text})["demo/t.py"] == text.replace("1", "2")
 
 
 def test_a_deletion_without_its_lines_cannot_be_reversed():

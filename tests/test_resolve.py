@@ -58,6 +58,17 @@ def test_blocks_are_listed_and_taken_one_by_one(waiting):
     assert "no pin move" in waiting.refused("resolve")
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_taking_upstream_adds_no_final_newline(project, newline):
+    base = f"NAME = 'util'{newline}LIMIT = 1{newline}"
+    project.pin(DEMO | {"demo/util.py": base})
+    project.add("demo/one.patch", unified("demo/util.py", base, base.replace("1", "2")))
+    project.index.publish("demo", "2.0", DEMO | {"demo/util.py": base.replace("1", "5").rstrip()})
+    project.run(MOVE, status=3)
+    project.run("resolve --take upstream")
+    assert first(project.json("refresh --continue"))["outcome"] == "upstream"
+
+
 def test_edits_within_one_change_of_upstream_share_a_block(project):
     ours = CORE.replace("x + 2", "x + 20").replace("def step_3(x)", "def step_3(x=0)")
     old = CORE[CORE.index("    y = x + 2") : CORE.index("    y = x + 3")]

@@ -65,6 +65,7 @@ ErrorCode = Literal[
     "write-denied",
     "real-install",
     "unknown-base",
+    "stale-copy",
     # Installs and exports
     "not-installed",
     "drift",

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from patchseries.core.adopt.overlay import lay_over, staleness
@@ -24,7 +25,7 @@ from patchseries.workspace.backport import Backport, BackportConflict, open_back
 from patchseries.workspace.checks.lint import broken_python
 from patchseries.workspace.live_edits import applied_images, live_edits
 from patchseries.workspace.new_patches import Added, Addition, append_patches, merge_in, stack_so_far
-from patchseries.workspace.script_changes import changes_by_script
+from patchseries.workspace.script_changes import changes_by_script, replaced_whole
 from patchseries.workspace.workspace import Workspace
 
 
@@ -47,6 +48,7 @@ def capture(
     to the series' own pins. Each of `maps` is `PATH=DIR`, and lets the script find DIR at PATH. `made_for` names the
     sources that the script was written for, to rebase from, and `moves` holds the `OLD=NEW` redirects for that.
     With `merge`, a conflict in that rebase waits with markers. `quick` skips its search for broken references.
+    A command that removes many lines runs twice, which shows whether it edits the files or copies in whole ones.
     """
     if not command:
         raise UsageError("capture needs a command to run", hint="give it after `--`")
@@ -56,6 +58,9 @@ def capture(
     with workspace.writing(once=("capture", image, name)) as transaction:
         backport = _open(workspace, image, name, pins, made_for, moves, merge, quick)
         changes, description = changes_by_script(workspace, backport, command, mapped)
+        if losses := _losses(backport, changes):
+            copied = replaced_whole(workspace, backport, command, mapped, losses)
+            _refuse_stale_copies(backport, {path: losses[path] for path in copied}, "the script")
         return _save(
             workspace, transaction, image, _patches(backport, name, description, changes), backport, moves, merge
         )
@@ -99,10 +104,7 @@ def capture_overlay(
             raise SeriesError(
                 f"{folder} changes nothing", hint=f"its files equal those of {holders}", code="changes-nothing"
             )
-        for path, file in changes.items():
-            pin = stack.owner_of(path)
-            if file and pin and pin not in backport.origins and (old := stack.trees[pin].pristine.get(path)):
-                _warn_if_stale(workspace, path, staleness(old, file), stack.pins[pin].package)
+        _refuse_stale_copies(backport, _losses(backport, changes), "the overlay")
         return _save(workspace, transaction, image, _patches(backport, name, "", changes), backport, moves, merge)
 
 
@@ -184,12 +186,30 @@ def _installed_pins(workspace: Workspace, site: Site, image: str) -> list[str]:
     return [pin.name for pin in pins if pin.package not in used and packages.count(pin.package) == 1]
 
 
-def _warn_if_stale(workspace: Workspace, path: str, loss: str | None, package: str) -> None:
-    if loss:
-        workspace.reporter.warn(
-            f"the overlay's {path} {loss}. If it was made for another release, it reverts upstream's changes since: "
-            f"delete this patch, and capture again with --from '{package}==VERSION'"
-        )
+def _losses(backport: Backport, changes: Changes) -> dict[str, str]:
+    """By path, what is dropped from each of upstream's files that loses much, unless --from names its release."""
+    stack, losses = backport.origin_stack, {}
+    for path, file in changes.items():
+        pin, old = stack.owner_of(path), stack.get(path)
+        is_upstreams = pin and pin not in backport.origins and path in stack.trees[pin].pristine.entries
+        if is_upstreams and file and old and (loss := staleness(old, file)):
+            losses[path] = loss
+    return losses
+
+
+def _refuse_stale_copies(backport: Backport, losses: Mapping[str, str], source: str) -> None:
+    if not losses:
+        return
+    stack = backport.origin_stack
+    pins = [pin for name, pin in stack.pins.items() if name in map(stack.owner_of, losses)]
+    own = (f"{pin.package} @ {pin.source}" if pin.source else f"{pin.package}=={pin.version}" for pin in pins)
+    raise SeriesError(
+        f"{source} replaces whole files, and may revert upstream's changes; nothing was saved",
+        details=abridged([f"{path} {loss}" for path, loss in losses.items()]),
+        hint="name the release that they were copied from with --from, so that only your own changes are kept; "
+        f"if it is the pin's, pass {' '.join(f'--from {shlex.quote(each)}' for each in own)}",
+        code="stale-copy",
+    )
 
 
 def _parse_map(workspace: Workspace, text: str) -> tuple[str, Path]:

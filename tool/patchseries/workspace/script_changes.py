@@ -4,43 +4,42 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from patchseries.capture import landlock
 from patchseries.capture.redirect import Redirector
 from patchseries.capture.script import Run, run_script
 from patchseries.core.patch.model import Changes, File, to_bytes, to_text
+from patchseries.core.syntax.lines import is_cpp
 from patchseries.core.trees.paths import checked_path, is_metadata
 from patchseries.core.trees.stack import Stack
 from patchseries.core.trees.tree import differing_paths
 from patchseries.errors import SeriesError
+from patchseries.outside.transaction import read_file
 from patchseries.targets.folder import fill_folder
 from patchseries.targets.vendor_scan import Scanner, read_changes
 from patchseries.workspace.backport import Backport
 from patchseries.workspace.workspace import Workspace
+
+_PROBE = b"a line that only an edit in place keeps"
 
 
 def changes_by_script(
     workspace: Workspace, backport: Backport, command: Sequence[str], maps: Mapping[str, Path]
 ) -> tuple[Changes, str]:
     """What the command changes in the backport's origin, and the description in its script."""
-    stack, pins = backport.origin_stack, backport.target.pins | backport.origins
+    stack = backport.origin_stack
     if not landlock.version():
         workspace.reporter.warn(
             "this system has no Landlock (Linux 5.13 and later do), so nothing stops the script from writing outside "
             "its scratch copy, to a real install for one"
         )
-    with tempfile.TemporaryDirectory(prefix="series-capture-") as scratch:
-        site = Path(scratch).resolve() / "checkout" / "python"
+    with _scratch_site() as site:
         entries, scanner = stack.entries(), Scanner(None)
         fill_folder(str(site), stack, lambda path, status: scanner.remember(path, status, entries[path].digest))
-        versions = {
-            path.partition("/")[0]: pins[pin].version
-            for pin, tree in stack.trees.items()
-            for path in tree.entries
-            if re.fullmatch(r"\w+/__init__\.py", path)
-        }
+        versions = _versions(backport)
         redirector, scanner = Redirector(site, set(versions)), Scanner(scanner.dump())
         run = run_script(command, workspace.start, redirector, versions, maps)
         _require_success(run)
@@ -66,6 +65,42 @@ def changes_by_script(
     for line in run.output.splitlines():
         workspace.reporter.note(f"script: {line}")
     return changes, run.description
+
+
+def replaced_whole(
+    workspace: Workspace, backport: Backport, command: Sequence[str], maps: Mapping[str, Path], paths: Collection[str]
+) -> list[str]:
+    """Those of `paths` that the command overwrites, as `cp` does, rather than edits.
+
+    Its text cannot tell, so it runs once more, with a comment added to each of these files. An edit keeps the comment.
+    A script that fails then has checked what it replaces.
+    """
+    stack, versions = backport.origin_stack, _versions(backport)
+    with _scratch_site() as site:
+        fill_folder(str(site), stack, lambda path, status: None)
+        for path in paths:
+            comment = (b"// " if is_cpp(path) else b"# ") + _PROBE
+            (site / path).write_bytes(comment + b"\n" + (site / path).read_bytes())
+        if run_script(command, workspace.start, Redirector(site, set(versions)), versions, maps).status:
+            return []
+        return [path for path in paths if _PROBE not in (read_file(str(site / path)) or b"")]
+
+
+@contextmanager
+def _scratch_site() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="series-capture-") as scratch:
+        yield Path(scratch).resolve() / "checkout" / "python"
+
+
+def _versions(backport: Backport) -> dict[str, str]:
+    """Each package's version, by its top folder."""
+    pins = backport.target.pins | backport.origins
+    return {
+        path.partition("/")[0]: pins[pin].version
+        for pin, tree in backport.origin_stack.trees.items()
+        for path in tree.entries
+        if re.fullmatch(r"\w+/__init__\.py", path)
+    }
 
 
 def _require_success(run: Run) -> None:

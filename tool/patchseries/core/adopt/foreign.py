@@ -242,6 +242,14 @@ class _Adoption:
                 f"{self._label} cannot be reversed: it does not hold the lines of {target.path}",
                 hint="make the diff again without git's -D and -C options",
             )
+        if section.may_be_empty and not section.new_name:
+            raise SeriesError(
+                f"{self._label} does not say whether it deletes {target.path} or empties it",
+                details=["both sides are dated 1970-01-01, which is also how `diff -N` marks a missing file"],
+                hint="on the empty side's `---` or `+++` line, put /dev/null to delete the file, or take the date off "
+                "to keep it; or make the diff with git",
+                code="unreadable-patch",
+            )
         lines = Lines(split_lines(before.data))
         hunks, is_recounted = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
         if not section.old_blob and has_initial_tabs(hunks, lines):
@@ -251,7 +259,8 @@ class _Adoption:
                 code="unreadable-patch",
             )
         base_blob = section.new_blob if self._foreign.reverse else section.old_blob
-        upstream = self._upstream(old, base_blob) if old else None
+        is_made_for_this = bool(base_blob) and _has_git_hash(before.data, base_blob)
+        upstream = self._upstream(old, base_blob) if old and not is_made_for_this else None
         is_blind = bool(before.data or (old and has_content(base_blob))) and not all(hunk.old for hunk in hunks)
         displaced = [hunk for hunk in hunks if not lines.has(hunk.old, hunk.start)]
         self.may_match_by_chance |= is_blind or any(b" " not in signs_of(hunk.lines) for hunk in displaced)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from patchseries.core.adopt.headings import Definitions
 from patchseries.core.patch.align import align
 from patchseries.core.patch.diff import CONTEXT
 from patchseries.core.patch.hunk_text import Miscounted, hunk_from_body, read_hunk
@@ -18,6 +19,8 @@ from patchseries.errors import SeriesError, counted
 _SWAPPED = bytes.maketrans(b"+-", b"-+")
 _DEFINITION = re.compile(rb"\s*(?:async def|def|class) \w+")
 _IF_MEANT = "if that line is meant, correct the number in the hunk's `@@` line"
+
+_IF_ON_THE_SERIES = "if it was made on top of the series, make it again with git, `diff -p` or more context"
 
 
 class Placed(NamedTuple):
@@ -39,7 +42,8 @@ class Upstream(NamedTuple):
 def reversed_hunks(hunks: list[Hunk]) -> list[Hunk]:
     turned, growth = [], 0
     for hunk in hunks:
-        turned.append(Hunk(hunk.start + growth, tuple(line[:1].translate(_SWAPPED) + line[1:] for line in hunk.lines)))
+        lines = tuple(line[:1].translate(_SWAPPED) + line[1:] for line in hunk.lines)
+        turned.append(hunk._replace(start=hunk.start + growth, lines=lines))
         growth += len(hunk.new) - len(hunk.old)
     return turned
 
@@ -65,7 +69,8 @@ def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
     body = list(raw.body)
     while body and not body[-1].strip(b"\r\n"):
         body.pop()
-    hunk = hunk_from_body(0, [line if line.strip(b"\r\n") else b" " + line for line in body], b"", where)
+    heading = raw.at_line[2:].rpartition(b"@@")[2].strip()
+    hunk = hunk_from_body(0, [line if line.strip(b"\r\n") else b" " + line for line in body], heading, where)
     sought = hunk.new if reverse else hunk.old
     places = file.find(sought, 2)
     if len(places) != 1:
@@ -119,6 +124,7 @@ def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int, upst
     places, failures = place_hunks(file, hunks) if ordered is None else (ordered, {})
     if ordered:
         notes.append(f"told equal hunks of {path} apart by their order")
+    definitions = Definitions(path, file.lines)
     for index in places:
         if _has_result_elsewhere(file, hunks[index]):
             failures[index] = [
@@ -127,18 +133,32 @@ def place_loosely(file: Lines, hunks: Sequence[Hunk], path: str, fuzz: int, upst
             ]
         elif _repeats_an_insertion(file, hunks[index], places[index]):
             failures[index] = [f"inserts lines that already stand near line {places[index] + 1}"]
+        elif definitions.contradict(hunks[index], places[index]) and not _is_heading_added(hunks, index):
+            failures[index] = [
+                f"matches at line {places[index] + 1}, outside `{to_text(hunks[index].heading)}`, which it names",
+                "correct the number in the hunk's `@@` line; if that place is meant, delete the name after the `@@`",
+            ]
     for index, doubt in _twin_doubts(file, hunks, places, upstream.lines) if upstream else ():
-        is_off_its_line = places[index] != hunks[index].start
-        if is_off_its_line or (upstream and upstream.is_base):
-            failures[index] = [doubt, "name the release that it was made for with --from, even if that is the pin's"]
-            failures[index] += [_IF_MEANT] if is_off_its_line else []
-        else:
-            notes.append(f"hunk {index + 1} of {path} {doubt}; check its place")
+        hunk, is_on_its_line = hunks[index], places[index] == hunks[index].start
+        may_be_on_the_series = is_on_its_line and upstream and not upstream.is_base
+        if upstream and may_be_on_the_series and Definitions(path, upstream.lines.lines).contradict(hunk, hunk.start):
+            continue  # its heading shows that it was not made for the pin
+        failures[index] = [
+            doubt,
+            "name the release that it was made for with --from, even if that is the pin's",
+            _IF_ON_THE_SERIES if is_on_its_line else _IF_MEANT,
+        ]
     reasons = []
     for index, (first, *rest) in sorted(failures.items()):
         reasons += [f"hunk {index + 1} {first}", *rest, *doubts.get(index, ())]
     data = splice(file.lines, (edit for index, at in places.items() for edit in hunks[index].edits(at)))
     return Placed(data, reasons, notes)
+
+
+def _is_heading_added(hunks: Sequence[Hunk], index: int) -> bool:
+    """A reversed diff's headings are those of the file that it makes, where an earlier hunk may define the name."""
+    added = (line[1:].strip() for hunk in hunks[:index] for line in hunk.lines if line[:1] == b"+")
+    return any(line.startswith(hunks[index].heading) for line in added)
 
 
 def _twin_doubts(
@@ -182,7 +202,7 @@ def _with_fuzz(file: Lines, hunk: Hunk, most: int) -> tuple[Hunk, int, int]:
     above, below = _context_length(hunk.lines), _context_length(hunk.lines[::-1])
     for level in range(1, min(most, max(above, below)) + 1):
         top, bottom = min(level, above), min(level, below)
-        trimmed = Hunk(hunk.start + top, hunk.lines[top : len(hunk.lines) - bottom])
+        trimmed = Hunk(hunk.start + top, hunk.lines[top : len(hunk.lines) - bottom], hunk.heading)
         if not any(line.strip() for line in trimmed.old):
             break
         if file.find(trimmed.old, 1):

@@ -59,7 +59,7 @@ def lay_over(stack: Stack, files: Mapping[str, File], label: str, directory: str
 
 
 def staleness(old: File, new: File) -> str | None:
-    """What `new` drops of upstream's file, if that is so much that it looks like a copy from another release."""
+    """What `new` drops of `old`, if that is so much that it looks like a copy from another release."""
     old_lines, new_lines = split_lines(old.data), split_lines(new.data)
     removed = sum(count for line, count in (Counter(old_lines) - Counter(new_lines)).items() if line.strip())
     places = sum(edit.end > edit.start for edit in edits_between(old_lines, new_lines))
@@ -67,7 +67,7 @@ def staleness(old: File, new: File) -> str | None:
     if removed < _MANY_LINES and places < _MANY_PLACES and not names:
         return None
     among = f", among them the definitions of {', '.join(abridged(names, 5))}" if names else ""
-    return f"removes or rewrites {counted(removed, 'upstream line')} in {counted(places, 'place')}{among}"
+    return f"removes or rewrites {counted(removed, 'line')} in {counted(places, 'place')}{among}"
 
 
 def _target_of(mapper: Mapper, name: str) -> Target:

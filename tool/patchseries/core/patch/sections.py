@@ -21,6 +21,7 @@ _GIT_FIELD = re.compile(
     rb"|(?:dis)?similarity index|index) (.*)\n"
 )
 _BANNER = re.compile(rb"Index: |={20,}$|diff -")
+_WRITES_ABSENT_FILES = re.compile(rb" -[A-Za-z0-9]*[NP]| --(?:new|unid)")
 _BINARY = re.compile(rb"GIT binary patch$|Binary files .* differ$")
 _BINARY_DATA = re.compile(rb"(?:(?:literal|delta) \d+|[A-Za-z](?:[!-~]{5})+|)\n")
 _COUNTS = re.compile(rb"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
@@ -74,6 +75,8 @@ class Section(NamedTuple):
     """The start of the old content's git hash, from the `index` line."""
     new_blob: str = ""
     unsupported: Unsupported | None = None
+    may_be_empty: bool = False
+    """Whether only a date marks the absent side, and the side that exists has that date too."""
 
 
 class Sections(NamedTuple):
@@ -203,7 +206,7 @@ class _Scanner:
         return text
 
     def _section(self, text_before: list[bytes]) -> Section:
-        line_number = self.at + 1
+        line_number, banner = self.at + 1, self.lines[self.at - 1] if self.at else b""
         git_line, fields, unsupported = self._git_header()
         has_names = self._at_names()
         if has_names:
@@ -215,6 +218,10 @@ class _Scanner:
             hunks.append(self._hunk())
         if not hunks and _BINARY.match(self._peek()):
             unsupported = self._skip_binary()
+        are_both_dated = old.is_dated_absent and new.is_dated_absent
+        # A stored patch keeps the meaning that GNU patch gives it.
+        if are_both_dated and self.foreign and banner.startswith(b"diff -") and not _WRITES_ABSENT_FILES.search(banner):
+            old, new = NameLine(old.name, False), NameLine(new.name, False)
         is_emptied = len(hunks) == 1 and _TO_NOTHING.match(hunks[0].at_line)
         is_new = b"new file mode" in fields or (old.is_dated_absent and starts_from_nothing(hunks))
         is_deleted = b"deleted file mode" in fields or (new.is_dated_absent and is_emptied)
@@ -240,6 +247,7 @@ class _Scanner:
             old_blob=old_blob,
             new_blob=new_blob,
             unsupported=unsupported,
+            may_be_empty=are_both_dated and bool(old.name and new.name) and not mode and not (old_name and new_name),
         )
 
     def _git_header(self) -> tuple[bytes, dict[bytes, bytes], Unsupported | None]:

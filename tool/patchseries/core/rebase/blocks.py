@@ -119,6 +119,16 @@ def replace_blocks(file: File, answers: Iterable[tuple[PlacedBlock, Sequence[byt
     return file._replace(data=splice(split_lines(file.data), edits))
 
 
+def with_upstreams_ending(settled: File | None, upstream: File | None) -> File | None:
+    """The file without the newline that upstream's last line was given only so that a marker could follow it."""
+    if not (settled and upstream and (last := upstream.data.rpartition(b"\n")[2])):
+        return settled
+    for newline in (b"\n", b"\r\n"):
+        if (b"\n" + settled.data).endswith(b"\n" + last + newline):
+            return settled._replace(data=settled.data.removesuffix(newline))
+    return settled
+
+
 def gained_markers(before: File | None, after: File | None, patch: Patch) -> bool:
     """Whether `after` has more lines that look like markers than upstream's file and the patch's own lines explain."""
     if not after or not (found := _MARKER.findall(after.data)):

@@ -15,6 +15,7 @@ from patchseries.core.syntax import cpp
 from patchseries.core.syntax.indentation import enclosures
 from patchseries.core.syntax.lines import Enclosure, Keys, indent_of, is_cpp, is_import, is_python, names_in
 from patchseries.core.syntax.python import PythonFile
+from patchseries.core.syntax.statements import continues_cpp, continues_python
 
 
 @lru_cache(maxsize=1 << 16)
@@ -97,6 +98,14 @@ class Code:
         if self.python:
             return self.python.describe_holder(row)
         return cpp.holders(self.data)[row] if is_cpp(self.path) else None
+
+    def continues_statement(self, row: int) -> bool:
+        """Whether a row goes on with a statement from the row above. Never, if the file's language cannot be read."""
+        if not 0 < row < len(self.lines):
+            return False
+        if self.python:
+            return continues_python(self.python, row)
+        return is_cpp(self.path) and continues_cpp(self.data, self.lines, row)
 
     def enclosure(self, at: int) -> Enclosure:
         """The definitions and blocks around a key."""

@@ -1,4 +1,4 @@
-"""Edits that were each placed with certainty may still not go together."""
+"""Edits that were each placed with certainty may still not go together, or with what upstream did there."""
 
 from __future__ import annotations
 
@@ -9,12 +9,19 @@ from patchseries.core.patch.model import to_text
 from patchseries.core.rebase.code import is_telling
 from patchseries.core.rebase.edit_result import EditResult
 from patchseries.core.rebase.exits import new_exit_between
+from patchseries.core.rebase.same_fix import same_fix_twice
 from patchseries.core.syntax.indentation import assigned_names, used_names
 from patchseries.core.syntax.lines import code_lines, is_import, key_of, open_brackets
 
 
 def coherent(results: list[EditResult]) -> list[EditResult]:
-    """The results, with those stopped that clash with another."""
+    """The results, with those stopped that clash with another, or that repeat upstream's fix."""
+    results = [
+        _stopped(result, trouble)._replace(code="upstream-fixed")
+        if (trouble := same_fix_twice(result, results))
+        else result
+        for result in results
+    ]
     troubles = {
         **dict.fromkeys(overlapping(results), "two of its changes now fall on the same lines"),
         **dict.fromkeys(_broken_moves(results), "it moves lines that upstream moved, nested or removed"),

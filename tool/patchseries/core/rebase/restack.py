@@ -9,7 +9,7 @@ from typing import NamedTuple
 from patchseries.core.patch.diff import diff_changes, exact_renames, renames_in
 from patchseries.core.patch.model import Changes, Patch
 from patchseries.core.rebase.answers import Answers
-from patchseries.core.rebase.blocks import Labels
+from patchseries.core.rebase.blocks import Labels, with_upstreams_ending
 from patchseries.core.rebase.carry import Carried, carry, carry_each_edit
 from patchseries.core.rebase.conflict import Conflict
 from patchseries.core.rebase.findings import FindFaults, Finding, faults_by_step
@@ -300,6 +300,7 @@ class Restack:
 def resolved(patch: Patch, base: Patched, changes: Changes, notes: tuple[str, ...] = ()) -> Carried:
     """The patch rewritten to make exactly these changes to `base`, with its files in their old order."""
     base.load(changes)
+    changes = {path: with_upstreams_ending(file, base.get(path)) for path, file in changes.items()}
     order = {path: index for index, path in enumerate(patch.paths)}
     diffs = diff_changes(base.get, changes, exact_renames(base.get, changes) | renames_in(patch.diffs))
     if not diffs:

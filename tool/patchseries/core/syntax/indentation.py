@@ -30,12 +30,23 @@ def enclosures(lines: Sequence[bytes], *, is_python: bool) -> list[Enclosure]:
             opened.pop()
         found.append(opened[-1][1])
         scope, openers = found[-1]
-        named = _PYTHON_SCOPE.match(key) if is_python else depth <= _DEEPEST_C_DEFINITION and _C_SCOPE.match(key)
-        inner = (
-            Enclosure((*scope, named[named.lastindex or 0]), openers) if named else Enclosure(scope, (*openers, key))
-        )
+        name = _scope_name(key, is_python) if is_python or depth <= _DEEPEST_C_DEFINITION else b""
+        inner = Enclosure((*scope, name), openers) if name else Enclosure(scope, (*openers, key))
         opened.append((depth, inner))
     return found
+
+
+def defined_name(line: bytes, *, is_python: bool) -> bytes:
+    """The class or function that a line opens, else nothing. In C++ that is certain only at the left margin."""
+    if is_python:
+        return _scope_name(line.lstrip(), is_python)
+    is_opening = (line[:1].isalpha() or line[:1] == b"_") and not line.rstrip().endswith(b";")
+    return _scope_name(line, is_python) if is_opening else b""
+
+
+def _scope_name(key: bytes, is_python: bool) -> bytes:
+    named = (_PYTHON_SCOPE if is_python else _C_SCOPE).match(key)
+    return named[named.lastindex or 0] if named else b""
 
 
 def assigned_names(text: bytes) -> set[bytes]:

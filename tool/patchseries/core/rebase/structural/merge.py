@@ -11,7 +11,6 @@ from patchseries.core.patch.model import Edit
 from patchseries.core.rebase.structural.additions import Gap, is_declaration, position_among_fresh
 from patchseries.core.rebase.structural.comments import are_comments_merged
 from patchseries.core.rebase.structural.guards import (
-    require_different_inputs,
     require_no_clash,
     require_no_copy,
     require_no_replaced_name,
@@ -138,8 +137,6 @@ class _Merger:
                 self._check_edited(before[i], new[counterparts[i]])
                 self.merge(before[i], mine[k], new[counterparts[i]])
                 if base.type in nodes.BLOCKS and before[i].type not in nodes.COMPOUND:
-                    # What both sides added alike is made only once.
-                    require_different_inputs([before[i], *self.upstream], [mine[k]], [new[counterparts[i]]])
                     require_no_replaced_name(before[i], mine[k], new[counterparts[i]])
         fresh = [new[j] for j in sorted(set(range(len(new))).difference(counterparts.values()))]
         for (i, k), (next_i, next_k) in pairwise([(-1, -1), *to_ours.items(), (len(before), len(mine))]):
