@@ -181,6 +181,14 @@ def test_all_images_are_exported_or_none(demo, tmp_path):
     demo.refused("export img --all --format pyz -o ../dist", status=2)
 
 
+def test_an_earlier_wheel_of_a_package_that_is_no_longer_patched_is_refused(demo):
+    demo.pin({"other/a.py": "A = 1\n"}, "other")
+    demo.add("other/p.patch", replacing("1", "2", "other/a.py", "A = 1\n"))
+    demo.run("export --format wheel -o ../wheels")
+    demo.run("delete -r other/p")
+    assert "other-1.0+img-" in demo.refused("export --format wheel -o ../wheels")
+
+
 def test_a_wheels_label_keeps_upstreams_and_names_no_platform(project):
     project.pin(version="1.0+cu130")
     names = set()
