@@ -142,6 +142,18 @@ def test_a_certain_crash_fails_unless_the_header_overrules_it(project, old, new,
     assert project.json("check") == {"ok": True, "images": {"img": True}, "errors": [], "warnings": []}
 
 
+@pytest.mark.parametrize(("old", "new"), [("def load", "def read"), ("self.width =", "self.size =")])
+def test_a_name_taken_from_a_class_with_an_unknown_base_fails(project, old, new):
+    base = "import torch\nclass Base(torch.nn.Module):\n"
+    base += "    def __init__(self):\n        self.width = 1\n    def load(self): ...\n"
+    user = "from demo.base import Base\nclass Model(Base):\n"
+    user += "    def run(self):\n        self.load(), self.width, self.eval()\n"
+    project.pin({"demo/__init__.py": "", "demo/base.py": base, "demo/user.py": user})
+    project.add("demo/p.patch", replacing(old, new, "demo/base.py", base))
+    (error,) = project.json("check", status=1)["errors"]
+    assert error["details"][0].startswith("demo/user.py:4: Object of type `Model` has no attribute")
+
+
 def test_a_header_overrules_only_what_it_names(project):
     header = "False-Alarm: demo/m.py tokens\nFalse-Alarm: demo/user.py words\n\n"
     report = typed(project, "pass", "request.tokens, request.words", header).json("check", status=1)

@@ -1,6 +1,6 @@
-"""Find the attributes that our lines use and upstream has removed, where the type checker cannot tell.
+"""Find the attributes that upstream or a patch has removed and that are still used, unseen by the type checker.
 
-It cannot for an untyped object, or for a class with a base that it does not know, such as a torch module. It also
+It is blind to an untyped object, and to a class with a base that it does not know, such as a torch module. It also
 takes our own `self.name = self.name[:n]` for a definition.
 """
 
@@ -15,11 +15,12 @@ from typing import NamedTuple
 from patchseries.core.patch.model import to_bytes, to_text
 from patchseries.core.syntax.corpus import Corpus, attributes_in
 from patchseries.core.syntax.definitions import Class
+from patchseries.core.syntax.edited import mentioning, parse_outline
 from patchseries.core.syntax.names import attribute_definitions
 from patchseries.core.syntax.outline import code_only
-from patchseries.core.syntax.references import Reference, attributes_used, is_guarded, nodes_around
+from patchseries.core.syntax.references import Diagnostic, Reference, Use, attributes_used, is_guarded, nodes_around
 from patchseries.core.syntax.signatures import last_name
-from patchseries.workspace.checks.typed_stack import TypedStack
+from patchseries.workspace.checks.typed_stack import Suspect, TypedStack
 
 _ASSIGNED = re.compile(rb"\.(\w+)(?=(?:, *[\w.]+)*(?:: [^=\n]+)? = )")
 
@@ -64,6 +65,38 @@ def vanished_attributes(before: TypedStack, after: TypedStack) -> Iterator[Vanis
             message = f"The old release defined the attribute `{read.attr}`, and {lack}"
             guarded = is_guarded(reference, nodes_around(module, read))
             yield VanishedAttribute(path, read.end_lineno or read.lineno, message, reference, guarded)
+
+
+def withdrawn_attributes(side: TypedStack) -> Iterator[Suspect]:
+    """Each read of `self.name` in a class whose lineage had the name until a patch took it away.
+
+    They are worded as the type checker words them for a class whose bases it knows, and are judged alike.
+    """
+    texts, pristine = side.definitions.texts, side.without_patches
+    for name, patch in side.withdrawn.items():
+        for path in (path for path, data in texts.items() if _writes(data, f"self.{name}")):
+            if not (module := parse_outline(texts[path], mentioning(texts[path], [to_bytes(name)]))):
+                continue
+            for title, read in _reads_on_self(module, name):
+                if _lineage_defines(pristine, title, path, name) and not _lineage_defines(side, title, path, name):
+                    reference, line = Reference("attribute", name, "self"), read.lineno
+                    message = f"Object of type `{title}` has no attribute `{name}`"
+                    use = Use(reference, line, line, is_guarded(reference, nodes_around(module, read)))
+                    yield Suspect(path, Diagnostic("missing-attribute", message, line, 1, line, 1), use, patch)
+
+
+def _lineage_defines(side: TypedStack, title: str, path: str, name: str) -> bool:
+    lineage = [x for owner in side.definitions.classes_named(title, path) for x in side.definitions.lineage(owner)]
+    files = Corpus({x.path: side.definitions.texts[x.path] for x in lineage})
+    return files.classes_define({x.node.name for x in lineage}, name)
+
+
+def _reads_on_self(module: ast.Module, name: str) -> Iterator[tuple[str, ast.Attribute]]:
+    """Each read of `self.name`, with the name of its class."""
+    for node in ast.walk(module):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and ast.unparse(node) == f"self.{name}":
+            classes = [x.name for x in nodes_around(module, node) if isinstance(x, ast.ClassDef)]
+            yield from ((title, node) for title in classes[-1:])
 
 
 def _class_that_lost(read: ast.Attribute, path: str, module: ast.Module, before: TypedStack, after: TypedStack) -> str:

@@ -12,16 +12,18 @@ from patchseries.core.syntax.names import imports
 from patchseries.core.syntax.references import Reference
 from patchseries.core.trees.paths import is_metadata
 from patchseries.core.trees.stack import Stack
+from patchseries.error_codes import ErrorCode
+from patchseries.workspace.checks.attributes import withdrawn_attributes
 from patchseries.workspace.checks.certainty import Severity, severity_of
 from patchseries.workspace.checks.typed_stack import Checker, Suspect, TypedStack
 from patchseries.workspace.workspace import Workspace
 
-_CODES = {"import": "missing-import", "name": "broken-code", "other": "broken-code"}
+_CODES: dict[str, ErrorCode] = {"import": "missing-import", "name": "broken-code", "other": "broken-code"}
 _LACKING_MODULE = re.compile(r"Module `([\w.]+)` has no member")
 
 
 class PatchFinding(NamedTuple):
-    code: str
+    code: ErrorCode
     severity: Severity
     patch: str
     path: str
@@ -45,7 +47,10 @@ def patch_findings(workspace: Workspace, stacks: Mapping[str, Stack]) -> dict[st
 
 def _findings(side: TypedStack) -> list[Any]:
     suspects = [x for x in side.suspects(side.users_of_withdrawn()) if _is_worth_saying(side, x)]
-    return [_finding(side, suspect) for suspect in side.without_inherited(suspects)]
+    suspects = side.without_inherited(suspects)
+    listed = {(x.path, x.finding.line, x.use.reference) for x in suspects}
+    unseen = (x for x in withdrawn_attributes(side) if (x.path, x.finding.line, x.use.reference) not in listed)
+    return [_finding(side, suspect) for suspect in (*suspects, *unseen) if not suspect.use.guarded]
 
 
 def _finding(side: TypedStack, suspect: Suspect) -> PatchFinding:
