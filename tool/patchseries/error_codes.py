@@ -77,6 +77,7 @@ ErrorCode = Literal[
     # Checks and bisect
     "broken-code",
     "missing-import",
+    "broken-reference",
     "empty-patch",
     "unused-patch",
     "stale-files-table",
