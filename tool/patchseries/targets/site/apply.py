@@ -61,6 +61,8 @@ def apply(
         fingerprint = survey.fingerprint()
     touched = [as_in_wheel(x.name, path) for x in bundle.wanted_packages() for path in x.pristine_digests()]
     folders = [cache.folder for cache in caches_at_risk([*touched, *files])]
+    for folder in folders:
+        reporter.note(f"the guard gives the patched code a folder of its own in {folder}")
     for place in sorted({found.install.site for _, found in survey.targets}) if folders else ():
         if not is_site_folder(place):
             reporter.note(f"if {place} is only on PYTHONPATH, its guard needs a start through the pyz's `run`")
