@@ -26,6 +26,7 @@ def merge(path, text, ours, theirs, new_path=None):
         ("q * SCALE", "k * SCALE"),
         ("q * layer.scale", "k * scale"),
         ("q * scale.item()", "k * scale"),
+        ("q * layer.max", "k * layer.max"),
         ("scaled(q)", "scaled(k)"),
         ("q * option_3", "k * option_3"),
     ],
@@ -42,7 +43,7 @@ def test_one_name_from_both_sides_stops(path, text, ours, theirs):
         ("q * scale", "k * bias"),
         ("q.contiguous()", "k.contiguous()"),
         ("q * scale", 'k["scale"]'),
-        ("int(q)", "int(k)"),
+        ("abs(q)", "abs(k)"),
     ],
 )
 def test_different_fixes_merge(path, text, ours, theirs):

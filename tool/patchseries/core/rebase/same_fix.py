@@ -62,5 +62,5 @@ def _inputs(code: Code, rows: Sequence[int], edits: Iterable[Edit]) -> Counter[b
             lines |= dict.fromkeys(lines.keys() & range(start, end), b"") | {start: b"".join(added)}
         elif start in lines and code.continues_statement(start):
             lines[start] = b"".join(added) + lines[start]
-    modules = words_of(b"".join(filter(is_import, code.keys)))
+    modules = words_of(b"".join(key for key in code.keys if is_import(key)))
     return inputs_of(b"".join(lines.values()), modules, is_python=is_python(code.path))

@@ -15,13 +15,9 @@ _NAME = rb"(?P<name>[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)*)(?P<after>\s*\(|=(
 _STRING = rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _PYTHON_TOKEN = re.compile(rb"#[^\n]*|[rRbBfF]{0,2}(?:\"\"\".*?\"\"\"|'''.*?'''|%s)|%s" % (_STRING, _NAME), re.DOTALL)
 _CPP_TOKEN = re.compile(rb"//[^\n]*|/\*.*?\*/|%s|%s" % (_STRING, _NAME), re.DOTALL)
-_OF_THE_LANGUAGE = frozenset(
-    name.encode()
-    for name in (
-        *(name for name in dir(builtins) if name not in ("input", "dir", "id", "filter", "format")),
-        *("true", "false", "nullptr", "this", "sizeof", "constexpr", "typename", "unsigned", "double", "size_t"),
-        *("int32_t", "int64_t", "uint32_t", "uint64_t", "static_cast", "reinterpret_cast"),
-    )
+_BUILTINS = frozenset(name.encode() for name in dir(builtins))
+_TYPE_OR_KEYWORD = re.compile(
+    rb"bool|float|double|str|unsigned|size_t|u?int\d+_t|true|false|nullptr|this|sizeof|constexpr|typename|\w+_cast"
 )
 
 
@@ -49,5 +45,6 @@ def inputs_of(text: bytes, modules: Collection[bytes], *, is_python: bool) -> Co
         if token["name"] and token["after"] != b"=":
             *owners, name = re.split(rb"\.|->", token["name"])
             is_method = token["after"] and owners and owners[-1] not in (b"self", b"this", *modules)
-            found[owners[-1] if is_method else name] += 1
-    return Counter({name: count for name, count in found.items() if names_in(name) and name not in _OF_THE_LANGUAGE})
+            is_builtin = token["after"] and not owners and name in _BUILTINS
+            found.update([] if is_builtin else names_in(owners[-1] if is_method else name))
+    return Counter({name: count for name, count in found.items() if not _TYPE_OR_KEYWORD.fullmatch(name)})
