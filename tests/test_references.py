@@ -341,8 +341,8 @@ def test_the_users_settings_and_a_damaged_cache_change_nothing(project, tmp_path
     (unpacked,) = (tmp_path / "cache").rglob("lib.py")
     unpacked.write_text("class Request:\n    typo = 1\n")
     write(project.root / "patches/demo/p.patch", adding("request.tokens, request.typo"))
-    (warning,) = project.json("check")["warnings"]
-    assert "`typo`" in warning
+    (error,) = project.json("check", status=1)["errors"]
+    assert "`typo`" in error["details"][0]
 
 
 @pytest.mark.parametrize(
