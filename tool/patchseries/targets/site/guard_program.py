@@ -39,7 +39,7 @@ class Guard(NamedTuple):
         """Called from the first lines of the package, where no .pth file is read."""
         os.environ.update(moved_caches(self.caches, self.key, os.environ))
         if refusal := self._refusal():
-            _RefusingLoader(self.package, refusal).create_module(None)
+            raise RuntimeError(refusal)
 
     def find_spec(self, name: str) -> ModuleSpec | None:
         """Called by the .pth file's finder. None lets the import go on; only asking for the package never fails."""

@@ -33,7 +33,8 @@ class Guarding:
         wanted: Changes = dict.fromkeys(self.paths(outdated))
         if receipt is None:
             return wanted
-        files, guard = {}, self.guard(receipt)
+        files: Changes = {}
+        guard = self.guard(receipt)
         exported = (path for layer in receipt.layers for path in self._exported(layer.image))
         is_guarded = self._root == self._install.site and all(x not in wanted and os.path.isfile(x) for x in exported)
         if guard.caches and not is_guarded:
