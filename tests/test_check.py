@@ -179,6 +179,13 @@ def test_a_name_that_means_something_else_at_run_time_is_no_error(project):
     assert "`factor`" in warning
 
 
+@pytest.mark.parametrize(("module", "status"), [("torch", 0), ("demo.star", 0), ("demo.util", 1)])
+def test_an_undefined_name_fails_unless_a_star_may_bring_it_in(project, module, status):
+    project.pin(DEMO | {"demo/star.py": "from torch import *\n"})
+    project.add("demo/p.patch", unified("demo/new.py", "", f"from {module} import *\nzeros(1)\n"))
+    assert len(project.json("check", status=status)["errors"]) == status
+
+
 def test_a_value_that_may_be_none_is_shown_on_request(project):
     assert typed(project, "pass", "maybe.ids").json("check")["warnings"] == []
     (warning,) = project.json("check --pedantic")["warnings"]

@@ -23,7 +23,7 @@ class Loader:
     def describe(self):
         return json.dumps({"loader": type(self).__name__})
 """
-HELPERS = "from demo.util import *\n"
+HELPERS = "from checkpoints import *\n"
 LOADER = LOADER.replace("import json\n", f"import json\n{HELPERS}")
 GATE, OPEN_GATE = "header.version > SUPPORTED_VERSION:", "header.version > SUPPORTED_VERSION + 1:"
 READ, CHECK = "        tensors = read_tensors(handle, header)\n", "        warn_of_legacy_layout(header)\n"

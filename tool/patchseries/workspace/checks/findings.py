@@ -64,12 +64,22 @@ def _is_worth_saying(side: TypedStack, suspect: Suspect) -> bool:
     if suspect.use.guarded:
         return False
     if reference.kind == "name":
-        return not side.pyflakes_sees_names(suspect.path)
+        return not side.pyflakes_sees_names(suspect.path) and not _may_come_by_star(side, suspect.path, reference.name)
     if suspect.finding.rule == "invalid-syntax":
         return bool(file and not file.module)  # else it is an error already
     if module := _LACKING_MODULE.match(suspect.finding.message):
         reference = Reference("import", reference.name, module[1])
     return reference.kind != "import" or not _may_exist_at_run_time(side, reference)
+
+
+def _may_come_by_star(side: TypedStack, path: str, name: str) -> bool:
+    """Whether an `import *` may bring the name in from a module that the type checker cannot see through."""
+    module = side.edited[path].module
+    starred = [x.module for x in imports(module, path) if x.name == "*"] if module else []
+    return any(
+        x.partition(".")[0] not in side.packages or _may_exist_at_run_time(side, Reference("import", name, x))
+        for x in starred
+    )
 
 
 def _may_exist_at_run_time(side: TypedStack, reference: Reference) -> bool:
