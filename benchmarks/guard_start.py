@@ -12,7 +12,7 @@ import venv
 from pathlib import Path
 
 from measure import measure, print_table
-from patchseries.targets.site.guard import guard_files, guard_of
+from patchseries.install.guard import guard_files, guard_of
 
 PATCHED = {"vllm": "vllm/compilation/backends.py", "flashinfer-python": "flashinfer/jit/core.py"}
 

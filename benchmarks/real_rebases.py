@@ -19,10 +19,10 @@ from pathlib import Path
 
 from maintainer_patches import FILE_START, Material, Rebase, apply_hunks, git, rebases
 from measure import SERIES, print_table
-from patchseries.core.patch.align import edits_between
-from patchseries.core.patch.diff import diff_file
-from patchseries.core.patch.model import File
-from patchseries.core.patch.render import render_diffs
+from patchseries.model.patch.align import edits_between
+from patchseries.model.patch.diff import diff_file
+from patchseries.model.patch.render import render_diffs
+from patchseries.model.patch.values import File
 
 VERDICTS = ("equal", "further", "dropped", "differs", "conflict")
 Files = dict[str, bytes]

@@ -12,15 +12,15 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from patchseries.commands.init import init
-from patchseries.commands.pin import add_pin
-from patchseries.core.patch.diff import diff_changes
-from patchseries.core.patch.model import File, Patch
-from patchseries.core.patch.render import render_patch
-from patchseries.core.rebase.carry import carry
-from patchseries.core.trees.tree import MemoryTree, Patched
+from patchseries.model.patch.diff import diff_changes
+from patchseries.model.patch.render import render_patch
+from patchseries.model.patch.values import File, Patch
+from patchseries.model.tree import MemoryTree, Patched
+from patchseries.rebase.carry import carry
+from patchseries.repo.workspace import Workspace
 from patchseries.reporter import Reporter
-from patchseries.workspace.workspace import Workspace
+from patchseries.setup.init import init
+from patchseries.setup.pin import add_pin
 from rebase_cases import KINDS, MARK, SUFFIXES, Case, Files, Release, sample
 
 PAIRS = [

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from patchseries.cli.main import root_command
+from patchseries.main import root_command
 
 INTRODUCTION = """\
 # Commands

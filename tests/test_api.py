@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 from patchseries import api
-from patchseries.cli.main import root_command
+from patchseries.main import root_command
 from support import tour
 from support.index import Index
 from support.interface import describe_commands, result_types

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from patchseries.cli.main import COMMANDS
+from patchseries.main import COMMANDS
 from support.project import replacing, write
 
 

@@ -10,7 +10,7 @@ import json
 import pytest
 
 from patchseries import api
-from patchseries.cli.main import root_command
+from patchseries.main import root_command
 from support.interface import describe_api, describe_commands
 from support.project import CHECKOUT, CORE, snapshot, write
 

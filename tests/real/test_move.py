@@ -37,7 +37,7 @@ def test_vllm_alone_names_the_flashinfer_that_it_needs(glm):
 @pytest.fixture
 def sm120(glm):
     """An image with no patches on vllm 0.29.0, and the text of the SM120 backend there."""
-    from patchseries.workspace.workspace import Workspace
+    from patchseries.repo.workspace import Workspace
 
     glm.run("pin add vllm==0.29.0 --as old")
     workspace = Workspace(glm.root, cache_dir=glm.root / glm.env["SERIES_CACHE_DIR"])

@@ -2,12 +2,12 @@
 
 import pytest
 
-from patchseries.core.patch.model import File
-from patchseries.core.rebase.answers import Answers
-from patchseries.core.rebase.blocks import Block, Labels, replace_blocks
-from patchseries.core.rebase.carry import carry
-from patchseries.core.rebase.markers import draft_of
-from patchseries.core.rebase.redirects import parse_redirects
+from patchseries.conflicts.answers import Answers
+from patchseries.conflicts.blocks import Block, Labels, replace_blocks
+from patchseries.conflicts.markers import draft_of
+from patchseries.model.patch.values import File
+from patchseries.rebase.carry import carry
+from patchseries.rebase.redirects import parse_redirects
 from support.carrying import PATH, function, patch_and_trees
 
 STEPS = [f"value_{n} = compute_stage_number_{n}(batch, cache)" for n in range(12)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from patchseries.core.rebase.carry_cache import CarryCache
+from patchseries.rebase.carry_cache import CarryCache
 from support.carrying import PATH, carried, function, patch_and_trees, text_after
 
 STEPS = [f"value_{n} = compute_stage_number_{n}(batch, cache)" for n in range(12)]

@@ -5,9 +5,9 @@ from weakref import WeakValueDictionary
 
 import pytest
 
-from patchseries.core.rebase.candidates import kinship, likeness, places_like, shared_context, support
-from patchseries.core.rebase.code import Code, weight
-from patchseries.core.rebase.thresholds import Thresholds
+from patchseries.rebase.candidates import kinship, likeness, places_like, shared_context, support
+from patchseries.rebase.code import Code, weight
+from patchseries.rebase.thresholds import Thresholds
 from rebase.threshold_sources import (
     BULK,
     HOME,
@@ -334,7 +334,7 @@ def our_statement_is_found_among_rewritten_ones(sizes):
 def forget_results():
     """Empty the engine's caches, whose entries hold for one set of thresholds only."""
     for name, module in list(sys.modules.items()):
-        for value in vars(module).values() if name.startswith("patchseries.core.rebase.") else ():
+        for value in vars(module).values() if name.startswith("patchseries.rebase.") else ():
             if hasattr(value, "cache_clear"):
                 value.cache_clear()
             elif isinstance(value, WeakValueDictionary):

@@ -5,7 +5,7 @@ They are C++, so that the line matcher decides alone and no merge by syntax step
 
 from itertools import count
 
-from patchseries.core.rebase.code import Code, Place
+from patchseries.rebase.code import Code, Place
 from support.carrying import carried
 
 HOME, OTHER, THIRD = "demo/home.cu", "demo/other.cu", "demo/third.cu"

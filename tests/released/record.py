@@ -24,7 +24,7 @@ OLD_BIN = Path(sys.argv[1]).absolute()
 DESCRIBE = """
 import json, typer
 from patchseries import api
-from patchseries.cli.main import load_commands
+from patchseries.main import load_commands
 from support.interface import describe_api, describe_commands
 commands = describe_commands(typer.main.get_command(load_commands()))
 print(json.dumps({"commands": commands, "api": describe_api(api)}))

@@ -2,11 +2,11 @@
 
 import textwrap
 
-from patchseries.core.patch.diff import diff_changes
-from patchseries.core.patch.model import File, Patch
-from patchseries.core.rebase.carry import carry
-from patchseries.core.rebase.redirects import parse_redirects
-from patchseries.core.trees.tree import MemoryTree, Patched
+from patchseries.model.patch.diff import diff_changes
+from patchseries.model.patch.values import File, Patch
+from patchseries.model.tree import MemoryTree, Patched
+from patchseries.rebase.carry import carry
+from patchseries.rebase.redirects import parse_redirects
 
 PATH = "demo/model.py"
 

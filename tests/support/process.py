@@ -67,7 +67,7 @@ def _child(arguments, folder, env, scratch, fault, user):
     os.environ.update(env)
     sys.argv = ["series", *arguments]
     sys.dont_write_bytecode = True
-    from patchseries.cli.main import main
+    from patchseries.main import main
 
     if user is not None:
         os.setgid(user)

@@ -69,7 +69,7 @@ class Project:
     def run(self, command, *more, status=0, **options):
         result = self.start(command, *more, **options)()
         # A captured script may print a traceback of its own; the tool's would lead through its main module.
-        assert ("cli/main.py" if "capture" in command else "Traceback") not in result.err, result.err
+        assert ("patchseries/main.py" if "capture" in command else "Traceback") not in result.err, result.err
         assert status is None or result.status == status, f"{command}: {result.status}\n{result.out}{result.err}"
         return result
 

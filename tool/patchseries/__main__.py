@@ -1,3 +1,3 @@
-from patchseries.cli.main import main
+from patchseries.main import main
 
 main()

@@ -6,21 +6,42 @@ prints. It raises `SeriesError` where the command would refuse, and `OSError` wh
 
 import inspect
 
-from patchseries.commands.add import add
-from patchseries.commands.apply import apply, apply_installed
-from patchseries.commands.arguments import checking_types
-from patchseries.commands.bisect import Bisected, BisectStep, bisect
-from patchseries.commands.capture import capture, capture_installed, capture_overlay
-from patchseries.commands.check import CheckReport, check
-from patchseries.commands.delete import Deleted, delete
-from patchseries.commands.diff import Diff, diff
-from patchseries.commands.edit import FilesToEdit, files_to_edit
-from patchseries.commands.export import Exported, ExportedAll, export, export_all, export_text
-from patchseries.commands.files import ChangedFiles, files
-from patchseries.commands.header import PatchHeader, header, set_header
-from patchseries.commands.import_ import import_patches
-from patchseries.commands.init import NewRepository, init
-from patchseries.commands.list_ import (
+from patchseries.apply.apply import apply, apply_installed
+from patchseries.apply.revert import revert, revert_installed
+from patchseries.apply.status import status, status_installed
+from patchseries.arguments import checking_types
+from patchseries.authoring.delete import Deleted, delete
+from patchseries.authoring.diff import ChangedFiles, Diff, diff, files
+from patchseries.authoring.edit import FilesToEdit, add, files_to_edit
+from patchseries.authoring.header import PatchHeader, header, set_header
+from patchseries.authoring.new import new
+from patchseries.authoring.position import Position, position
+from patchseries.authoring.push_pop import pop, push
+from patchseries.authoring.refresh import Refreshed, refresh
+from patchseries.authoring.rename import Renamed, rename
+from patchseries.capture.capture import capture, capture_installed, capture_overlay
+from patchseries.check.check import CheckReport, check
+from patchseries.conflicts.blocks import Labels
+from patchseries.error_codes import ErrorCode
+from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError
+from patchseries.export.export import Exported, ExportedAll, export, export_all, export_text
+from patchseries.importing.import_patches import import_patches
+from patchseries.importing.new_patches import Added
+from patchseries.install.outcome import AppliedSeries, Status, Written
+from patchseries.model.pins import Pin, Wheel
+from patchseries.move.move import abort_move, continue_move, move, skip_patch
+from patchseries.move.outlook import OutlookList, PinOutlook, ReleaseOutlook, outlook
+from patchseries.rebase.conflict import Conflict, Location
+from patchseries.repo.patch_comparison import FileLines
+from patchseries.repo.workspace import Workspace
+from patchseries.reporter import Reporter
+from patchseries.resolve.resolve import BlockText, Reopened, Resolution, block_texts, redo, resolve
+from patchseries.restack.report import FileCount, MoveReport, OpenConflict, PatchResult, PinMove, Waiting
+from patchseries.results import to_json
+from patchseries.review.placement import EditPosition, Relocation, UpstreamChange
+from patchseries.review.review import PatchChange, PinChange, Review, SeriesChange, review
+from patchseries.setup.init import NewRepository, init
+from patchseries.setup.listing import (
     ImageList,
     ImageSummary,
     Matrix,
@@ -31,34 +52,10 @@ from patchseries.commands.list_ import (
     list_matrix,
     list_patches,
 )
-from patchseries.commands.new import new
-from patchseries.commands.outlook import OutlookList, PinOutlook, ReleaseOutlook, outlook
-from patchseries.commands.pin import PinList, PinUse, SyncedPins, add_pin, list_pins, remove_pin, rename_pin, sync_pins
-from patchseries.commands.pop import pop
-from patchseries.commands.push import push
-from patchseries.commands.refresh import Refreshed, refresh
-from patchseries.commands.refresh_to import abort_move, continue_move, move, skip_patch
-from patchseries.commands.rename import Renamed, rename
-from patchseries.commands.resolve import BlockText, Reopened, Resolution, block_texts, redo, resolve
-from patchseries.commands.revert import revert, revert_installed
-from patchseries.commands.review import PatchChange, PinChange, Review, SeriesChange, review
-from patchseries.commands.status import status, status_installed
-from patchseries.commands.top import Position, position
-from patchseries.commands.vendor import CachedPin, VendorReport, vendor
-from patchseries.core.formats.pins import Pin, Wheel
-from patchseries.core.patch.compare import FileLines
-from patchseries.core.patch.placement import EditPosition, Relocation, UpstreamChange
-from patchseries.core.rebase.blocks import Labels
-from patchseries.core.rebase.conflict import Conflict, Location
-from patchseries.error_codes import ErrorCode
-from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError
-from patchseries.reporter import Reporter
-from patchseries.results import to_json
-from patchseries.targets.status import AppliedSeries, Status, Written
-from patchseries.workspace.move.report import FileCount, MoveReport, OpenConflict, PatchResult, PinMove, Waiting
-from patchseries.workspace.new_patches import Added
-from patchseries.workspace.vendor_state import Named, TopChange
-from patchseries.workspace.workspace import Workspace
+from patchseries.setup.pin import PinList, PinUse, SyncedPins, add_pin, list_pins, remove_pin, rename_pin, sync_pins
+from patchseries.setup.vendor import CachedPin, VendorReport, vendor
+from patchseries.trial.bisect import Bisected, BisectStep, bisect
+from patchseries.vendor_folder.state import Named, TopChange
 
 __all__ = [
     "Added",

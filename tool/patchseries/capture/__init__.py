@@ -1,1 +1,1 @@
-"""Run someone's patch script against a scratch copy of the packages."""
+"""`capture`: make patches of a script's work, of whole files, or of edits in an install."""

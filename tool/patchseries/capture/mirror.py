@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from patchseries.capture.redirect import Redirector, is_package
-from patchseries.core.patch.model import to_bytes, to_text
+from patchseries.model.patch.values import to_bytes, to_text
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".env")
 _LARGEST_COPY = 1 << 20

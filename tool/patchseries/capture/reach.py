@@ -15,7 +15,7 @@ from pathlib import Path
 
 from patchseries.capture.redirect import ABSOLUTE_PATH, Redirector, is_package
 from patchseries.errors import SeriesError
-from patchseries.targets.site.locate import import_path
+from patchseries.install.locate import import_path
 
 _PREFIXES = (
     "/usr",

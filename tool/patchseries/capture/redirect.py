@@ -7,7 +7,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from patchseries.core.patch.model import to_text
+from patchseries.model.patch.values import to_text
 
 _PART = r"""(?:[^\s'"`:;,()=|<>&/\\]|\$\([^()]*\))+"""
 ABSOLUTE_PATH = re.compile(rf"(?<![\w/.)}}$*\]])(?:\$\w+|\$?\{{[\w.]+\}}|~)?(?:/{_PART})+")

@@ -18,9 +18,9 @@ from patchseries.capture import landlock
 from patchseries.capture.mirror import Mirror
 from patchseries.capture.reach import require_out_of_reach
 from patchseries.capture.redirect import Redirector, is_package
-from patchseries.core.patch.model import to_text
-from patchseries.core.syntax.lint import parsed
 from patchseries.errors import SeriesError
+from patchseries.languages.python.lint import parsed
+from patchseries.model.patch.values import to_text
 
 
 class Run(NamedTuple):

@@ -1,0 +1,1 @@
+"""`apply`, `status` and `revert`, and the program of an exported pyz."""

@@ -1,0 +1,114 @@
+"""The arguments and output of `apply`, `status` and `revert`."""
+
+from typing import Annotated
+
+import typer
+
+from patchseries.apply.output import show_target
+from patchseries.errors import UsageError
+from patchseries.terminal.app import Force, Image, Json, SameImage, app, one_image, workspace
+from patchseries.terminal.install_help import HELP
+from patchseries.terminal.install_options import (
+    AllowDrift,
+    AllowPrebuilt,
+    Installed,
+    OnTop,
+    Python,
+    Site,
+    Until,
+    Without,
+    targets_install,
+)
+
+
+@app.command(epilog="Example: series apply glm53-sm90 --installed --without vllm/pdl-off-sm12.patch")
+def apply(
+    image: Image = None,
+    series: SameImage = None,
+    installed: Installed = False,
+    python: Python = None,
+    site: Site = None,
+    allow_drift: AllowDrift = False,
+    allow_prebuilt: AllowPrebuilt = False,
+    replace: Annotated[bool, typer.Option("--replace", help=HELP["--replace"])] = False,
+    on_top: OnTop = False,
+    without: Without = None,
+    until: Until = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Make vendor/IMAGE/, or patch installed packages in place."""
+    image = one_image(image, series)
+    if targets_install(installed, python, site):
+        from patchseries.apply.apply import apply_installed
+
+        result = apply_installed(
+            workspace(),
+            image,
+            site=site,
+            python=python,
+            allow_drift=allow_drift,
+            allow_prebuilt=allow_prebuilt,
+            replace=replace,
+            force=force,
+            on_top=on_top,
+            without=without or (),
+            until=until,
+        )
+    elif allow_drift or allow_prebuilt or replace or on_top:
+        raise UsageError(
+            "--allow-drift, --allow-prebuilt, --replace and --on-top are for installed packages",
+            hint="add --installed or --site DIR",
+        )
+    else:
+        from patchseries.apply.apply import apply
+
+        result = apply(workspace(), image, force=force, without=without or (), until=until)
+    show_target("apply", result, as_json)
+
+
+@app.command(epilog="Example: series status glm53-sm90 --installed")
+def status(
+    image: Image = None,
+    series: SameImage = None,
+    installed: Installed = False,
+    python: Python = None,
+    site: Site = None,
+    without: Without = None,
+    until: Until = None,
+    as_json: Json = False,
+) -> None:
+    """Say whether a target is pristine, applied, outdated, partial or drifted. Exits 0 only for applied."""
+    image = one_image(image, series)
+    if targets_install(installed, python, site):
+        from patchseries.apply.status import status_installed
+
+        result = status_installed(workspace(), image, site=site, python=python, without=without or (), until=until)
+    else:
+        from patchseries.apply.status import status
+
+        result = status(workspace(), image, without=without or (), until=until)
+    raise typer.Exit(show_target("status", result, as_json))
+
+
+@app.command(epilog="Example: series revert glm53-sm90 --python /opt/venv/bin/python")
+def revert(
+    image: Image = None,
+    series: SameImage = None,
+    installed: Installed = False,
+    python: Python = None,
+    site: Site = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Take a series off the vendor folder or off installed packages."""
+    image = one_image(image, series)
+    if targets_install(installed, python, site):
+        from patchseries.apply.revert import revert_installed
+
+        result = revert_installed(workspace(), image, site=site, python=python, force=force)
+    else:
+        from patchseries.apply.revert import revert
+
+        result = revert(workspace(), image, force=force)
+    show_target("revert", result, as_json)

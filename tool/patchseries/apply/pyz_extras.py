@@ -1,0 +1,80 @@
+"""The pyz's `--help`, `diff` and `run`, which a plain `apply` need not compile. Standard library only."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from patchseries.errors import SeriesError
+from patchseries.install.apply import apply
+from patchseries.install.bundle import Bundle
+from patchseries.install.guard import is_site_folder
+from patchseries.install.guard_program import moved_caches
+from patchseries.install.locate import Site
+from patchseries.install.survey import Survey
+from patchseries.model.patch.values import to_bytes
+from patchseries.terminal.install_help import HELP
+from patchseries.terminal.plain import PlainReporter, say, say_bytes, say_json
+
+_COMMANDS_HELP = """
+  apply             Patch them. This is the default.
+  run -- COMMAND    Patch them, then start COMMAND in place of this program.
+  status            Say whether the series is applied; exit with 0 only if it is.
+  revert            Take the series off again.
+  diff              Print the edits made since `apply`, and name the other files that differ from RECORD.
+"""
+
+
+def show_help(bundle: Bundle, metavars: dict[str, str]) -> None:
+    say(f"usage: python3 {sys.argv[0]} [COMMAND] [OPTIONS]", "")
+    say(f"Patches the installed packages with the series {bundle.image}:")
+    for package in bundle.packages:
+        for patch in package.patches:
+            say(f"  {package.name} {package.version}: {patch.name}" + " (left out)" * (patch.name in bundle.left_out))
+    say(_COMMANDS_HELP)
+    say(*(f"  {option} {metavars.get(option, '')}".ljust(20) + text for option, text in HELP.items()))
+
+
+def show_diff(bundle: Bundle, site: Site, as_json: bool) -> None:
+    from patchseries.install.differences import differences
+
+    found = differences(bundle, site, reporter := PlainReporter())
+    if as_json:
+        say_json(found)
+        return
+    say_bytes(to_bytes(found.diff))
+    for path, state in found.others.items():
+        reporter.note(f"not in the diff: {path} is {state}")
+    if found.others:
+        reporter.note("`series capture --site DIR` can fetch the pinned files, and saves edits to them too")
+
+
+def apply_and_start(program: list[str], bundle: Bundle, site: Site, switches: dict[str, bool]) -> NoReturn:
+    """Apply the series, then become `program`."""
+    reporter = PlainReporter()
+    if _imports_from_current_folder(program):
+        site.folders.insert(0, os.getcwd())  # so that `apply` refuses if a copy there would be imported
+    written = apply(bundle, site, reporter, **switches)
+    reporter.note(f"{bundle.image} is applied (fingerprint {written.fingerprint})")  # standard output is the program's
+    keyed: dict[str, str] = {}
+    for found in Survey(bundle, site).packages:
+        if not is_site_folder(found.install.site):  # as with PYTHONPATH, where nothing would start the guard
+            guard = found.guarding.guard(found.receipt)
+            keyed |= moved_caches(guard.caches, guard.key, os.environ)
+    for name, value in keyed.items():
+        reporter.note(f"{name}={value}")
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(program[0], program, os.environ | keyed)
+    except OSError as error:
+        raise SeriesError(f"cannot start {program[0]}: {error.strerror}", hint="check the words after --") from None
+
+
+def _imports_from_current_folder(program: list[str]) -> bool:
+    """True for `python -m` and `python -c`, unless Python is told to leave that folder off its path."""
+    first = next((word for word in program if word in ("-m", "-c", "-I", "-P")), None)
+    is_python = os.path.basename(program[0]).startswith("python")
+    return is_python and first in ("-m", "-c") and not os.environ.get("PYTHONSAFEPATH")

@@ -1,0 +1,1 @@
+"""Write patches in a vendor folder, with quilt's commands."""

@@ -1,0 +1,54 @@
+"""`series header`: read or change a patch's header."""
+
+from __future__ import annotations
+
+from codecs import BOM_UTF8
+from typing import NamedTuple
+
+from patchseries.errors import SeriesError
+from patchseries.model.patch.parse import check_header
+from patchseries.model.patch.render import join_header
+from patchseries.model.patch.unreadable import header_without_diff
+from patchseries.model.patch.values import to_bytes, to_text
+from patchseries.repo.workspace import Workspace
+from patchseries.restack.view import view_waiting_move
+from patchseries.vendor_folder.state import VendorState
+
+
+class PatchHeader(NamedTuple):
+    """The text above a patch's diff."""
+
+    patch: str
+    header: str
+    """Bytes that are not UTF-8 are kept as surrogate escapes."""
+
+
+def header(workspace: Workspace, image: str | None = None, patch: str | None = None) -> PatchHeader:
+    """The text above the diff of `patch`; the default is the image's top one."""
+    with workspace.reading():
+        name = VendorState(workspace, view_waiting_move(workspace, image)).patch_named(patch)
+        return PatchHeader(name, to_text(workspace.repo.patch(name).header))
+
+
+def set_header(
+    workspace: Workspace,
+    text: str,
+    image: str | None = None,
+    patch: str | None = None,
+    *,
+    append: bool = False,
+    replacing: str | None = None,
+) -> PatchHeader:
+    """Replace the header with `text`, or `append` that. With `replacing`, refuse unless the header is still that."""
+    with workspace.writing(once=("header", image, patch, text)):
+        repo = workspace.repo
+        name = VendorState(workspace, image).patch_named(patch)
+        old = repo.patch(name)
+        if replacing not in (None, to_text(old.header)):
+            raise SeriesError(f"the header of {name} changed meanwhile", hint="edit it again", code="changed-meanwhile")
+        new = to_bytes(text).removeprefix(BOM_UTF8)
+        new = join_header(old.header, new) if append else new
+        check_header(new, name)
+        new = new if old.diffs else header_without_diff(new)
+        repo.write_patch(name, join_header(new, repo.patch_bytes(name)[len(old.header) :]))
+        return PatchHeader(name, to_text(repo.patch(name).header))

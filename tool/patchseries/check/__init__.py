@@ -1,0 +1,1 @@
+"""`check`: find the faults of a repository as it stands."""

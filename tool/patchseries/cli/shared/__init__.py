@@ -1,1 +1,0 @@
-"""What the command-line modules share: common options and output."""

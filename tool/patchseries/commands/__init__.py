@@ -1,1 +1,0 @@
-"""One module for each command, named for it. They print nothing."""

@@ -1,0 +1,401 @@
+"""Remembered resolutions: keep how a person settled conflicts, by their content, and settle the same ones again.
+
+There are three kinds of answer: a resolution, a redirect, and a finding of the checks that was accepted as false.
+
+A resolution is remembered block by block, so that it still serves when other parts of the patch or the file differ.
+But one block's answer may be half of a change: its other half is in another block, or outside the markers, as when
+code is carried to its new place by hand. Such an answer settles a patch unattended only together with its other half.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+from patchseries.conflicts.blocks import Block, PlacedBlock, find_blocks, replace_blocks
+from patchseries.conflicts.markers import Draft
+from patchseries.languages.indentation import enclosures
+from patchseries.languages.lines import is_python, names_in
+from patchseries.model.patch.align import edits_between
+from patchseries.model.patch.diff import diff_file
+from patchseries.model.patch.parse import parse_patch
+from patchseries.model.patch.render import render_diffs
+from patchseries.model.patch.values import Changes, File, Patch, sha256, split_lines, to_bytes, to_text
+from patchseries.model.tree import Patched
+from patchseries.rebase.carry import Carried
+from patchseries.rebase.edit_result import EditResult
+from patchseries.rebase.redirects import Redirect
+from patchseries.rebase.thresholds import Thresholds
+from patchseries.rebase.whole_files import FileResult
+
+_FORMAT = 1
+_SURROUNDINGS = 3
+"""How many lines on each side tell one place in a file from its twin."""
+
+
+class _BlockAnswer(NamedTuple):
+    key: str
+    path: str
+    scope: str
+    """The dotted name of the class or function around the block; its path if there is none."""
+    setting: str
+    """A digest of the `if`, `for` and other lines that it stands under. It tells equal blocks in one scope apart.
+
+    Where the clash is not in the block's own text, it is a digest of the lines around the block instead.
+    """
+    text: str
+    partners: list[str]
+    """The keys of the blocks without whose answers this one is not used."""
+
+
+class _Resolution(NamedTuple):
+    patches: list[str]
+    """The patch that it was given for, then any other that it has served."""
+    content: str
+    """A digest of the patch's changed lines. It identifies a resolution that has no blocks."""
+    blocks: list[_BlockAnswer]
+    other_edits: dict[str, str]
+    """By path, a diff of what was changed outside the blocks."""
+
+
+class _RedirectAnswer(NamedTuple):
+    patches: list[str]
+    edit: str
+    """A key from `_keyed_results`."""
+    new_path: str
+    place: str
+    """A digest of the chosen place's scope and surroundings; empty if the whole file was chosen."""
+    candidates: list[str]
+    """The places among which the person chose. The answer does not hold once there is another."""
+
+
+class Recalled(NamedTuple):
+    """A draft after remembered resolutions were applied to it."""
+
+    files: Changes
+    settled: set[str]
+    """The keys of the blocks that were filled in."""
+    misfits: list[str]
+    """Files where a resolution that was used had also edited outside the blocks, and could not be repeated whole."""
+
+
+class Answers:
+    """Everything that is remembered. Patches are named without their pin, which a fork or a join changes."""
+
+    def __init__(self, saved: bytes | None = None) -> None:
+        """Raises ValueError if `saved` is not what `dump` gave."""
+        self._resolutions: list[_Resolution] = []
+        self._redirects: list[_RedirectAnswer] = []
+        self._accepted: list[list[str]] = []
+        if saved is None:
+            return
+        try:
+            fields = json.loads(saved)
+            if fields["format"] != _FORMAT:
+                raise ValueError("unknown format")
+            for patches, content, blocks, other_edits in fields["resolutions"]:
+                self._resolutions.append(_Resolution(patches, content, [_BlockAnswer(*x) for x in blocks], other_edits))
+            self._redirects = [_RedirectAnswer(*row) for row in fields["redirects"]]
+            self._accepted = [[patch, finding] for patch, finding in fields["accepted"]]
+        except (KeyError, TypeError) as error:
+            raise ValueError(error) from None
+
+    def dump(self) -> bytes | None:
+        """None if nothing is remembered."""
+        fields = {"resolutions": self._resolutions, "redirects": self._redirects, "accepted": self._accepted}
+        return json.dumps({"format": _FORMAT, **fields}).encode() if any(fields.values()) else None
+
+    @property
+    def has_resolutions(self) -> bool:
+        return bool(self._resolutions)
+
+    def forget_patch(self, name: str) -> None:
+        """Forget every answer that has served a patch of this name."""
+        self._resolutions = [each for each in self._resolutions if _without_pin(name) not in each.patches]
+        self._redirects = [each for each in self._redirects if _without_pin(name) not in each.patches]
+        self._accepted = [each for each in self._accepted if each[0] != _without_pin(name)]
+
+    @property
+    def patches(self) -> set[str]:
+        """The names, without their pin, of the patches that have an answer."""
+        answers: list[_Resolution | _RedirectAnswer] = [*self._resolutions, *self._redirects]
+        return {name for answer in answers for name in answer.patches} | {name for name, _ in self._accepted}
+
+    def accept(self, name: str, findings: Iterable[str]) -> None:
+        self._accepted += [[_without_pin(name), finding] for finding in findings if not self.is_accepted(name, finding)]
+
+    def is_accepted(self, name: str, finding: str) -> bool:
+        return [_without_pin(name), finding] in self._accepted
+
+    @property
+    def _redirected_paths(self) -> set[str]:
+        return {answer.edit.partition("\0")[0] for answer in self._redirects}
+
+    def learn_redirects(self, patch: Patch, carried: Carried, unaided: Carried) -> None:
+        """Remember the redirects that `carried` used. `unaided` is the same patch carried without any."""
+        learned, paths = [], {redirect.old for redirect in carried.redirects}
+        candidates = {key: _candidates(result) for key, result in _keyed_results(patch, unaided, paths)}
+        for key, result in _keyed_results(patch, carried, paths):
+            for redirect in result.redirects:
+                places = _places(result) if redirect.new_line else {}
+                lines = [line for path, line in places if path == redirect.new]
+                nearest = min(lines, key=lambda line: abs(line - (redirect.new_line or 0)), default=None)
+                if nearest or not redirect.new_line:
+                    place = places[redirect.new, nearest] if nearest else ""
+                    learned.append(
+                        _RedirectAnswer([_without_pin(patch.name)], key, redirect.new, place, candidates.get(key, []))
+                    )
+        replaced = {answer.edit for answer in learned}
+        self._redirects = [answer for answer in self._redirects if answer.edit not in replaced] + learned
+
+    def recall_redirects(self, patch: Patch, carried: Carried, new: Patched) -> list[Redirect]:
+        """The redirects that were once given for the edits and files of `carried` that conflict."""
+        recalled, outdated = [], set()
+        for key, result in _keyed_results(patch, carried, self._redirected_paths):
+            old_path = key.partition("\0")[0]
+            answers = [answer for answer in self._redirects if answer.edit == key and result.trouble]
+            if any(not set(answer.candidates).issuperset(_candidates(result)) for answer in answers):
+                outdated.add(old_path)
+            found = []
+            for answer in answers:
+                if isinstance(result, FileResult) or (new.get(answer.new_path) and not answer.place):
+                    found.append(Redirect(old_path, answer.new_path))
+                    continue
+                chosen = answer.new_path, answer.place
+                lines = [line for (path, line), digest in _places(result).items() if (path, digest) == chosen]
+                if len(lines) == 1:
+                    found.append(Redirect(old_path, answer.new_path, result.origin.line, lines[0]))
+            if len(found) == len(answers):
+                recalled += found
+                for answer in answers:
+                    _note_use(answer, patch)
+        return [redirect for redirect in dict.fromkeys(recalled) if redirect.old not in outdated]
+
+    def forget_redirects(self, patch: Patch, carried: Carried) -> None:
+        keys = {key for key, _ in _keyed_results(patch, carried, self._redirected_paths)}
+        self._redirects = [answer for answer in self._redirects if answer.edit not in keys]
+
+    def learn_resolution(self, patch: Patch, draft: Draft, base: Patched, resolved: Changes) -> None:
+        """Remember how `draft` became `resolved`. Both are changes to `base`."""
+        learned = _Resolution([_without_pin(patch.name)], _content(patch), [], {})
+        for path in dict.fromkeys([*draft.files, *resolved]):
+            filled, after = (changes.get(path, base.get(path)) for changes in (draft.files, resolved))
+            if filled and (blocks := draft.blocks_in(path)):
+                answers, partners = _answers_to_blocks(filled, blocks, after)
+                for placed, lines, own in zip(blocks, answers, partners, strict=True):
+                    where = _enclosure(path, filled, placed)
+                    learned.blocks.append(_BlockAnswer(placed.block.key, path, *where, to_text(b"".join(lines)), own))
+                filled = draft.unless_blank(path, replace_blocks(filled, zip(blocks, answers, strict=True)))
+            if filled != after:
+                learned.other_edits[path] = to_text(render_diffs([diff_file(path, filled, path, after)]))
+        for first, second in _halves_of_one_change(draft, learned.blocks):
+            first.partners.append(second.key)
+            second.partners.append(first.key)
+        if learned.blocks or learned.other_edits:
+            self._resolutions = [learned, *(x for x in self._resolutions if _identity(x) != _identity(learned))]
+
+    def forget_resolutions(self, patch: Patch, draft: Draft) -> None:
+        """Forget what would settle any part of this draft, and the findings that were accepted for its patch."""
+        self._resolutions = [
+            each
+            for each in self._resolutions
+            if not any(answer.key in draft.origins for answer in each.blocks) and _identity(each) != [_content(patch)]
+        ]
+        self._accepted = [each for each in self._accepted if each[0] != _without_pin(patch.name)]
+
+    def recall_resolutions(self, patch: Patch, draft: Draft, base: Patched) -> Recalled:
+        """Fill in the blocks of `draft` that were settled before. The newest answer to a block wins."""
+        recalled = Recalled(dict(draft.files), set(), [])
+        for resolution in self._resolutions:
+            if any(answer.key in draft.origins.keys() - recalled.settled for answer in resolution.blocks):
+                _reuse(resolution, patch, draft, base, recalled)
+        return recalled
+
+    def recall_repair(self, patch: Patch, changes: Changes, base: Patched) -> Changes | None:
+        """`changes`, with the edits that once repaired this patch after it had merged cleanly into broken code."""
+        for resolution in (each for each in self._resolutions if _identity(each) == [_content(patch)]):
+            tree = base.with_changes(changes)
+            attempts = [_repeat(text, tree) for text in resolution.other_edits.values()]
+            if None not in attempts:
+                _note_use(resolution, patch)
+                return changes | {path: file for each in attempts for path, file in (each or {}).items()}
+        return None
+
+
+def _note_use(answer: _Resolution | _RedirectAnswer, patch: Patch) -> None:
+    """Record that an answer has served this patch, so that --redo finds it by that name too."""
+    if _without_pin(patch.name) not in answer.patches:
+        answer.patches.append(_without_pin(patch.name))
+
+
+def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, recalled: Recalled) -> None:
+    """Apply to `recalled` as much of one resolution as fits."""
+    now = draft._replace(files=recalled.files)
+    matches = _matching_blocks(resolution, now)
+    used = [answer for pairs in matches.values() for _, answer in pairs]
+    changes: Changes = {}
+    misfits = []
+    for path, pairs in matches.items():
+        lines = ((placed, split_lines(to_bytes(answer.text))) for placed, answer in pairs)
+        changes[path] = draft.unless_blank(path, replace_blocks(recalled.files[path] or File(b""), lines))
+    is_whole = len(used) == len(resolution.blocks)
+    for path, text in resolution.other_edits.items():
+        own = [answer for answer in resolution.blocks if answer.path == path]
+        is_due = all(x in used for x in own) if own else is_whole or resolution.patches[0] == _without_pin(patch.name)
+        repeated = _repeat(text, base.with_changes(recalled.files | changes)) if is_due else None
+        if repeated is None:
+            for other, pairs in matches.items():  # their answers may be half of an edit
+                if any(answer in own for _, answer in pairs):
+                    changes.pop(other, None)
+        changes |= repeated or {}
+        if repeated is None or not is_whole:
+            misfits.append(path)
+    settled = {answer.key for path, pairs in matches.items() if path in changes for _, answer in pairs}
+    if settled:
+        _note_use(resolution, patch)
+        recalled.files.update(changes)
+        recalled.settled.update(settled)
+        recalled.misfits.extend(misfits)
+
+
+def _matching_blocks(resolution: _Resolution, draft: Draft) -> dict[str, list[tuple[PlacedBlock, _BlockAnswer]]]:
+    """By path, the open blocks that the resolution answers.
+
+    A block must be in the scope that it was in then. Equal blocks, and those whose own text shows no clash, must
+    stand exactly where they stood then.
+    """
+    by_key: dict[str, list[tuple[str, PlacedBlock]]] = {}
+    for path in sorted(draft.files):
+        for placed in draft.blocks_in(path):
+            by_key.setdefault(placed.block.key, []).append((path, placed))
+    found: list[tuple[str, PlacedBlock, _BlockAnswer]] = []
+    for key, blocks in by_key.items():
+        answers = sorted((answer for answer in resolution.blocks if answer.key == key), key=lambda x: x.path)
+        if len(answers) != len(blocks):
+            continue
+        now = [(path, *_enclosure(path, draft.files[path], placed)) for path, placed in blocks]
+        then = [(answer.path, answer.scope, answer.setting) for answer in answers]
+        if now == then or (len(blocks) == 1 and now[0][1] == answers[0].scope and _shows_clash(blocks[0][1].block)):
+            found += [(*block, answer) for block, answer in zip(blocks, answers, strict=True)]
+    while True:
+        keys = {answer.key for _, _, answer in found}
+        incomplete = {answer.key for _, _, answer in found if not keys.issuperset(answer.partners)}
+        if not incomplete:
+            break
+        found = [each for each in found if each[2].key not in incomplete]
+    matches: dict[str, list[tuple[PlacedBlock, _BlockAnswer]]] = {}
+    for path, placed, answer in found:
+        matches.setdefault(path, []).append((placed, answer))
+    return matches
+
+
+def _repeat(diff: str, tree: Patched) -> Changes | None:
+    """What a remembered diff makes of the tree; None unless each hunk matches exactly once."""
+    attempt = tree.attempt(parse_patch("remembered", to_bytes(diff)), only_once=True)
+    return None if attempt.errors else attempt.changes
+
+
+def _answers_to_blocks(
+    marked: File, blocks: Sequence[PlacedBlock], resolved: File | None
+) -> tuple[list[tuple[bytes, ...]], list[list[str]]]:
+    """For each block: the lines that took its place, and the keys of the blocks that were rewritten as one with it."""
+    placeholders = {b"\0%d\n" % index: placed.block.key for index, placed in enumerate(blocks)}
+    outline = split_lines(replace_blocks(marked, zip(blocks, zip(placeholders), strict=True)).data)
+    answers: dict[bytes, tuple[bytes, ...]] = dict.fromkeys(placeholders, ())
+    partners: dict[bytes, list[str]] = {placeholder: [] for placeholder in placeholders}
+    for edit in edits_between(outline, split_lines(resolved.data) if resolved else []):
+        if edit.lines and (covered := [line for line in outline[edit.start : edit.end] if line in answers]):
+            answers[covered[0]] = edit.lines
+            for one, other in permutations(covered, 2):
+                partners[one].append(placeholders[other])
+    return list(answers.values()), list(partners.values())
+
+
+def _halves_of_one_change(draft: Draft, answers: Sequence[_BlockAnswer]) -> Iterator[tuple[_BlockAnswer, _BlockAnswer]]:
+    """Pairs of blocks that are two places for one edit, or where the second was given what the first dropped."""
+
+    def lines_and_names(lines: Sequence[bytes]) -> set[bytes]:
+        return {each for line in lines if (names := names_in(line)) for each in (line.strip(), *names)}
+
+    blocks = {placed.block.key: placed.block for path in draft.files for placed in draft.blocks_in(path)}
+    rows = []
+    for answer in answers:
+        upstream, base, patch = map(lines_and_names, blocks[answer.key])
+        kept = lines_and_names(split_lines(to_bytes(answer.text)))
+        edits = {(path, line) for path, line in draft.origins[answer.key] if line}
+        rows.append((answer, edits, patch - base - kept, kept - upstream - base - patch))
+    for (first, edits, dropped, _), (second, other_edits, _, gained) in permutations(rows, 2):
+        if edits & other_edits or dropped & gained:
+            yield first, second
+
+
+def _enclosure(path: str, file: File | None, placed: PlacedBlock) -> tuple[str, str]:
+    """A block's `scope` and `setting`, as `_BlockAnswer` has them."""
+    lines, reach = split_lines(file.data) if file else [], Thresholds.repeat_distance
+    above, below = _as_upstream(lines[: placed.start]), _as_upstream(lines[placed.end :])[:reach]
+    own = [line for side in placed.block for line in side if line.strip()]
+    scope, setting = enclosures([*above, *own[:1]], is_python=is_python(path))[-1] if above else ((), ())
+    if not _shows_clash(placed.block):
+        around = [*above, *_as_upstream(placed.block.upstream), *below]
+        scopes = (each[0] for each in enclosures(around, is_python=is_python(path)))
+        inside = [line * (other[: len(scope)] == scope) for line, other in zip(around, scopes, strict=True)]
+        setting = (*inside[: len(above)][-reach:], b"\0", *inside[len(above) :])
+    return to_text(b".".join(scope)) or path, sha256(b"".join(setting))
+
+
+def _shows_clash(block: Block) -> bool:
+    """False if upstream left the block's own lines alone, so that the edit stopped because of what is around them."""
+    return b"".join(block.upstream).split() != b"".join(block.base).split()
+
+
+def _as_upstream(lines: Sequence[bytes]) -> list[bytes]:
+    """The lines that are not blank, with upstream's side in place of each block."""
+    file = File(b"".join(lines))
+    file = replace_blocks(file, ((each, each.block.upstream) for each in find_blocks(file)))
+    return [line for line in split_lines(file.data) if line.strip()]
+
+
+def _keyed_results(patch: Patch, carried: Carried, paths: set[str]) -> Iterator[tuple[str, EditResult | FileResult]]:
+    """What became of each change to one of `paths`, with a key for the change's content that begins with its path."""
+    for result in carried.edit_results:
+        if (code := result.origin.code).path in paths:
+            edit = result.edit
+            lines = [*code.lines[max(edit.start - 1, 0) : edit.end + 1], b"\0", *edit.lines]
+            yield f"{code.path}\0{sha256(b''.join(lines))}{result.origin.scope}", result
+    for whole in carried.file_results:
+        if whole.path in paths:
+            own = patch._replace(diffs=tuple(diff for diff in patch.diffs if whole.path in diff.paths))
+            yield f"{whole.path}\0{_content(own)}", whole
+
+
+def _candidates(result: EditResult | FileResult) -> list[str]:
+    """The file and scope of each place where a change that stopped may belong."""
+    if isinstance(result, FileResult):
+        return list(result.choices)
+    return [f"{place.code.path} {place.scope_name}" for place in result.doubts]
+
+
+def _places(result: EditResult | FileResult) -> dict[tuple[str, int], str]:
+    """By path and line, a digest of the scope and surroundings of each place where the edit went or may go."""
+    digests = {}
+    for place in (*result.doubts, *(x.place for x in result.landings)) if isinstance(result, EditResult) else ():
+        around = place.code.lines[max(place.line - 1 - _SURROUNDINGS, 0) : place.line + _SURROUNDINGS]
+        digests[place.code.path, place.line] = sha256(b"".join([to_bytes(str(place.scope)), *around]))
+    return digests
+
+
+def _content(patch: Patch) -> str:
+    """A digest of the lines that a patch adds and removes."""
+    lines = (line for diff in patch.diffs for hunk in diff.hunks for line in hunk.lines if line[:1] != b" ")
+    return sha256(b"".join(lines))
+
+
+def _identity(resolution: _Resolution) -> list[str]:
+    """Equal for two resolutions of the same conflicts, of which only the newer is kept."""
+    return sorted(answer.key + answer.path + answer.scope for answer in resolution.blocks) or [resolution.content]
+
+
+def _without_pin(name: str) -> str:
+    return name.partition("/")[2]

@@ -1,1 +1,0 @@
-"""Patch text, matching, diffing and rebasing. Nothing here does I/O."""

@@ -1,1 +1,0 @@
-"""The formats of a repository's files and of Python packages."""

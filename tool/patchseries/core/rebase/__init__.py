@@ -1,1 +1,0 @@
-"""Carry a patch from one tree to another, or say why a person must."""

@@ -1,1 +1,0 @@
-"""What the tool knows about programming languages."""

@@ -1,1 +1,0 @@
-"""Trees of files, and patches stacked on them in memory."""

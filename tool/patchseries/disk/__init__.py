@@ -1,0 +1,1 @@
+"""Write files safely, and keep the cache."""

@@ -1,0 +1,159 @@
+"""Upstream content, shared between repositories.
+
+Everything is checked against its digest when it is read, so a damaged entry is only a missing one.
+Entries appear by rename, so processes need no lock. Blobs that arrive together share a pack, because
+creating ten thousand small files takes longer than downloading them.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from patchseries.disk.packs import Packs
+from patchseries.disk.transaction import read_file
+from patchseries.model.patch.values import sha256
+
+CHUNK = 1 << 18
+_WORTH_A_PACK = 16
+_PACK_BYTES = 8 << 20
+
+
+def default_folder() -> Path:
+    if chosen := os.environ.get("SERIES_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("series")
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while chunk := stream.read(CHUNK):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def deflate(data: bytes) -> bytes:
+    compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+    return compressor.compress(data) + compressor.flush()
+
+
+def _inflated(deflated: bytes, digest: str) -> bytes | None:
+    try:
+        data = zlib.decompress(deflated, -zlib.MAX_WBITS)
+    except zlib.error:
+        return None
+    return data if sha256(data) == digest else None
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = str(folder / "v1")
+        self._packs = Packs(f"{self._folder}/packs")
+
+    def get(self, digest: str) -> bytes | None:
+        """The blob with that SHA-256, if the cache has it undamaged."""
+        loose = None if self._packs.is_known_to_have(digest) else read_file(self._blob(digest))
+        if loose is not None and (data := _inflated(loose, digest)) is not None:
+            return data
+        while (packed := self._packs.read(digest)) is not None:
+            if (data := _inflated(packed, digest)) is not None:
+                return data
+            self._packs.discard(digest)
+        return None
+
+    def put_all(self, deflated: dict[str, bytes]) -> None:
+        """Store blobs by digest. Each is a raw deflate stream, so that a wheel's members are kept as they came."""
+        if len(deflated) >= _WORTH_A_PACK:
+            path, data = self._packs.pack(deflated)
+            self._write(path, data)
+            self._packs.rescan()
+        else:
+            for digest, data in deflated.items():
+                self._write(self._blob(digest), data)
+
+    @contextmanager
+    def batch(self) -> Iterator[Callable[[bytes], str]]:
+        """Like `put`, for many blobs. They can be read back once the block ends."""
+        waiting: dict[str, bytes] = {}
+        size = 0
+
+        def put(data: bytes) -> str:
+            nonlocal size
+            waiting[digest := sha256(data)] = deflate(data)
+            size += len(waiting[digest])
+            if size > _PACK_BYTES:
+                self.put_all(waiting)
+                waiting.clear()
+                size = 0
+            return digest
+
+        yield put
+        self.put_all(waiting)
+
+    def put(self, data: bytes) -> str:
+        """Store a blob, and give its SHA-256."""
+        digest = sha256(data)
+        self.put_all({digest: deflate(data)})
+        return digest
+
+    def get_note(self, name: str) -> Any:
+        """A note is JSON that is found by a name rather than by its digest."""
+        digest, _, text = (read_file(f"{self._folder}/notes/{name}") or b"").partition(b"\n")
+        return json.loads(text) if sha256(text).encode() == digest else None
+
+    def put_note(self, name: str, value: Any) -> None:
+        text = json.dumps(value).encode()
+        self._write(f"{self._folder}/notes/{name}", sha256(text).encode() + b"\n" + text)
+
+    def get_artifact(self, digest: str) -> Path | None:
+        """The path of a whole downloaded file, if the cache has it undamaged."""
+        path = Path(self._folder, "artifacts", digest)
+        return path if path.is_file() and file_digest(path) == digest else None
+
+    def put_artifact(self, download: Path, digest: str) -> Path:
+        path = Path(self._folder, "artifacts", digest)
+        path.parent.mkdir(exist_ok=True)
+        return download.replace(path)
+
+    def temporary_file(self) -> IO[bytes]:
+        """A file on the cache's disk that is gone once it is closed, or the process is killed."""
+        import tempfile
+
+        os.makedirs(self._folder, exist_ok=True)
+        return tempfile.TemporaryFile(dir=self._folder)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the cache's disk."""
+        import tempfile
+
+        os.makedirs(self._folder, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self._folder) as folder:
+            yield Path(folder)
+
+    def _blob(self, digest: str) -> str:
+        return f"{self._folder}/blobs/{digest[:2]}/{digest[2:]}"
+
+    def _write(self, path: str, data: bytes) -> None:
+        folder = os.path.dirname(path)
+        partial = f"{folder}/partial-{os.getpid()}-{threading.get_ident()}"
+        if not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
+        try:
+            with open(partial, "wb") as stream:
+                stream.write(data)
+            os.replace(partial, path)
+        except OSError as error:
+            with suppress(OSError):
+                os.unlink(partial)
+            raise OSError(error.errno, error.strerror, path) from None

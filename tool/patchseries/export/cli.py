@@ -1,0 +1,113 @@
+"""The arguments and output of `series export`."""
+
+import os
+import shlex
+from enum import Enum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from patchseries.errors import UsageError, counted
+from patchseries.terminal.app import (
+    Image,
+    Json,
+    Platform,
+    SameImage,
+    app,
+    complete_pins,
+    one_image,
+    workspace,
+)
+from patchseries.terminal.install_options import Until, Without
+from patchseries.terminal.plain import say, say_bytes, say_json
+from patchseries.terminal.usage import at_most_one
+
+if TYPE_CHECKING:
+    from patchseries.export.export import Exported
+
+
+class FormatChoice(str, Enum):
+    pyz = "pyz"
+    wheel = "wheel"
+    overlay = "overlay"
+    diff = "diff"
+    mbox = "mbox"
+
+
+_OUTPUT_HELP = "A file; for wheels, an overlay or --all, a folder. `-` prints a diff or an mbox."
+_SITE_HELP = "For an overlay or a diff: the folder that holds the packages, or one pin's, in the container. Repeats."
+
+
+@app.command(epilog="Example: series export glm53-sm90 --format pyz -o dist/glm53-sm90.pyz")
+def export(
+    form: Annotated[FormatChoice, typer.Option("--format", help="What to make.")],
+    output: Annotated[str, typer.Option("-o", "--output", metavar="PATH", help=_OUTPUT_HELP)],
+    image: Image = None,
+    series: SameImage = None,
+    every: Annotated[bool, typer.Option("-a", "--all", help="Export every image into the folder PATH.")] = False,
+    without: Without = None,
+    until: Until = None,
+    platform: Platform = None,
+    site: Annotated[list[str] | None, typer.Option(metavar="[PIN=]DIR", help=_SITE_HELP)] = None,
+    pin: Annotated[
+        str | None,
+        typer.Option("--pin", metavar="PIN", autocompletion=complete_pins, help="For an mbox: whose patches to take."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Make an overlay without what it cannot express.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Ship a series as a pyz, wheels, an overlay, one diff, or mails for `git am`."""
+    from patchseries.export.export import export, export_all, export_text
+
+    image, sites = one_image(image, series), _sites_by_pin(site)
+    for_one_image = {"IMAGE": image, "--without": without, "--until": until, "--pin": pin}
+    for name, value in for_one_image.items():
+        at_most_one({"--all": every, name: value is not None})
+    if output == "-":
+        others = {"--all": every, "--json": as_json, "--platform": platform is not None}
+        for name, given in others.items():
+            at_most_one({"-o -": True, name: given})
+        say_bytes(export_text(workspace(), image, form.value, site=sites, pin=pin, without=without or (), until=until))
+        return
+    if every:
+        at_most_one({"--all": True, "--site PIN=DIR": any(sites or ())})
+        result = export_all(workspace(), form.value, output, platform=platform, force=force, site=(sites or {}).get(""))
+        shown = [(done, os.path.join(output, os.path.basename(done.output))) for done in result.exports]
+    else:
+        done = export(
+            workspace(),
+            image,
+            form.value,
+            output,
+            platform=platform,
+            force=force,
+            site=sites,
+            pin=pin,
+            without=without or (),
+            until=until,
+        )
+        shown = [(done, output)]
+    if as_json:
+        say_json(result if every else done)
+    else:
+        for done, path in shown:
+            _show(done, path)
+
+
+def _sites_by_pin(values: list[str] | None) -> dict[str, str] | None:
+    """A folder that is for all pins has the key ""."""
+    sites: dict[str, str] = {}
+    for value in values or ():
+        pin, _, folder = ("", "", value) if value.startswith("/") or "=" not in value else value.partition("=")
+        if pin in sites:
+            raise UsageError(f"--site is given twice{pin and ' for '}{pin}", hint="give --site PIN=DIR for each pin")
+        sites[pin] = folder
+    return sites or None
+
+
+def _show(done: "Exported", path: str) -> None:
+    if done.format == "wheel":
+        say(*(f"wrote {os.path.join(path, name)}" for name in done.files))
+    else:
+        say(f"wrote {path} ({counted(len(done.files), 'file')} patched)")
+    say(*(f"  {name} was left out" for name in done.left_out), *(f"-v {shlex.quote(x)}" for x in done.mounts))

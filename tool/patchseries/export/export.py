@@ -1,0 +1,161 @@
+"""`series export`: ship a series as a pyz, wheels, an overlay, one diff or mails."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, get_args
+
+from patchseries.errors import Problems, SeriesError, UsageError
+from patchseries.export.prepare import Export, ExportOptions, Prepared
+from patchseries.repo.selection import Selection
+from patchseries.repo.workspace import Workspace
+from patchseries.results import Extended
+
+Format = Literal["pyz", "wheel", "overlay", "diff", "mbox"]
+
+
+class _ReleasedExported(NamedTuple):
+    image: str
+    format: Format
+    output: str
+    files: list[str]
+    """Of a wheel export, the wheels; of the others, the files that they change."""
+
+
+class Exported(Extended, _ReleasedExported):
+    """What one export wrote."""
+
+    mounts: Sequence[str] = ()
+    """Of an overlay, the value of a `-v` flag for each file; none unless the folder of each package is known."""
+    fingerprint: str = ""
+    """What `status` prints where this export is installed."""
+    left_out: Sequence[str] = ()
+    caches: Sequence[str] = ()
+    """The compile caches that could hide a patch, and which the guard moves."""
+
+
+class ExportedAll(NamedTuple):
+    """What `export_all` wrote."""
+
+    exports: list[Exported]
+
+
+def export(
+    workspace: Workspace,
+    image: str | None,
+    form: Format,
+    output: str,
+    *,
+    platform: str | None = None,
+    force: bool = False,
+    site: str | Mapping[str, str] | None = None,
+    pin: str | None = None,
+    without: Sequence[str] = (),
+    until: str | None = None,
+) -> Exported:
+    """Check that the series applies, and write it in one format.
+
+    Args:
+        image: None for the current folder's, or the only one.
+        form: The format.
+        output: The file to write; for wheels and an overlay, the folder.
+        platform: For wheels: which platform's, such as linux/arm64.
+        force: Make an overlay although it cannot express all of the series.
+        site: For an overlay or a diff: the folder that holds the packages in the container, or that folder by pin.
+            The key "" stands for every other pin.
+        pin: For an mbox: whose patches it holds, if the series has several pins.
+        without: Patches to leave out.
+        until: The last patch to export.
+    """
+    options = _checked_options(form, platform, force, site, pin)
+    with workspace.reading():
+        job = Export(Selection.of(workspace, image, without, until), options)
+        return _write(job, form, job.prepare(form, workspace.start / output))
+
+
+def export_all(
+    workspace: Workspace,
+    form: Format,
+    folder: str,
+    *,
+    platform: str | None = None,
+    force: bool = False,
+    site: str | None = None,
+) -> ExportedAll:
+    """Export every image into `folder`, or none if one is refused. The other parameters are those of `export`.
+
+    Each gets IMAGE.pyz, IMAGE.diff or IMAGE.mbox, or the folder IMAGE/ for wheels or an overlay. A series on several
+    pins gets an IMAGE.PIN.mbox for each.
+    """
+    options = _checked_options(form, platform, force, site, None)
+    with workspace.reading():
+        if not (images := workspace.repo.images()):
+            raise SeriesError("this repository has no image yet", hint="start one with `series new -s IMAGE NAME`")
+        ready, errors = [], []
+        for image in images:
+            try:
+                pins = list(workspace.repo.pins_of(image)) if form == "mbox" else []
+                for pin in pins if len(pins) > 1 else [None]:
+                    job = Export(Selection(workspace, image, []), options._replace(pin=pin))
+                    name = image if form in ("wheel", "overlay") else ".".join(filter(None, (image, pin, form)))
+                    ready.append((job, job.prepare(form, workspace.start / folder / name)))
+            except SeriesError as error:
+                for part in error.parts():
+                    part.message = f"{image}: {part.message}"
+                errors.append(error)
+        if errors:
+            raise Problems(errors)
+        if twice := [x.path for _, x in ready if sum(x.path == other.path for _, other in ready) > 1]:
+            raise SeriesError(f"two images would be written to {twice[0]}", hint="export them one by one")
+        return ExportedAll([_write(job, form, prepared) for job, prepared in ready])
+
+
+def export_text(
+    workspace: Workspace,
+    image: str | None = None,
+    form: Format = "diff",
+    *,
+    site: str | Mapping[str, str] | None = None,
+    pin: str | None = None,
+    without: Sequence[str] = (),
+    until: str | None = None,
+) -> bytes:
+    """What `export` would write as a diff or an mbox."""
+    options = _checked_options(form, None, False, site, pin)
+    if form not in ("diff", "mbox"):
+        raise UsageError("only a diff or an mbox can go to standard output", hint="give -o a path")
+    with workspace.reading():
+        job = Export(Selection.of(workspace, image, without, until), options)
+        text = job.diff() if form == "diff" else job.mbox()[0]
+        job.warn_of_bypasses(form)
+        return text
+
+
+def _checked_options(
+    form: str, platform: str | None, force: bool, site: str | Mapping[str, str] | None, pin: str | None
+) -> ExportOptions:
+    if form not in get_args(Format):
+        raise UsageError(f"there is no format named {form}", hint=f"choose from {', '.join(get_args(Format))}")
+    owners = (("--platform", platform, ["wheel"]), ("--site", site, ["overlay", "diff"]), ("--pin", pin, ["mbox"]))
+    for option, value, own in owners:
+        if value is not None and form not in own:
+            raise UsageError(f"{option} is only for the format {' or '.join(own)}", hint="leave it out")
+    sites = {"": site} if isinstance(site, str) else dict(site or {})
+    if relative := [folder for folder in sites.values() if not folder.startswith("/")]:
+        raise UsageError(f"`{relative[0]}` is no path in a container", hint="give --site an absolute path")
+    return ExportOptions(platform, force, sites, pin)
+
+
+def _write(job: Export, form: Format, prepared: Prepared) -> Exported:
+    files = prepared.write()
+    job.warn_of_bypasses(form)
+    return Exported(
+        job.selection.image,
+        form,
+        str(prepared.path),
+        files,
+        mounts=prepared.mounts,
+        fingerprint=job.fingerprint,
+        left_out=job.selection.left_out,
+        caches=[cache.folder for cache in job.caches],
+    )

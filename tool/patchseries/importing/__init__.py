@@ -1,0 +1,1 @@
+"""`import`: make patches of other people's diffs."""

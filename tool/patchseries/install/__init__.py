@@ -1,0 +1,1 @@
+"""Installed packages. Standard library only: an exported pyz carries these modules."""

@@ -1,0 +1,1 @@
+"""What the tool knows about programming languages. Nothing here does I/O."""

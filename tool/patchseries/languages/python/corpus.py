@@ -1,0 +1,159 @@
+"""Search all the Python files of a release for a name, and for what took its place."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+
+from patchseries.languages.python.edited import mentioning, parse_outline, whole_module, words
+from patchseries.languages.python.names import attribute_definitions, bindings, imports, module_name, statements
+from patchseries.languages.python.outline import code_only
+from patchseries.languages.python.references import Reference
+from patchseries.model.patch.align import edits_between
+from patchseries.model.patch.values import to_bytes, to_text
+
+_BUILT_NAME = re.compile(rb"""setattr\(\s*[\w.]+,\s*f["'](\w*)\{[^}]*\}(\w*)["']""")
+_MOST_FILES_COMPARED = 30
+"""Of those that use a vanished name. More would rarely change which replacement wins."""
+
+
+class Corpus:
+    """The text of Python files, by path."""
+
+    def __init__(self, texts: Mapping[str, bytes]) -> None:
+        self.texts = texts
+        self._known: dict[str, bool] = {}
+
+    def mentioning(self, name: str) -> Iterator[str]:
+        """The paths of the files that have this word, even if only in a comment."""
+        word = to_bytes(name)
+        # A pattern that begins with the word itself is searched for much faster than one that begins with `\b`.
+        pattern = re.compile(rb"%s\b(?<!\w.{%d})" % (re.escape(word), len(word)))
+        return (path for path, data in self.texts.items() if word in data and pattern.search(data))
+
+    def defines_attribute(self, name: str) -> bool:
+        return any(name in attribute_definitions(module) for _, module in self._modules(name))
+
+    def knows_attribute(self, name: str) -> bool:
+        """Whether any code defines this attribute, uses it, or spells it as a string, as `setattr` would need."""
+        if name not in self._known:
+            word = re.escape(to_bytes(name))
+            quoted, in_code = re.compile(rb"""["']%s["']""" % word), re.compile(rb"(?:\.|def |class )%s\b" % word)
+            texts = (self.texts[path] for path in self.mentioning(name))
+            self._known[name] = any(
+                quoted.search(data) or (in_code.search(data) and in_code.search(code_only(data))) for data in texts
+            ) or self.defines_attribute(name)
+        return self._known[name]
+
+    def classes_define(self, classes: Container[str], name: str) -> bool:
+        """Whether one of the named classes defines this attribute, or spells it as a string, as for `setattr`."""
+        return any(
+            name in attribute_definitions(node) or any(getattr(x, "value", None) == name for x in ast.walk(node))
+            for _, module in self._modules(name)
+            for node in statements(module)
+            if isinstance(node, ast.ClassDef) and node.name in classes
+        )
+
+    def assigns_from_outside(self, name: str) -> bool:
+        """Whether any code assigns to this attribute on an object other than `self`."""
+        assignment = re.compile(rb"(?<!\bself)\.%s *(?::[^=\n]+)?=[^=]" % re.escape(to_bytes(name)))
+        return any(assignment.search(code_only(self.texts[path])) for path in self.mentioning(name))
+
+    def sets_by_name(self, name: str) -> bool:
+        """Whether a `setattr` may set this attribute: its file spells the name as a string, or builds it."""
+        quoted = re.compile(rb"""["']%s["']""" % re.escape(to_bytes(name)))
+        texts = (self.texts[path] for path in self.mentioning(name))
+        return any(b"setattr(" in data and quoted.search(data) for data in texts) or self.builds_attribute(name)
+
+    def builds_attribute(self, name: str) -> bool:
+        """Whether a `setattr` builds this name from an f-string, and its file has the rest of the name as a string."""
+        for data in (data for data in self.texts.values() if b"setattr(" in data):
+            for head, tail in _BUILT_NAME.findall(data):
+                rest = to_bytes(name).removeprefix(head).removesuffix(tail)
+                if head + rest + tail == to_bytes(name) and re.search(rb"""["']%s["']""" % re.escape(rest), data):
+                    return True
+        return False
+
+    def has_parameter(self, name: str) -> bool:
+        """Whether a function has a parameter of this name, or a class a field."""
+        nodes = (node for _, module in self._modules(name) for node in ast.walk(module))
+        return any(isinstance(node, ast.arg) and node.arg == name for node in nodes) or self.defines_attribute(name)
+
+    def has_import(self, reference: Reference) -> bool:
+        """Whether any file imports the module or name that `reference` does."""
+        wanted = f"{reference.owner}.{reference.name}".rstrip(".")
+        return any(
+            wanted in (found.module, f"{found.module}.{found.name}")
+            for path, module in self._modules(wanted.rpartition(".")[2])
+            for found in imports(module, path)
+        )
+
+    def homes_of(self, name: str) -> list[str]:
+        """The modules that define this name at their top level."""
+        return [
+            module_name(path)
+            for path, module in self._modules(name)
+            if not isinstance(bindings(module).get(name), ast.Import | ast.ImportFrom | None)
+        ]
+
+    def _modules(self, name: str) -> Iterator[tuple[str, ast.Module]]:
+        """The files that have this word, each less the definitions that do not have it."""
+        for path in self.mentioning(name):
+            if module := parse_outline(self.texts[path], mentioning(self.texts[path], [to_bytes(name)])):
+                yield path, module
+
+
+@lru_cache(maxsize=256)
+def attributes_in(data: bytes) -> set[str]:
+    """The names that follow a dot in a file's code."""
+    return set(map(to_text, set(re.findall(rb"\.(\w+)", code_only(data)))))
+
+
+def replacement(reference: Reference, old: Corpus, new: Corpus) -> str:
+    """A clause that says what upstream has in place of a vanished name, or nothing if that is not plain."""
+    if reference.kind == "import" and not reference.name:
+        stem = reference.owner.rpartition(".")[2]
+        arrived = [x for x in map(module_name, new.texts.keys() - old.texts.keys()) if x.rpartition(".")[2] == stem]
+        if len(arrived) == 1:
+            return f"upstream now has {arrived[0]}"
+        successor = _successor(reference.owner, old, new)
+        return successor and f"upstream now imports {successor}"
+    if reference.kind == "import" and len(homes := new.homes_of(reference.name)) == 1:
+        return f"it is now in {homes[0]}"
+    if reference.kind == "call":
+        return _new_signature(reference.name, old, new)
+    successor = _successor(reference.name, old, new)
+    return successor and f"upstream now writes `{successor}`"
+
+
+def _successor(name: str, old: Corpus, new: Corpus) -> str:
+    """What stands in the name's place in lines that are otherwise unchanged, if most such lines agree."""
+    word = re.compile(rb"\b%s\b" % re.escape(to_bytes(name)))
+    votes: Counter[bytes] = Counter()
+    changed = (path for path in old.mentioning(name) if new.texts.get(path, old.texts[path]) != old.texts[path])
+    for path in islice(changed, _MOST_FILES_COMPARED):
+        before, after = ([line.strip() for line in side.texts[path].splitlines()] for side in (old, new))
+        old_words = words(old.texts[path])
+        for start, end, arrived in edits_between(before, after):
+            for line in filter(word.search, before[start:end]):
+                head, *rest = map(re.escape, word.split(line))
+                found = set(re.findall(rb"(?m)^%s([\w.]+)%s$" % (head, rb"\1".join(rest)), b"\n".join(arrived)))
+                # A name that the file already had is another thing, which happens to be used alike.
+                votes.update(x for x in found if len(found) == 1 and x not in old_words)
+    return next((to_text(x) for x, count in votes.most_common(1) if count > sum(votes.values()) / 2), "")
+
+
+def _new_signature(name: str, old: Corpus, new: Corpus) -> str:
+    header = re.compile(rb"def (%s\(.*?\))[^()]*?:\s" % re.escape(to_bytes(name)), re.DOTALL)
+
+    def signatures(side: Corpus) -> set[str]:
+        found = (x for path in side.mentioning(name) for x in header.findall(side.texts[path]))
+        modules = filter(None, (whole_module(b"def %s: ..." % x) for x in found))
+        return {ast.unparse(module).removeprefix("def ").rpartition(":")[0] for module in modules}
+
+    arrived = signatures(new) - signatures(old)
+    return f"upstream now defines `{arrived.pop()}`" if len(arrived) == 1 else ""

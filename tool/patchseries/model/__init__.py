@@ -1,0 +1,1 @@
+"""Patches, pins, series, trees and stacks, as values. Nothing here does I/O."""

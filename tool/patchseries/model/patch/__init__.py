@@ -1,0 +1,1 @@
+"""Patch text: how it is parsed, matched, applied, computed and written."""

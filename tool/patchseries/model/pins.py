@@ -1,0 +1,179 @@
+"""Pins, and how vendor-pins.toml holds them."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from patchseries.errors import SeriesError, UsageError, unknown
+from patchseries.model.packages.metadata import import_names, normalized
+from patchseries.model.paths import checked_path
+from patchseries.model.series_file import NAME
+from patchseries.results import Extended
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+PINS_FILE = "vendor-pins.toml"
+FORMAT = 1
+DIGEST_KEYS = ("sha256", "record", "tree")
+_OPTIONAL_KEYS = ("index_url", "platform", "installed_in")
+_RESTORE = "mend it, or restore the file from version control"
+
+
+class Wheel(NamedTuple):
+    """One wheel of a pinned release, with the SHA-256 of the file and of its RECORD."""
+
+    filename: str
+    sha256: str
+    record: str
+
+
+class _ReleasedPin(NamedTuple):
+    name: str
+    package: str
+    version: str
+    wheels: tuple[Wheel, ...]
+    source: str | None
+    digests: dict[str, str]
+    """What fixes the content of a `source`: sha256 and record for a wheel, tree for the rest."""
+    files: dict[str, str]
+    """The SHA-256 of each upstream file that a patch touches."""
+
+
+class Pin(Extended, _ReleasedPin):
+    """One exact upstream: a release's `wheels`, or else a `source` and its `digests`."""
+
+    index_url: str | None = None
+    """The index that `--index-url` named when the wheels were pinned, without credentials."""
+    platform: str | None = None
+    """What `--platform` said. A move keeps to it."""
+    installed_in: str | None = None
+    """For a container image: the folder in it that the tree's paths are relative to."""
+
+    def __eq__(self, other: object) -> bool:
+        """Unlike a result's added fields, these count: a change to one must be saved."""
+        return self._asdict() == other._asdict() if isinstance(other, Pin) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def _replace(self, **changes: Any) -> Pin:
+        return Pin(**self._asdict() | changes)
+
+    def json_form(self) -> dict[str, Any]:
+        return {"pin": self.name, **pin_fields(self)}
+
+    @property
+    def content(self) -> list[str]:
+        """The digests that fix the pin's tree. Two pins with equal content have equal trees."""
+        return sorted([*(wheel.record for wheel in self.wheels), *self.digests.values()])
+
+    def is_same_upstream(self, other: Pin) -> bool:
+        """Whether one pin can serve for both: they have equal trees, not known to lie in different folders."""
+        return self.content == other.content and len({self.installed_in, other.installed_in} - {None}) < 2
+
+    @property
+    def label(self) -> str:
+        return f"{self.package} {self.version}"
+
+
+def parse_pins(text: str) -> dict[str, Pin]:
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SeriesError(f"{PINS_FILE} is not valid TOML: {error}", hint=_RESTORE, code="bad-pins") from None
+    version = document.get("format")
+    if type(version) is not int or version < 1:
+        raise SeriesError(
+            f"{PINS_FILE} has no format number", hint=f"begin it with `format = {FORMAT}`", code="bad-pins"
+        )
+    if version > FORMAT:
+        raise SeriesError(
+            f"{PINS_FILE} has format {version}, newer than this tool's {FORMAT}",
+            hint="upgrade series",
+            code="newer-format",
+        )
+    _table(document, PINS_FILE, ("format", "pins"))
+    return {name: pin_from(name, table) for name, table in _table(document.get("pins", {}), PINS_FILE).items()}
+
+
+def pin_from(name: str, value: object) -> Pin:
+    where = f"{PINS_FILE}, pin {name}"
+    table = _table(value, where, ("package", "version", "wheels", "source", "files", *DIGEST_KEYS, *_OPTIONAL_KEYS))
+    listed = table.get("wheels", [])
+    if not NAME.fullmatch(name):
+        raise SeriesError(
+            f"{where}: the name cannot be a folder's", hint="use letters, digits, `-`, `_` and `.`", code="bad-pins"
+        )
+    if not isinstance(listed, list) or bool(listed) == ("source" in table):
+        raise SeriesError(f"{where} needs either a list of `wheels` or a `source`", hint=_RESTORE, code="bad-pins")
+    wheels = tuple(
+        Wheel(_text(row, "filename", where), _digest(row, "sha256", where), _digest(row, "record", where))
+        for row in (_table(row, where, Wheel._fields) for row in listed)
+    )
+    source = None if wheels else _text(table, "source", where)
+    keys = () if wheels else ("tree",) if "tree" in table else ("sha256", "record")
+    files = _table(table.get("files", {}), f"{where}, files")
+    return Pin(
+        name,
+        _text(table, "package", where),
+        _text(table, "version", where),
+        wheels,
+        source,
+        {key: _digest(table, key, where) for key in keys},
+        {checked_path(path, where): _digest(files, path, where) for path in files},
+        **{key: _text(table, key, where) for key in _OPTIONAL_KEYS if key in table},
+    )
+
+
+def pin_fields(pin: Pin) -> dict[str, Any]:
+    """The pin's table, without its files; `pin_from` reads it back."""
+    origin = {"source": pin.source} if pin.source else {"wheels": [wheel._asdict() for wheel in pin.wheels]}
+    optional = {key: value for key in _OPTIONAL_KEYS if (value := getattr(pin, key))}
+    return {"package": pin.package, "version": pin.version, **optional, **origin, **pin.digests}
+
+
+def pin_named(name: str, pins: dict[str, Pin], image: str | None = None) -> Pin:
+    """The pin of that name, or else the only one of a package of that name."""
+    found = [pins[name]] if name in pins else [x for x in pins.values() if normalized(x.package) == normalized(name)]
+    if len(found) > 1:
+        names = ", ".join(pin.name for pin in found)
+        raise UsageError(f"several pins have the package {name}: {names}", hint="name the pin, or the image to move")
+    if not found:
+        raise unknown(f"pin in {image}" if image else "pin", name, pins, hint="add it with `series pin add SOURCE`")
+    return found[0]
+
+
+def outside_package(pin: Pin, paths: Iterable[str]) -> list[str]:
+    """For a pin of a git commit: those of `paths` that are not installed with the package, such as csrc/."""
+    tops = import_names(pin.package)
+    return [path for path in paths if " @ git+" in (pin.source or "") and path.partition("/")[0] not in tops]
+
+
+def _table(value: object, where: str, keys: tuple[str, ...] | None = None) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise SeriesError(f"{where}: expected a table, found {value!r}", hint=_RESTORE, code="bad-pins")
+    if keys and (extra := value.keys() - keys):
+        raise SeriesError(
+            f"{where}: unknown key `{min(extra)}`", hint=f"the keys here are {', '.join(keys)}", code="bad-pins"
+        )
+    return value
+
+
+def _text(table: dict[str, Any], key: str, where: str) -> str:
+    value = table.get(key)
+    if not isinstance(value, str) or not value.strip():
+        raise SeriesError(f"{where}: `{key}` is missing or is not a quoted string", hint=_RESTORE, code="bad-pins")
+    return value.strip()
+
+
+def _digest(table: dict[str, Any], key: str, where: str) -> str:
+    digest = _text(table, key, where).lower()
+    if not re.fullmatch(r"[0-9a-f]{64}", digest):
+        raise SeriesError(f"{where}: `{key}` is not a SHA-256 digest", hint=_RESTORE, code="bad-pins")
+    return digest

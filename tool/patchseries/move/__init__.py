@@ -1,0 +1,1 @@
+"""`refresh --to` and `outlook`: move pins to other releases."""

@@ -1,0 +1,163 @@
+"""The arguments and output of `refresh` and `outlook`."""
+
+from typing import Annotated
+
+import typer
+
+from patchseries.errors import UsageError, counted
+from patchseries.terminal.app import Json, Platform, app, complete_images, complete_patches, complete_pins, workspace
+from patchseries.terminal.options import Markdown
+from patchseries.terminal.plain import say, say_json
+from patchseries.terminal.usage import at_most_one
+
+_SAVE = "saving edits"
+_EXAMPLES = """\
+Examples:
+  series refresh
+  series refresh --to vllm==0.31.0 --dry-run
+  series refresh glm53-sm90 glm53-sm120 --to vllm --as-far-as-clean"""
+
+
+@app.command(epilog=_EXAMPLES)
+def refresh(
+    named: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[IMAGE]...",
+            autocompletion=complete_images,
+            help="Default: the current folder's, or the only one. With --to: move only these; default: all.",
+        ),
+    ] = None,
+    series: Annotated[
+        list[str] | None,
+        typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="The same as IMAGE."),
+    ] = None,
+    patch: Annotated[
+        str | None,
+        typer.Option("-P", metavar="PATCH", autocompletion=complete_patches, help="Save into this applied patch."),
+    ] = None,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="If a later patch then conflicts, wait with markers as a move does.")
+    ] = False,
+    to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SOURCE", autocompletion=complete_pins, help="Move a pin there. Repeats."),
+    ] = None,
+    as_far_as_clean: Annotated[
+        bool, typer.Option("--as-far-as-clean", help="Take the newest release within SOURCE that has no conflict.")
+    ] = False,
+    moves: Annotated[
+        list[str] | None,
+        typer.Option("--move", metavar="OLD=NEW", help="Code in the file OLD is now in NEW. Repeats."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report the move, and write nothing.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")
+    ] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each edit's candidate places and evidence.")] = False,
+    go_on: Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="With --continue: the checks' findings are false.")] = False,
+    skip: Annotated[bool, typer.Option("--skip", help="Drop the conflicting patch, and go on.")] = False,
+    abort: Annotated[bool, typer.Option("--abort", help="Give up the waiting move.")] = False,
+    platform: Platform = None,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "-f",
+            "--force",
+            help="Save although a later patch then conflicts, or rejected hunks are dropped. "
+            "In a move: discard unsaved edits.",
+        ),
+    ] = False,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Fold the edits in vendor/IMAGE/ into the top patch; or, with --to, move pins and rebase their patches."""
+    jobs = {"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort}
+    at_most_one(dict(jobs))
+    at_most_one({"--json": as_json, "--markdown": as_markdown})
+    at_most_one({"IMAGE": named, "-s": series})
+    images, job = named or series or [], next((flag for flag, is_given in jobs.items() if is_given), _SAVE)
+    reporting = ("--to", "--continue", "--skip")
+    for option, is_given, suits in (
+        ("-P", patch is not None, (_SAVE,)),
+        ("--merge", merge, (_SAVE,)),
+        ("more than one image", len(images) > 1, tuple(jobs)),
+        ("--as-far-as-clean", as_far_as_clean, ("--to",)),
+        ("--dry-run", dry_run, ("--to",)),
+        ("--platform", platform is not None, ("--to",)),
+        ("--move", moves, ("--to", "--continue")),
+        ("--accept", accept, ("--continue",)),
+        ("--quick", quick, reporting),
+        ("--explain", explain, reporting),
+        ("--markdown", as_markdown, reporting),
+    ):
+        if is_given and job not in suits:
+            raise UsageError(
+                f"{option} does not go with {job}",
+                hint=f"leave it out; it is for {_SAVE if _SAVE in suits else '`series refresh ' + suits[0] + '`'}",
+            )
+    if job == _SAVE:
+        _save_edits(images[0] if images else None, patch, merge, force, as_json)
+        return
+    from patchseries.move import move as refresh_to
+    from patchseries.restack.output import show_move
+
+    if abort:
+        refresh_to.abort_move(workspace(), images=images)
+        say_json({"aborted": True}) if as_json else say("gave up the move; the patches and pins are as they were")
+        return
+    shared = {"force": force, "quick": quick, "explain": explain}
+    if to:
+        own = {"dry_run": dry_run, "as_far_as_clean": as_far_as_clean}
+        report = refresh_to.move(workspace(), to, images, moves=moves or (), platform=platform, **own, **shared)
+    elif skip:
+        report = refresh_to.skip_patch(workspace(), images=images, **shared)
+    else:
+        report = refresh_to.continue_move(workspace(), moves=moves or (), accept=accept, images=images, **shared)
+    show_move(report, as_json, as_markdown)
+
+
+def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool, as_json: bool) -> None:
+    from patchseries.authoring.refresh import refresh
+
+    done = refresh(workspace(), image, force=force, patch=patch, merge=merge)
+    if done.merge:
+        from patchseries.restack.output import show_merge
+
+        show_merge(done, done.merge, as_json)
+    if as_json:
+        say_json(done)
+    else:
+        say(
+            f"refreshed {done.patch} ({counted(len(done.files), 'file')})"
+            if done.changed
+            else f"{done.patch} is unchanged"
+        )
+        say(*(f"carried {name} along" for name in done.carried))
+
+
+@app.command(epilog="Example: series outlook vllm --newest 5")
+def outlook(
+    pin: Annotated[str | None, typer.Argument(autocompletion=complete_pins, help="Default: all in use.")] = None,
+    newest: Annotated[int | None, typer.Option(min=1, metavar="N", help="Try only the newest N releases.")] = None,
+    moves: Annotated[
+        list[str] | None,
+        typer.Option("--move", metavar="OLD=NEW", help="Where it fits: code in the file OLD is now in NEW. Repeats."),
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")
+    ] = False,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Try each patch against each newer release."""
+    from patchseries.move.outlook import outlook
+    from patchseries.move.outlook_output import outlook_lines
+
+    at_most_one({"--json": as_json, "--markdown": as_markdown})
+    pins = outlook(workspace(), pin, newest=newest, moves=moves or (), quick=quick)
+    if as_json:
+        say_json(pins)
+    else:
+        say(*outlook_lines(pins, as_markdown) if pins else ["no series uses a pin"])

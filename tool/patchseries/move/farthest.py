@@ -1,0 +1,101 @@
+"""Find the newest releases to which pins can move with no conflict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import product
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from patchseries.analysis.lint import unmet_requirements
+from patchseries.errors import SeriesError, UsageError
+from patchseries.model.packages.metadata import public_version
+from patchseries.model.pins import Pin
+from patchseries.repo.workspace import Workspace
+from patchseries.restack.pins import resolve_targets
+from patchseries.restack.plan import MovePlan
+from patchseries.restack.state import MoveState, load_answers
+from patchseries.upstream.kinds import final_releases, preview_release
+from patchseries.upstream.spelling import Source
+
+
+def newer_versions(workspace: Workspace, pin: Pin) -> list[str]:
+    """The final releases on the index that are newer than the pin, oldest first."""
+    try:
+        current = Version(public_version(pin.version))
+    except InvalidVersion:
+        raise SeriesError(
+            f"{pin.label} cannot be compared with releases",
+            hint="try one with `series refresh --to SOURCE --dry-run`",
+            code="not-a-version",
+        ) from None
+    versions = final_releases(workspace.access, pin)
+    return [str(version) for version in versions if version > current and not version.local]
+
+
+def farthest_clean(
+    workspace: Workspace, sources: Mapping[str, Source], template: MoveState, platform: str | None
+) -> tuple[dict[str, Pin], list[str]]:
+    """The targets of the farthest move that needs no hands, and a note for each pin that could not go all the way.
+
+    The first pin goes as far as it can, then the second, and so on; a pin that cannot move has no target. Releases of
+    these pins that require other versions of each other are not combined. `template` gives the move's options.
+    """
+    repo = workspace.repo
+    if other := next((source for source in sources.values() if source.kind != "release"), None):
+        raise UsageError(
+            f"--as-far-as-clean chooses among releases on an index, and `{other}` is none",
+            hint="give --to a package's name, with a range of versions if you like",
+        )
+    pins = {name: repo.pin(name) for name in sources}
+    versions = {
+        name: list(SpecifierSet(source.specifier).filter(newer_versions(workspace, pins[name])))[::-1]
+        for name, source in sources.items()
+    }
+
+    @cache
+    def preview(name: str, version: str) -> Pin:
+        return preview_release(workspace.access, pins[name].package, version, previous=pins[name])._replace(name=name)
+
+    @cache
+    def merges_alone(name: str, version: str) -> bool:
+        workspace.reporter.note(f"trying {pins[name].package} {version}")
+        is_clean = _is_clean(workspace, template._replace(targets={name: preview(name, version)}, quick=True))
+        workspace.forget_tree(preview(name, version))
+        return is_clean
+
+    def clashes(chosen: Mapping[str, str]) -> set[tuple[str, str]]:
+        moved = [preview(name, chosen[name]) if name in chosen else pin for name, pin in pins.items()]
+        return {(pin.name, needed.name) for pin, _, needed in unmet_requirements(workspace, moved)}
+
+    tolerated = clashes({})
+    for combination in product(*([*newer, ""] for newer in versions.values())):
+        chosen = {name: version for name, version in zip(pins, combination, strict=True) if version}
+        if chosen and all(merges_alone(*each) for each in chosen.items()) and clashes(chosen) <= tolerated:
+            exact = {name: sources[name]._replace(specifier=f"=={version}") for name, version in chosen.items()}
+            targets = resolve_targets(workspace, exact, platform)
+            if _is_clean(workspace, template._replace(targets=targets)):
+                return targets, _shortfalls(pins, versions, chosen)
+    return {}, _shortfalls(pins, versions, {})
+
+
+def _is_clean(workspace: Workspace, state: MoveState) -> bool:
+    try:
+        return not MovePlan(workspace, state, load_answers(workspace)).restack.conflicts
+    finally:
+        workspace.repo.forget_changes()
+
+
+def _shortfalls(pins: Mapping[str, Pin], versions: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> list[str]:
+    """A note for each pin that stops short of its newest release, or does not move."""
+    notes = []
+    for name, newest_first in versions.items():
+        beyond = newest_first[: newest_first.index(chosen[name])] if name in chosen else newest_first
+        if beyond:
+            where = f"stops at {chosen[name]}" if name in chosen else f"stays at {pins[name].version}"
+            notes.append(f"{name} {where}; `series refresh --to {name}=={beyond[-1]} --dry-run` shows why")
+        elif name not in chosen:
+            notes.append(f"{name} stays at {pins[name].version}: there is no newer release to try")
+    return notes

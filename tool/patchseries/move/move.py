@@ -1,0 +1,161 @@
+"""`series refresh --to`, and the three ways on from a conflict: --continue, --skip and --abort."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from patchseries.errors import ConflictWaits, SeriesError, UsageError
+from patchseries.languages.python.lint import Fault, parsed
+from patchseries.model.patch.render import render_patch
+from patchseries.model.patch.values import to_text
+from patchseries.move.farthest import farthest_clean
+from patchseries.rebase.redirects import parse_redirects
+from patchseries.repo.workspace import END_THE_MOVE, Workspace
+from patchseries.restack.pins import resolve_targets, sources_by_pin
+from patchseries.restack.plan import Request
+from patchseries.restack.report import MoveReport
+from patchseries.restack.restack import resolved
+from patchseries.restack.run import give_up, plan_move, run_move, set_work_aside
+from patchseries.restack.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
+from patchseries.restack.stop import read_resolution, stack_below, waiting_stop
+from patchseries.vendor_folder.folder import VendorFolder
+
+
+def move(
+    workspace: Workspace,
+    sources: Sequence[str],
+    image: str | Sequence[str] | None = None,
+    *,
+    moves: Sequence[str] = (),
+    platform: str | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    quick: bool = False,
+    explain: bool = False,
+    as_far_as_clean: bool = False,
+) -> MoveReport:
+    """Move pins to new sources and rebase their patches. A conflict is a result, not an error.
+
+    `sources` are spelled as for `pin add`. `image` names the image, or the images, to move; by default all that use the
+    pins. `moves` are values of --move. `platform` chooses one platform's wheel or container image. `dry_run` writes
+    nothing, and `force` discards unsaved edits. `quick` skips the type checker. `explain` adds the evidence for each
+    edit's place to the report. `as_far_as_clean` takes the newest releases within `sources` that have no conflict.
+    """
+    if isinstance(sources, str) or not sources:
+        raise UsageError("a move needs a list of sources", hint="give one for each pin, such as ['vllm==0.31.0']")
+    parse_redirects(moves)
+    images = list(dict.fromkeys(name.rstrip("/") for name in ([image] if isinstance(image, str) else image or ())))
+    repo, request = workspace.repo, Request(explain)
+
+    def start() -> tuple[MoveState, tuple[str, ...]]:
+        wanted, state = sources_by_pin(workspace, sources, images), MoveState.start({}, images, moves, quick=quick)
+        if not as_far_as_clean:
+            return state._replace(targets=resolve_targets(workspace, wanted, platform)), ()
+        targets, notes = farthest_clean(workspace, wanted, state, platform)
+        return state._replace(targets=targets), tuple(notes)
+
+    if dry_run:
+        with workspace.reading():
+            state, notes = start()
+            plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
+            report = plan.report() if plan.restack.conflicts else plan.stage()
+            return report._replace(notes=report.notes + notes)
+    with workspace.writing(during_move=not as_far_as_clean) as transaction:
+        state, notes = start()
+        if not state.targets:
+            return MoveReport([], images, [], [], notes=notes)
+        if waiting := load_state(repo):
+            if not _is_same_move(waiting, state):
+                raise ConflictWaits("another pin move or merge waits at a conflict", hint=END_THE_MOVE)
+            state = state._replace(borrowed=waiting.borrowed, joins=waiting.joins)
+            if waiting.targets.items() <= state.targets.items() and not changed_inputs(repo, waiting):
+                state = state._replace(resolutions=waiting.resolutions, notes=waiting.notes)
+        for folder in (VendorFolder(workspace.root, each) for each in {*state.moving_images(repo), *state.borrowed}):
+            if folder.checkout and not force:
+                folder.require_saved()
+        report = run_move(workspace, transaction, state, request, fresh=moves, force=force)
+        return report._replace(notes=report.notes + notes)
+
+
+def continue_move(
+    workspace: Workspace,
+    *,
+    moves: Sequence[str] = (),
+    force: bool = False,
+    accept: bool = False,
+    quick: bool = False,
+    explain: bool = False,
+    images: Sequence[str] = (),
+) -> MoveReport:
+    """Take the vendor folder as the resolution of the waiting conflict, remember it, and go on.
+
+    Given `moves`, values of --move, the conflict is tried again with them instead. `accept` overrules what the checks
+    found in this patch. `images`, if given, must be among those of the waiting move. `force`, `quick` and `explain` are
+    as for `move`.
+    """
+    parse_redirects(moves)
+    if moves and accept:
+        raise UsageError("--accept and --move do not go together", hint="give --move first, and see what is left")
+    with workspace.writing(once=("continue", moves), during_move=True) as transaction:
+        state, stop = waiting_stop(workspace)
+        state = _with_options(workspace, state, images, quick)
+        (image, name), answers = state.waits_at, load_answers(workspace)
+        if moves:
+            earlier = {other: text for other, text in state.resolutions.items() if other != name}
+            state = state._replace(moves=[*state.moves, *moves], resolutions=earlier)
+            return run_move(
+                workspace, transaction, state, Request(explain), fresh=moves, force=force, keeps_edits=not force
+            )
+        base = stack_below(workspace, state, stop)
+        patch = stop.series[len(base.applied)]
+        tree = base.trees[patch.pin]
+        changes = read_resolution(VendorFolder(workspace.root, image), state, stop, base, accept=accept)
+        for path, file in changes.items() if accept else ():
+            before = tree.get(path)
+            was_readable = not before or not isinstance(parsed(before.data), Fault)
+            if file and path.endswith(".py") and was_readable and isinstance(fault := parsed(file.data), Fault):
+                raise SeriesError(
+                    f"{path}: {fault}", hint="mend it; a syntax error cannot be accepted", code="broken-code"
+                )
+        request = Request(explain, resolved=name, accepts=accept, accepting=stop.acceptable if accept else ())
+        answers.learn_resolution(patch, stop.draft, tree, changes)
+        result = resolved(patch, tree, changes).patch
+        state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})
+        return run_move(workspace, transaction, state, request, answers=answers, force=force)
+
+
+def skip_patch(
+    workspace: Workspace, *, force: bool = False, quick: bool = False, explain: bool = False, images: Sequence[str] = ()
+) -> MoveReport:
+    """Drop the conflicting patch from the images that are moving, and go on. The options are `continue_move`'s."""
+    with workspace.writing(once="skip", during_move=True) as transaction:
+        state = _with_options(workspace, waiting_state(workspace.repo), images, quick)
+        set_work_aside(workspace, transaction, state)
+        state = state._replace(resolutions=state.resolutions | {state.waits_at[1]: None})
+        return run_move(workspace, transaction, state, Request(explain), force=force)
+
+
+def abort_move(workspace: Workspace, *, images: Sequence[str] = ()) -> None:
+    """Give up the waiting move or merge. The resolutions that `continue_move` has taken stay remembered."""
+    with workspace.writing(once="abort", during_move=True) as transaction:
+        state = _with_options(workspace, waiting_state(workspace.repo, unchanged=False), images, False)
+        set_work_aside(workspace, transaction, state)
+        give_up(workspace, transaction, state)
+
+
+def _is_same_move(waiting: MoveState, state: MoveState) -> bool:
+    """Whether `state` starts the waiting move again, perhaps with more pins, a --move or a --platform."""
+    releases = [{(name, pin.version, pin.source) for name, pin in each.targets.items()} for each in (waiting, state)]
+    return not waiting.merge and releases[0] <= releases[1] and waiting.images == state.images
+
+
+def _with_options(workspace: Workspace, state: MoveState, images: Sequence[str], quick: bool) -> MoveState:
+    """Refuses an image that is no part of the waiting move, since the command would act on another than was meant."""
+    for image in (image.rstrip("/") for image in images):
+        if image != state.waits_at[0] and image not in (moving := state.moving_images(workspace.repo)):
+            workspace.repo.series(image)
+            raise UsageError(
+                f"{image} is no part of the waiting move, which concerns {', '.join(moving)}",
+                hint="leave the image out; there is only one waiting move",
+            )
+    return state._replace(quick=state.quick or quick)

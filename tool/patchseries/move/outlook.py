@@ -1,0 +1,130 @@
+"""`series outlook`: how far can each pin move, and what will it cost?"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from patchseries.errors import SeriesError, UsageError
+from patchseries.model.patch.values import pin_of
+from patchseries.model.pins import Pin, pin_named
+from patchseries.move.farthest import newer_versions
+from patchseries.rebase.carry import Outcome
+from patchseries.rebase.conflict import ReasonCode
+from patchseries.rebase.redirects import Redirect, parse_redirects
+from patchseries.repo.workspace import Workspace
+from patchseries.restack.plan import MovePlan
+from patchseries.restack.state import MoveState, load_answers
+from patchseries.results import Extended
+from patchseries.upstream.kinds import preview_release
+
+
+class _ReleasedReleaseOutlook(NamedTuple):
+    version: str
+    outcomes: dict[str, Outcome]
+    """By patch."""
+    warnings: list[str]
+
+
+class ReleaseOutlook(Extended, _ReleasedReleaseOutlook):
+    """What a move to one release would do."""
+
+    reasons: Mapping[str, list[ReasonCode]] = {}
+    """By patch that conflicts, its reason codes."""
+    notes: Mapping[str, list[str]] = {}
+    """By patch whose header or remembered answers decided its outcome, the notes that say so."""
+
+
+class PinOutlook(NamedTuple):
+    """How the patches of one pin fare in each newer release."""
+
+    pin: str
+    package: str
+    version: str
+    patches: list[str]
+    releases: list[ReleaseOutlook]
+    newest_clean: str | None
+    """The newest release to which the pin moves with no conflict."""
+
+
+class OutlookList(list[PinOutlook]):
+    """A list with an entry for each pin, whose JSON is an object."""
+
+    def json_form(self) -> dict[str, Any]:
+        return {"pins": list(self)}
+
+
+def outlook(
+    workspace: Workspace,
+    pin: str | None = None,
+    *,
+    newest: int | None = None,
+    moves: Sequence[str] = (),
+    quick: bool = False,
+) -> OutlookList:
+    """Try each patch against each newer final release on the index, and change nothing.
+
+    `pin` limits this to one pin, and `newest` to so many releases. `moves` are values of --move, each used in the
+    releases that it fits. `quick` skips the type checker.
+    """
+    if newest is not None and newest < 1:
+        raise UsageError(f"--newest {newest} leaves no release to try", hint="give 1 or more")
+    unused = set(parse_redirects(moves))
+    with workspace.reading():
+        repo = workspace.repo
+        pins = [pin_named(pin, repo.pins)] if pin else [x for x in repo.pins.values() if repo.images_using(x.name)]
+        touched = {path for each in pins for name in _patches_of(workspace, each) for path in repo.patch(name).paths}
+        for redirect in (redirect for redirect in unused if redirect.old not in touched):
+            raise SeriesError(
+                f"--move {redirect} fits no change: no patch touches {redirect.old}",
+                hint="spell OLD as `series files` lists it",
+                code="unused-redirect",
+            )
+        options = MoveState.start({}, [], moves, quick=quick, joins=False)
+        found = OutlookList()
+        for each in pins:
+            versions = _versions_to_try(workspace, each, is_named=pin is not None)[-(newest or 0) :]
+            releases = [_try_release(workspace, each, version, options, unused) for version in versions]
+            clean = [release.version for release in releases if "conflict" not in release.outcomes.values()]
+            patches = _patches_of(workspace, each)
+            found.append(
+                PinOutlook(each.name, each.package, each.version, patches, releases, clean[-1] if clean else None)
+            )
+        for redirect in sorted(unused, key=str):
+            workspace.reporter.warn(f"--move {redirect} fits no change in any release that was tried")
+        return found
+
+
+def _patches_of(workspace: Workspace, pin: Pin) -> list[str]:
+    names = [name for image in workspace.repo.images_using(pin.name) for name in workspace.repo.series(image).patches]
+    return [name for name in dict.fromkeys(names) if pin_of(name) == pin.name]
+
+
+def _try_release(
+    workspace: Workspace, pin: Pin, version: str, options: MoveState, unused: set[Redirect]
+) -> ReleaseOutlook:
+    """Plan the move of `pin` to `version`. The redirects that it used are taken out of `unused`."""
+    workspace.reporter.note(f"trying {pin.package} {version}")
+    target = preview_release(workspace.access, pin.package, version, previous=pin)._replace(name=pin.name)
+    plan = MovePlan(workspace, options._replace(targets={pin.name: target}), load_answers(workspace))
+    report = plan.report()
+    unused -= plan.restack.used_redirects
+    workspace.forget_tree(target)
+    return ReleaseOutlook(
+        version,
+        {result.patch: result.outcome for result in report.patches},
+        report.warnings,
+        reasons={x.patch: list(dict.fromkeys(y.code for y in x.conflicts)) for x in report.patches if x.conflicts},
+        notes={step.patch.name: notes for step in plan.steps if (notes := plan.deciding_notes(step))},
+    )
+
+
+def _versions_to_try(workspace: Workspace, pin: Pin, *, is_named: bool) -> list[str]:
+    try:
+        return newer_versions(workspace, pin)
+    except SeriesError as error:
+        is_fork = not is_named and pin.source and workspace.access.is_online  # a fork need not be on any index
+        if error.code != "not-a-version" and not is_fork:
+            raise
+        workspace.reporter.warn(f"{pin.name}: {error.message}")
+        return []

@@ -1,0 +1,1 @@
+"""`resolve`: settle the conflicts at which a move waits."""

@@ -1,0 +1,1 @@
+"""Carry whole series onto other trees, check the result, and wait at a conflict."""

@@ -1,0 +1,288 @@
+"""Run a pin move or a merge: plan it, then either store all of it, or show its first conflict and wait.
+
+Patches, series files and pins change only when the whole job succeeds, in one transaction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from patchseries.conflicts.answers import Answers
+from patchseries.conflicts.blocks import find_blocks
+from patchseries.disk.transaction import Transaction
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, counted
+from patchseries.model.patch.values import Changes, Patch, digest_of
+from patchseries.model.pins import Pin
+from patchseries.rebase.redirects import parse_redirects
+from patchseries.repo.workspace import WAITING_MOVE, Workspace
+from patchseries.restack.merge import MergePlan
+from patchseries.restack.plan import MovePlan, Plan, Request
+from patchseries.restack.report import MoveReport, Waiting
+from patchseries.restack.state import (
+    ANSWERS,
+    Merge,
+    MoveState,
+    Stop,
+    changed_inputs,
+    digests_of_inputs,
+    load_answers,
+    save_state,
+)
+from patchseries.restack.stop import FINDING_CODES, describe_blocks, stop_at
+from patchseries.vendor_folder.edits import edits_of_pin
+from patchseries.vendor_folder.folder import STATE_FOLDER, VendorFolder
+
+_DISCARDED = f"{STATE_FOLDER}/discarded"
+
+
+def merge_patches(
+    workspace: Workspace,
+    transaction: Transaction,
+    images: Sequence[str],
+    patches: Sequence[Patch],
+    *,
+    origins: Mapping[str, Pin] | None = None,
+    replaces: str | None = None,
+    moves: Sequence[str] = (),
+    edited: str | None = None,
+    quick: bool = False,
+) -> MoveReport:
+    """Append `patches` to `images`, or put one in the place of the patch `replaces`; wait at any conflict.
+
+    `origins` gives, by pin, the release that they were made for. `edited` is the image whose vendor folder holds the
+    new patch's content as unsaved edits. Pending changes to the repository are discarded first.
+    """
+    repo = workspace.repo
+    repo.forget_changes()
+    unsaved: Changes = {}
+    borrowed: dict[str, int | None] = {}
+    if edited:
+        folder = VendorFolder(workspace.root, edited)
+        borrowed[edited] = count = len(folder.applied)
+        unsaved = edits_of_pin(folder, workspace.stack(edited, count), patches[0].pin, strict=True)
+    for patch in () if replaces else patches:
+        repo.require_unused(patch.name)
+    merge = Merge(list(patches), dict(origins or {}), replaces, edited, unsaved)
+    state = MoveState.start({}, images, moves, merge=merge, quick=quick)._replace(borrowed=borrowed)
+    return run_move(workspace, transaction, state, fresh=moves)
+
+
+def plan_move(
+    workspace: Workspace, state: MoveState, answers: Answers, request: Request, fresh: Sequence[str] = ()
+) -> Plan:
+    """Plan the move or merge. Refuses if one of the `fresh` values of --move, those just given, settles nothing."""
+    if state.merge:
+        plan: Plan = MergePlan(workspace, state, state.merge, answers, request)
+    else:
+        plan = MovePlan(workspace, state, answers, request)
+    for unused in (redirect for redirect in parse_redirects(fresh) if redirect not in plan.restack.used_redirects):
+        touched = any(unused.old in step.patch.paths for step in plan.steps)
+        raise SeriesError(
+            f"--move {unused} fits no change",
+            details=[
+                f"{unused.new} does not hold the patched code" if touched else f"no patch touches {unused.old}",
+                NOTHING_CHANGED,
+            ],
+            hint="run with --dry-run and without that --move to see the places to choose from",
+            code="unused-redirect",
+        )
+    return plan
+
+
+def run_move(
+    workspace: Workspace,
+    transaction: Transaction,
+    state: MoveState,
+    request: Request | None = None,
+    *,
+    answers: Answers | None = None,
+    fresh: Sequence[str] = (),
+    force: bool = False,
+    keeps_edits: bool = False,
+) -> MoveReport:
+    """Plan the job with the answers in `state`; then finish it, or wait at its first conflict.
+
+    What the waiting vendor folder holds is discarded. With `keeps_edits`, the files that were edited there stay
+    instead, and the job is refused if they cannot. `force` discards unsaved edits in other vendor folders.
+    """
+    repo, request = workspace.repo, request or Request()
+    state = state._replace(inputs=digests_of_inputs(repo, state))
+    plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
+    _require_resolution_stands(plan, state, request)
+    if plan.restack.conflicts:
+        report = plan.report()
+        report = report._replace(waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
+    else:
+        if keeps_edits:
+            _edits_to_keep(workspace, state, None)
+        report = _finish(workspace, transaction, state, plan, force)
+    repo.write(ANSWERS, plan.answers.dump())
+    return report
+
+
+def give_up(workspace: Workspace, transaction: Transaction, state: MoveState) -> None:
+    """Put the vendor folders back as they were before the job began."""
+    edited = state.merge and state.merge.edited
+    for image, count in state.borrowed.items():
+        if image != edited:
+            _give_back(workspace, transaction, image, count)
+    if state.merge and edited:
+        folder, unsaved = VendorFolder(workspace.root, edited), state.merge.unsaved
+        if edited not in state.borrowed:
+            folder.require_saved()
+        if changed_inputs(workspace.repo, state):
+            workspace.reporter.warn(
+                f"your edits are back in {folder.label}, but the series changed while the merge waited; "
+                "check with `series diff -z` that they undo none of that"
+            )
+        _give_back(workspace, transaction, edited, state.borrowed.get(edited, len(folder.applied)), unsaved)
+    workspace.repo.write(WAITING_MOVE, None)
+
+
+def _give_back(
+    workspace: Workspace, transaction: Transaction, image: str, count: int | None, unsaved: Changes | None = None
+) -> None:
+    """Restore a vendor folder to its first `count` patches, with the `unsaved` edits that it had.
+
+    It is removed if it did not exist (`count` is None), or if it had no edits and its series no longer applies.
+    """
+    folder, stack = VendorFolder(workspace.root, image), None
+    if count is not None and image in workspace.repo.images():
+        try:
+            stack = workspace.stack(image, count)
+        except SeriesError as error:
+            if unsaved:
+                raise
+            workspace.reporter.warn(f"{folder.label} was removed, since it cannot be restored: {error.message}")
+    if stack:
+        folder.stage(transaction, stack, keep=unsaved or ())
+    else:
+        folder.stage_removal(transaction)
+    for path, file in (unsaved or {}).items():
+        if file:
+            transaction.write(f"{folder.path}/{path}", file.data, executable=file.executable)
+        else:
+            transaction.delete(f"{folder.path}/{path}", keep=folder.path)
+
+
+def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -> None:
+    """Refuse a resolution that fails the checks.
+
+    Broken references become the next conflict instead, and so does broken code in a file that the waiting conflict did
+    not list. With --accept any broken code that it did not list does, so that nothing is accepted unseen.
+    """
+    name, folder = request.resolved, f"vendor/{state.waits_at[0]}"
+    conflicts = plan.restack.steps[name].carried.conflicts if name else ()
+    if request.accepts and not request.accepting and not conflicts:
+        raise UsageError(f"the checks found nothing in {name} to accept", hint="run `series refresh --continue`")
+    stop = state.stop
+    is_news = stop and any(
+        not stop.draft.blocks_in(x.path) and all(x.path != each.path for each in stop.unmarked) for x in conflicts
+    )
+    may_wait = FINDING_CODES if request.accepts or is_news else ("broken-reference",)
+    if fault := next((conflict for conflict in conflicts if conflict.code not in may_wait), None):
+        hints = {
+            "platform-differs": "run the same `series refresh --to` with --platform OS/ARCH",
+            "shared-patch": f"mend it in {folder} so that it suits each image; or --abort, and "
+            + ("give each image a patch of its own" if state.merge else "move the images one by one"),
+        }
+        mend = f"mend it in {folder}, and run `series refresh --continue`; if the check is mistaken, add --accept"
+        raise SeriesError(
+            f"{name} is not settled yet: {fault.reason}",
+            details=[place for conflict in conflicts for place in conflict.places],
+            hint=hints.get(fault.code, mend),
+            code="broken-code" if fault.code == "broken-code" else "unresolved",
+        )
+
+
+def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool) -> MoveReport:
+    """Store a plan that has no conflict, and bring the vendor folders that exist up to date."""
+    repo, merge = workspace.repo, state.merge
+    images = {*state.borrowed, *filter(None, [merge.edited])} if merge else plan.images
+    report = plan.stage()
+    for folder in (VendorFolder(workspace.root, image) for image in sorted(images)):
+        if not folder.checkout:
+            continue
+        if folder.image not in repo.images():
+            folder.stage_removal(transaction)
+            continue
+        if not force and folder.image not in state.borrowed:
+            folder.require_saved()
+        listed = plan.series[folder.image]
+        count = state.borrowed.get(folder.image, len(folder.applied))
+        if merge and not merge.replaces and count == len(listed) - len(merge.patches):
+            count = None  # all were applied, and the new ones were resolved here
+        steps = (plan.restack.steps.get(patch.name) for patch in listed[:count])
+        folder.stage(transaction, workspace.stack(folder.image, sum(not x or bool(x.carried.patch) for x in steps)))
+    repo.write(WAITING_MOVE, None)
+    return report._replace(written=True)
+
+
+def _wait(
+    workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool, keeps_edits: bool
+) -> Waiting:
+    """Show the first conflict in its image's vendor folder."""
+    repo, step = workspace.repo, plan.restack.conflicts[0]
+    stop, files = stop_at(plan, step)
+    repo.forget_changes()
+    folder, waits_at = VendorFolder(workspace.root, step.image), (step.image, step.patch.name)
+    is_same_place = waits_at == state.waits_at and folder.checkout and folder.checkout.files == step.base.entries()
+    kept = _edits_to_keep(workspace, state, stop if is_same_place else None) if keeps_edits else []
+    if not force and step.image not in state.borrowed:
+        folder.require_saved()
+    for image in state.borrowed.keys() - {step.image}:
+        _give_back(workspace, transaction, image, state.borrowed[image])
+    count = state.borrowed.get(step.image, len(folder.applied) if folder.checkout else None)
+    folder.stage(transaction, step.base.with_patch(step.patch, {}), forced=files, keep=kept)
+    notes = state.notes | {step.patch.name: list(step.carried.notes)}
+    save_state(repo, state._replace(notes=notes, borrowed={step.image: count}, waits_at=waits_at, stop=stop))
+    edits = folder.read_edits() if kept else {}
+    files = files | {path: edits.get(path) for path in kept}
+    still_open = [
+        each
+        for path in sorted(files)
+        for each in describe_blocks(stop, path, find_blocks(files[path]))
+        if each.has_markers
+    ]
+    still_open += stop.unmarked
+    return Waiting(step.patch.name, folder.label, sorted({x.path for x in still_open} or files), open=tuple(still_open))
+
+
+def _edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | None) -> list[str]:
+    """The files that the user has worked on. Refuses if `next_stop` would show one of them differently."""
+    worked_on = list(_work_so_far(workspace, state))
+    before, after = (stop.shown if stop else None for stop in (state.stop, next_stop))
+    if lost := [x for x in worked_on if before is None or after is None or before.get(x, "") != after.get(x, "")]:
+        raise SeriesError(
+            f"vendor/{state.waits_at[0]} has unsaved edits that this --move would replace",
+            details=[*abridged(lost), "nothing was changed"],
+            hint="finish by hand and run `series refresh --continue`, or discard those edits with --force",
+            code="unsaved-edits",
+        )
+    return worked_on
+
+
+def _work_so_far(workspace: Workspace, state: MoveState) -> Changes:
+    """The files that differ from how the conflict was shown. One that is deleted, or as upstream has it, is None."""
+    folder = VendorFolder(workspace.root, state.waits_at[0])
+    if folder.is_as_left():
+        return {}
+    edits, shown = folder.read_edits(), state.stop.shown if state.stop else {}
+    base = folder.checkout.files if folder.checkout else {}
+    now = {path: base[path].digest if path in base else None for path in shown}
+    now |= {path: digest_of(file) for path, file in edits.items()}
+    return {path: edits.get(path) for path, digest in now.items() if digest != shown.get(path, "")}
+
+
+def set_work_aside(workspace: Workspace, transaction: Transaction, state: MoveState) -> None:
+    """Keep a copy of the files that the user has edited at the conflict, for a command that discards them."""
+    image = state.waits_at[0]
+    with suppress(SeriesError):  # a folder that cannot be read must not stand in the way of --abort
+        work = _work_so_far(workspace, state) if VendorFolder(workspace.root, image).checkout else {}
+        if copies := {path: file for path, file in work.items() if file}:
+            for path, file in copies.items():
+                transaction.write(str(workspace.root / _DISCARDED / image / path), file.data)
+            workspace.reporter.note(
+                f"a copy of the {counted(len(copies), 'file')} that you edited is in {_DISCARDED}/{image}"
+            )

@@ -1,0 +1,1 @@
+"""`review`: what changed in the patches since a git revision."""

@@ -1,0 +1,1 @@
+"""`init`, `pin`, `vendor` and `list`: start a repository, and keep its pins."""

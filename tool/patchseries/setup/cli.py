@@ -1,0 +1,157 @@
+"""The arguments and output of `init`, `pin`, `vendor` and `list`."""
+
+from typing import Annotated
+
+import typer
+
+from patchseries.errors import counted
+from patchseries.terminal import markdown as md
+from patchseries.terminal.app import (
+    Json,
+    Platform,
+    app,
+    complete_images,
+    complete_pins,
+    reporter,
+    start_folder,
+    table,
+    workspace,
+)
+from patchseries.terminal.grammar import App, Group
+from patchseries.terminal.options import Markdown
+from patchseries.terminal.plain import say, say_json
+from patchseries.terminal.usage import at_most_one
+
+
+@app.command()
+def init(as_json: Json = False) -> None:
+    """Start a repository here."""
+    from patchseries.setup.init import init
+
+    made = init(start_folder(), reporter)
+    say_json(made) if as_json else say(f"started a repository in {made.root}", "next: series pin add vllm==VERSION")
+
+
+pin_app = App(cls=Group, help="Add, list, rename or remove pins.")
+app.add_typer(pin_app, name="pin")
+
+
+@pin_app.command("add", epilog="Example: series pin add vllm==0.30.0")
+def pin_add(
+    source: Annotated[str, typer.Argument(help="NAME, NAME==VERSION or 'NAME @ URL'.")],
+    name: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="The pin's name. Default: the package's.")
+    ] = None,
+    platform: Platform = None,
+    as_json: Json = False,
+) -> None:
+    """Pin a release, a wheel, a commit, a container image or a folder."""
+    from patchseries.setup.pin import add_pin
+
+    pin = add_pin(workspace(), source, name=name, platform=platform)
+    if as_json:
+        say_json(pin)
+    else:
+        say(f"{pin.name}: pinned {pin.label} ({pin.source or counted(len(pin.wheels), 'wheel')})")
+
+
+@pin_app.command("list")
+def pin_list(as_json: Json = False) -> None:
+    """Show the pins and the images that use them."""
+    from patchseries.setup.pin import list_pins
+
+    found = list_pins(workspace())
+    if as_json:
+        say_json(found)
+    else:
+        rows = [[pin.name, pin.label, ", ".join(images) or "(unused)", pin.source or ""] for pin, images in found.pins]
+        say(*table(rows))
+
+
+@pin_app.command("remove")
+def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], as_json: Json = False) -> None:
+    """Remove a pin that no series uses."""
+    from patchseries.setup.pin import remove_pin
+
+    removed = remove_pin(workspace(), pin)
+    say_json(removed) if as_json else say(f"{pin}: removed the pin of {removed.label}")
+
+
+@pin_app.command("rename", epilog="Example: series pin rename vllm-glm53-sm90 vllm-next")
+def pin_rename(
+    pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], new_name: str, as_json: Json = False
+) -> None:
+    """Rename a pin, with its folder of patches and their lines in every series."""
+    from patchseries.setup.pin import rename_pin
+
+    done = rename_pin(workspace(), pin, new_name)
+    say_json(done) if as_json else say(f"renamed the pin {done.old} to {done.new}")
+
+
+@pin_app.command("sync")
+def pin_sync(as_json: Json = False) -> None:
+    """Rewrite the files tables after patches were edited by hand or merged by git."""
+    from patchseries.setup.pin import sync_pins
+
+    done = sync_pins(workspace())
+    if as_json:
+        say_json(done)
+    else:
+        say(*([f"{name}: updated its files table" for name in done.changed] or ["every files table is current"]))
+
+
+@app.command(epilog="Example: series vendor --save trees.zip")
+def vendor(
+    pins: Annotated[list[str] | None, typer.Argument(autocompletion=complete_pins, help="Default: all.")] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Read whole wheels and container images, and check their digests.")
+    ] = False,
+    save: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the trees to this file.")] = None,
+    restore: Annotated[str | None, typer.Option(metavar="FILE", help="Take the trees from a saved file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Fill the cache for offline work."""
+    from patchseries.setup.vendor import vendor
+
+    done = vendor(workspace(), pins or (), full=full, save=save, restore=restore)
+    if as_json:
+        say_json(done)
+    else:
+        say(*(f"{row.pin} {row.version}: {counted(row.files, 'file')} verified and cached" for row in done.pins))
+        say(*[f"saved to {save}"] * bool(save))
+
+
+_CELLS = {"listed": "x", "parked": "parked", None: "."}
+
+
+@app.command("list", epilog="Example: series list --matrix --markdown")
+def list_(
+    image: Annotated[str | None, typer.Argument(autocompletion=complete_images)] = None,
+    matrix: Annotated[bool, typer.Option("--matrix", help="Show every patch against every image.")] = False,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Show the images, one image's patches with their subjects, or which images have which patches."""
+    from patchseries.setup.listing import list_images, list_matrix, list_patches
+
+    at_most_one({"IMAGE": image is not None, "--matrix": matrix})
+    at_most_one({"--json": as_json, "--markdown": as_markdown})
+    result: object
+    if matrix:
+        result = grid = list_matrix(workspace())
+        head = ["patch", *grid.images]
+        rows = [[x.patch, *(_CELLS[x.images.get(name)] for name in grid.images)] for x in grid.patches]
+    elif image is None:
+        result = images = list_images(workspace())
+        head = ["image", "patches", "description"]
+        rows = [[x.image, counted(len(x.patches), "patch"), x.description.partition("\n")[0]] for x in images]
+    else:
+        result = patches = list_patches(workspace(), image)
+        head, rows = ["patch", "subject"], [[x.patch, x.subject] for x in patches]
+    if as_json:
+        say_json(result)
+    elif as_markdown:
+        cells = [[md.code(name), *(md.text(x) if x != _CELLS[None] else "" for x in rest)] for name, *rest in rows]
+        say(*md.table(list(map(md.text, head)), cells)[1:])
+    else:
+        say(*table([head, *rows] if matrix else rows))

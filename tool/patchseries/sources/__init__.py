@@ -1,1 +1,0 @@
-"""Each source turns a pin into a verified tree."""

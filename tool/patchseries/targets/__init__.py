@@ -1,1 +1,0 @@
-"""Each target takes a series and puts its changes somewhere."""

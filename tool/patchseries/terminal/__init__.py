@@ -1,0 +1,1 @@
+"""What every `cli.py` builds on: common options, and output."""

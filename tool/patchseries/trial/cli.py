@@ -1,0 +1,72 @@
+"""The arguments and output of `series bisect`."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from patchseries.errors import UsageError
+from patchseries.terminal.app import Json, SameImage, app, complete_images, one_image, workspace
+from patchseries.terminal.install_options import (
+    AllowDrift,
+    AllowPrebuilt,
+    Installed,
+    OnTop,
+    Python,
+    Site,
+    targets_install,
+)
+from patchseries.terminal.plain import say, say_json
+
+
+@app.command(epilog="Example: series bisect glm53-sm90 --installed -- python3 check_answers.py")
+def bisect(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[IMAGE] -- COMMAND...",
+            autocompletion=complete_images,
+            help="The command exits with 0 for good, 125 for cannot test, and 1 to 127 for bad.",
+        ),
+    ] = None,
+    series: SameImage = None,
+    installed: Installed = False,
+    python: Python = None,
+    site: Site = None,
+    allow_drift: AllowDrift = False,
+    allow_prebuilt: AllowPrebuilt = False,
+    on_top: OnTop = False,
+    as_json: Json = False,
+) -> None:
+    """Find the first patch with which a command fails, in the vendor folder or in installed packages."""
+    from patchseries.trial.bisect import bisect
+
+    # typer drops the `--`, which alone tells an image's name from the command's first word.
+    command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    images = (words or [])[: -len(command)]
+    if not command or len(images) > 1:
+        raise UsageError(
+            "bisect takes one image, then `--` and a command", hint="write `series bisect IMAGE -- COMMAND`"
+        )
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # these put the target back too, as Ctrl-C does
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
+    result = bisect(
+        workspace(),
+        one_image(images[0] if images else None, series),
+        command,
+        installed=targets_install(installed, python, site),
+        site=site,
+        python=python,
+        allow_drift=allow_drift,
+        allow_prebuilt=allow_prebuilt,
+        on_top=on_top,
+    )
+    if as_json:
+        say_json(result)
+    elif result.first_bad:
+        say(f"{result.first_bad} is the first bad patch")
+    else:
+        say("some states could not be tested; the first bad patch is one of:", *(f"  {x}" for x in result.candidates))
+    raise typer.Exit(0 if result.first_bad else 1)

@@ -1,0 +1,53 @@
+"""Read a package from docker://REF or docker-archive:FILE."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from patchseries.model.patch.values import sha256
+from patchseries.upstream.access import Access
+from patchseries.upstream.container.archive import open_archive
+from patchseries.upstream.container.filesystem import ContainerFilesystem
+from patchseries.upstream.container.manifests import ContainerImage, OpenLayer, choose, images_in, verified, well_formed
+from patchseries.upstream.selection import select
+from patchseries.upstream.snapshot import Expectation, SourceSnapshot
+from patchseries.upstream.spelling import Source
+
+
+def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+    """Choose one container image, find the package in it, and put its source files in the cache."""
+    # The options that choose a container image give way to its digest. Those that find the package in it stay.
+    kept = {key: value for key, value in source.options.items() if key in ("path", "top")}
+    with well_formed(source.url):
+        if source.url.startswith("docker-archive:"):
+            with open_archive(source.local_path(access.root), access.cache) as archive:
+                image = choose(archive.images(), source.options, source.url)
+                resolved = source._replace(options=kept | {"digest": image.digest})
+                return _snapshot(access, resolved, image, archive.open_layer, expected)
+        from patchseries.upstream.network.registry import Registry
+
+        registry = Registry(access.http(source.url), source.url.removeprefix("docker://"))
+
+        def manifest(digest: str) -> Any:
+            return verified(registry.manifest(digest), digest, source.url)
+
+        def configuration(digest: str) -> Any:
+            return verified(registry.configuration(digest), digest, source.url)
+
+        data = registry.manifest()
+        verified(data, registry.digest, source.url)
+        images = list(images_in(json.loads(data), f"sha256:{sha256(data)}", manifest, configuration, []))
+        image = choose(images, source.options, source.url)
+        resolved = source._replace(url=f"{source.url.partition('@')[0]}@{image.digest}", options=kept)
+        return _snapshot(access, resolved, image, lambda layer: registry.open_layer(layer.digest, layer.size), expected)
+
+
+def _snapshot(
+    access: Access, source: Source, image: ContainerImage, open_layer: OpenLayer, expected: Expectation
+) -> SourceSnapshot:
+    with access.one_at_a_time(image.digest):
+        files = ContainerFilesystem(access, image.layers(), open_layer, distrust_cache=expected.distrust_cache)
+        version, entries, origins, root = select(access, source, files.view, files.entries_of, expected.tree)
+        files.keep(origins[path] for path in entries)
+    return SourceSnapshot(source, version, entries, None if root is None else f"/{root}")

@@ -1,0 +1,1 @@
+"""vendor/IMAGE/: upstream source with patches applied, for reading and editing."""
