@@ -1,4 +1,4 @@
-"""Write commands.md from the command line's own help: python docs/make_reference.py"""
+"""Write reference/commands.md from the command line's own help: python docs/make_reference.py"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,4 +58,4 @@ def reference() -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("commands.md").write_text(reference(), encoding="utf-8")
+    (Path(__file__).parent / "reference/commands.md").write_text(reference(), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The API gives what the command line prints, refuses bad arguments, and is what docs/api.md says."""
+"""The API gives what the command line prints, refuses bad arguments, and is what docs/reference/api.md says."""
 
 import inspect
 import json
@@ -18,7 +18,7 @@ from support.index import Index
 from support.interface import describe_commands, result_types
 from support.project import CHECKOUT, Project, snapshot
 
-MANUAL = (CHECKOUT / "docs/api.md").read_text()
+MANUAL = (CHECKOUT / "docs/reference/api.md").read_text()
 FUNCTIONS = {name: item for name in api.__all__ if inspect.isfunction(item := getattr(api, name))}
 COMMANDS = [name.removeprefix("series ") for name in describe_commands(root_command())]
 COMMANDS = [name for name in COMMANDS if name not in ("series", "pin")]

@@ -10,7 +10,7 @@ import pytest
 
 from support.project import CHECKOUT, tool
 
-PAGES = {path.name: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md")))}
+PAGES = {path.name: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md")))}
 
 
 def blocks(page, language):

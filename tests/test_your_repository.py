@@ -11,7 +11,7 @@ import yaml
 
 from support.project import CHECKOUT, CORE, DEMO, tool, write
 
-MANUAL = "".join(page.read_text() for page in (CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))))
+MANUAL = "".join(page.read_text() for page in (CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))))
 DOCUMENTS = re.findall(r"^```ya?ml\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL)
 WORKFLOWS = [
     *(text for text in DOCUMENTS if "jobs" in yaml.safe_load(text)),

@@ -13,7 +13,7 @@ from support.images import SITE
 from support.index import Index
 from support.project import CHECKOUT, Project, replacing, snapshot, tool, write
 
-PAGE = (CHECKOUT / "docs/docker.md").read_text()
+PAGE = (CHECKOUT / "docs/guides/docker.md").read_text()
 VLLM, SGLANG = "vllm/vllm-openai:v0.30.0", "lmsysorg/sglang:v0.5.21"
 HEADER = "flashinfer/data/include/tile.cuh"
 SGLANG_PASS = "sglang/srt/compilation/model.py"
@@ -38,7 +38,7 @@ def blocks(text, language):
 
 DOCKERFILES = [
     pytest.param(text, id=f"{page.stem}-{number}", marks=[pytest.mark.real] * ("patchseries-" in text))
-    for page in sorted((CHECKOUT / "docs").glob("*.md"))
+    for page in sorted((CHECKOUT / "docs").rglob("*.md"))
     for number, text in enumerate(blocks(page.read_text(), "dockerfile"), 1)
 ]
 

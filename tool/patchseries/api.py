@@ -1,4 +1,4 @@
-"""The public Python interface, described in docs/api.md. Every other module may change.
+"""The public Python interface, described in docs/reference/api.md. Every other module may change.
 
 Each command has a function here. It prints nothing, and returns a result that `to_json` turns into what `--json`
 prints. It raises `SeriesError` where the command would refuse, and `OSError` where the system fails.

@@ -1,4 +1,4 @@
-"""Every value of `SeriesError.code`. docs/api.md gives their meanings, and a test keeps the two lists equal."""
+"""Every value of `SeriesError.code`. docs/reference/api.md gives their meanings; a test keeps the two lists equal."""
 
 from typing import Literal
 
