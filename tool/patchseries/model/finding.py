@@ -1,0 +1,79 @@
+"""The one record for anything that a check, a move or a review has found and reports without raising it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+Severity = Literal["error", "warning", "pedantic", "note"]
+
+FindingCode = Literal[
+    # Patched code
+    "broken-code",
+    "missing-import",
+    "broken-reference",
+    "guarded-reference",
+    "not-checked",
+    "unused-false-alarm",
+    # A repository
+    "ambiguous-hunk",
+    "unmet-requirement",
+    "skipped-files",
+    "unused-pin",
+    "unused-patch",
+    # A move or a review
+    "parked-not-carried",
+    "no-patch-left",
+    "answers-reused",
+    "stopped-short",
+    "context-only",
+]
+"""The manual gives their meanings, and a test keeps the two lists equal."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a finding is about. A part that does not apply is None."""
+
+    image: str | None = None
+    pin: str | None = None
+    patch: str | None = None
+    path: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that was found. Its text is its entry in a result's `warnings` or `notes`."""
+
+    code: FindingCode
+    message: str
+    """It names its own subject, unless the place has a line. It has no line number, so it outlasts edits."""
+    place: Place = Place()
+    severity: Severity = "warning"
+    name: str = ""
+    """For a reference: the module, attribute, keyword or function that the code refers to."""
+
+    def __str__(self) -> str:
+        if self.place.line is None:
+            return self.message
+        return ": ".join(filter(None, (self.place.patch, self.located)))
+
+    @property
+    def located(self) -> str:
+        """The message after its file and line, for a list under the patch's name."""
+        return f"{self.place.path}:{self.place.line}: {self.message}"
+
+    def at(self, **parts: Any) -> Finding:
+        """The same finding, with these parts of its place."""
+        return replace(self, place=replace(self.place, **parts))
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Finding:
+        return cls(**fields | {"place": Place(**fields["place"])})
+
+
+def texts_of(findings: Iterable[Finding], severities: tuple[Severity, ...] = ("warning", "pedantic")) -> list[str]:
+    """Each distinct text of the findings with these severities: a result's `warnings`, or its `notes`."""
+    return list(dict.fromkeys(str(x) for x in findings if x.severity in severities))
