@@ -94,18 +94,8 @@ def test_bad_arguments_are_refused(workspace):
     before = snapshot(workspace.root)
     for function, values, keywords, said in [
         (api.export, ("img", "whl", "out"), {}, "no format named whl"),
-        (api.export, ("img", "diff", None), {}, "a string as `output`"),
-        (api.export, ("img", "overlay", "out"), {"site": {"demo": 1}}, "`site`"),
-        (api.check, ("img",), {}, "a list of strings as `images`"),
-        (api.capture, ("bash fix.sh", "img", "fix"), {}, "a list of strings as `command`"),
-        (api.move, ([2.0],), {}, "`sources`"),
         (api.move, ([],), {}, "list of sources"),
-        (api.apply, (), {"force": "no"}, "True or False as `force`"),
-        (api.apply, (["img"],), {}, "a string or None as `image`"),
-        (api.new, ("a\0b",), {}, "`name`"),
-        (api.import_patches, (["-"], "img"), {"stdin": "text"}, "bytes as `stdin`"),
         (api.vendor, (), {"save": ""}, "is empty"),
-        (api.outlook, (), {"newest": "2"}, "a whole number"),
         (api.outlook, (), {"newest": 0}, "no release to try"),
         (api.resolve, (), {"take": "ours"}, "names no side"),
         (api.diff, ("img", "one"), {"unsaved": True}, "do not go together"),
@@ -115,21 +105,21 @@ def test_bad_arguments_are_refused(workspace):
         with pytest.raises(api.UsageError, match=re.escape(said)) as refusal:
             function(workspace, *values, **keywords)
         assert refusal.value.hints
-    for name in ("demo/folder/", "not-utf-8-\udcff"):
+    for name in ("demo/folder/", "not-utf-8-\udcff", "a\0b"):
         with pytest.raises(api.SeriesError, match="cannot name a patch"):
             api.new(workspace, name)
     with pytest.raises(api.SeriesError, match="name of a diff is empty"):
         api.import_patches(workspace, [""], "img")
-    with pytest.raises(api.UsageError, match="a Workspace as `workspace`"):
-        api.status(str(workspace.root))
     assert snapshot(workspace.root) == before
 
 
-def test_paths_and_any_collection_are_taken(workspace):
-    image, _, output, files = api.export(workspace, "img", "diff", Path("out.diff"))
-    assert (image, files) == ("img", ["demo/core.py"])
-    assert Path(output).read_bytes() == api.export_text(workspace)
-    assert api.check(workspace, iter({"img"}), quick=1).images == api.check(workspace, None, quick=True).images
+def test_a_result_is_frozen_and_compared_by_every_field(workspace):
+    exported = api.export(workspace, "img", "diff", "out.diff")
+    assert (exported.image, exported.files) == ("img", ["demo/core.py"])
+    assert Path(exported.output).read_bytes() == api.export_text(workspace)
+    with pytest.raises(AttributeError):
+        exported.image = "other"
+    assert api.Conflict("a.py", 1, "why", code="upstream-fixed") != api.Conflict("a.py", 1, "why")
 
 
 def rows(heading):
@@ -151,7 +141,7 @@ def test_each_result_is_exported_and_documented():
     kinds = {kind for function in FUNCTIONS.values() for kind in result_types(function)} - {api.SeriesError}
     assert [kind.__name__ for kind in kinds if getattr(api, kind.__name__, None) is not kind] == []
     assert [x for x in (*FUNCTIONS.values(), *kinds) if not x.__doc__ or x.__doc__.startswith(f"{x.__name__}(")] == []
-    fields = {kind.__name__: [*dict.fromkeys([*getattr(kind, "_fields", ()), *kind.__annotations__])] for kind in kinds}
+    fields = {kind.__name__: list(kind.__annotations__) for kind in kinds}
     listed = {row[0][0]: [word for word in row[1] if not word[0].isupper()] for row in rows("Results")}
     assert {name: own for name, own in fields.items() if listed.get(name) != own} == {}
     assert listed.keys() == fields.keys()

@@ -87,4 +87,5 @@ def test_every_function_takes_and_gives_what_it_did():
             candidates = takes if parameter.startswith("*") else takes[position : position + 1]
             assert any(parameter in (each, each.partition("=")[0]) for each in candidates), (name, parameter)
         assert all("=" in each for each in takes if each not in took), name
-        assert then.get("results", {}).items() <= today[name].get("results", {}).items(), name
+        for result, fields in then.get("results", {}).items():
+            assert set(fields.split()) <= set(today[name]["results"][result]), result

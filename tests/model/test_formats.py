@@ -1,6 +1,7 @@
 """Edge cases of the small formats, which would be slow to reach one by one through the command line."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -16,12 +17,11 @@ RELEASE = {"package": "demo", "version": "1", "wheels": [WHEEL]}
 COMMIT = {"package": "demo", "version": "1", "source": "demo @ git+file:///x@1", "tree": DIGEST}
 
 
-def test_a_pins_optional_fields_are_saved_but_do_not_lengthen_its_tuple():
+def test_a_pins_optional_fields_are_saved_and_compared():
     fields = RELEASE | {"index_url": "http://127.0.0.1/simple", "platform": "linux/arm64"}
     pin = pin_from("demo", fields)
-    assert (len(pin), pin_fields(pin._replace(name="other"))) == (7, fields)
-    assert pin != pin._replace(platform=None)
-    assert pin == tuple(pin)
+    assert pin_fields(replace(pin, name="other")) == fields
+    assert pin != replace(pin, platform=None)
 
 
 @pytest.mark.parametrize(

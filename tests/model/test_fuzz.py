@@ -1,6 +1,7 @@
 """Our own parsers give a result or a clear error, whatever they are fed."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -108,7 +109,7 @@ def test_a_series_file(data):
 def test_the_pins_file(data):
     text = data.decode(errors="replace")
     try:
-        pins = {name: pin._replace(version="9") for name, pin in parse_pins(text).items()}
+        pins = {name: replace(pin, version="9") for name, pin in parse_pins(text).items()}
         assert parse_pins(with_pins(text, pins)) == pins
     except SeriesError as error:
         clear(error)

@@ -32,7 +32,7 @@ def describe_api(api):
             found[name] = {"parameters": [_parameter(each) for each in inspect.signature(item).parameters.values()]}
         if inspect.isfunction(item):
             found[name]["results"] = {
-                x.__name__: " ".join(x._fields) for x in result_types(item) if hasattr(x, "_fields")
+                x.__name__: list(x.__annotations__) for x in result_types(item) if not issubclass(x, Exception)
             }
     return found
 

@@ -4,12 +4,9 @@ Each command has a function here. It prints nothing, and returns a result that `
 prints. It raises `SeriesError` where the command would refuse, and `OSError` where the system fails.
 """
 
-import inspect
-
 from patchseries.apply.apply import apply, apply_installed
 from patchseries.apply.revert import revert, revert_installed
 from patchseries.apply.status import status, status_installed
-from patchseries.arguments import checking_types
 from patchseries.authoring.delete import Deleted, delete
 from patchseries.authoring.diff import ChangedFiles, Diff, diff, files
 from patchseries.authoring.edit import FilesToEdit, add, files_to_edit
@@ -171,9 +168,3 @@ __all__ = [
     "to_json",
     "vendor",
 ]
-
-# The command line calls the same functions unwrapped: its parser gives the right types, and it must start quickly.
-for _name in __all__:
-    if inspect.isfunction(_function := globals()[_name]) and _function is not to_json:
-        globals()[_name] = checking_types(_function)
-        globals()[_name].__module__ = __name__  # where pickle looks for it

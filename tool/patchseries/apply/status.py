@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from patchseries.install.outcome import Status
+from patchseries.install.outcome import State, Status
 from patchseries.install.status import status as status_of_site
 from patchseries.repo.bundles import bundle_and_site
 from patchseries.repo.selection import Selection
@@ -30,6 +30,7 @@ def status(
         workspace.repo.drafts.update(folder.drafts)
         patches = selection.patches
         waiting = waiting_notes(workspace, selection.image)
+        state: State
         state, notes = ("partial", waiting) if waiting else folder_state(workspace, folder, patches)
         if state == "outdated":
             notes += [f"{patch.name} is not applied" for patch in patches if patch.name not in folder.applied]

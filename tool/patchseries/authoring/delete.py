@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from shlex import quote
-from typing import NamedTuple
 
 from patchseries.disk.transaction import Transaction
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError
@@ -14,7 +14,8 @@ from patchseries.repo.workspace import Workspace
 from patchseries.vendor_folder.state import VendorState, find_patch
 
 
-class Deleted(NamedTuple):
+@dataclass(frozen=True)
+class Deleted:
     """The patch that `delete` took out, and whether its file went too."""
 
     patch: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.authoring.position import position
 from patchseries.errors import UsageError
@@ -16,7 +16,8 @@ from patchseries.vendor_folder.edits import edits_of_pin, fold_edits
 from patchseries.vendor_folder.state import VendorState
 
 
-class Diff(NamedTuple):
+@dataclass(frozen=True)
+class Diff:
     """A unified diff, and the files that it changes."""
 
     diff: str
@@ -59,7 +60,8 @@ def _top_with_edits(workspace: Workspace, state: VendorState) -> Sequence[FileDi
     return fold_edits(top, below.trees[top.pin], edited.trees[top.pin], edits).diffs
 
 
-class ChangedFiles(NamedTuple):
+@dataclass(frozen=True)
+class ChangedFiles:
     """Sorted paths, as in site-packages."""
 
     files: list[str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.errors import SeriesError
 from patchseries.repo.workspace import Workspace
@@ -11,7 +11,8 @@ from patchseries.restack.view import view_waiting_move
 from patchseries.vendor_folder.state import VendorState
 
 
-class FilesToEdit(NamedTuple):
+@dataclass(frozen=True)
+class FilesToEdit:
     """The files that `edit` opens."""
 
     patch: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from codecs import BOM_UTF8
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.errors import SeriesError
 from patchseries.model.patch.parse import check_header
@@ -15,7 +15,8 @@ from patchseries.restack.view import view_waiting_move
 from patchseries.vendor_folder.state import VendorState
 
 
-class PatchHeader(NamedTuple):
+@dataclass(frozen=True)
+class PatchHeader:
     """The text above a patch's diff."""
 
     patch: str

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.view import view_waiting_move
 from patchseries.vendor_folder.state import VendorState
 
 
-class Position(NamedTuple):
+@dataclass(frozen=True)
+class Position:
     """Which of a series' patches are applied in its vendor folder."""
 
     image: str

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from shlex import quote
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from patchseries.analysis.lint import broken_python
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
@@ -12,7 +13,6 @@ from patchseries.model.stack import Stack
 from patchseries.model.tree import Patched
 from patchseries.repo.files_tables import update_tables
 from patchseries.repo.workspace import Workspace
-from patchseries.results import Extended
 from patchseries.vendor_folder.edits import edits_of_pin, fold_edits, lowered_edits
 from patchseries.vendor_folder.state import VendorState
 
@@ -21,18 +21,16 @@ if TYPE_CHECKING:
     from patchseries.restack.rewrite import Rewrite
 
 
-class _ReleasedRefreshed(NamedTuple):
+@dataclass(frozen=True)
+class Refreshed:
+    """The patch that `refresh` saved the edits in."""
+
     image: str
     patch: str
     changed: bool
     files: list[str]
     carried: list[str]
     """The later patches that were rewritten to follow it."""
-
-
-class Refreshed(Extended, _ReleasedRefreshed):
-    """The patch that `refresh` saved the edits in."""
-
     merge: MoveReport | None = None
     """With `merge`, if a later patch conflicted: what became of each patch, and where the work waits."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.errors import SeriesError
 from patchseries.model.patch.values import pin_of
@@ -12,7 +12,8 @@ from patchseries.vendor_folder.folder import VendorFolder
 from patchseries.vendor_folder.state import VendorState, find_patch
 
 
-class Renamed(NamedTuple):
+@dataclass(frozen=True)
+class Renamed:
     """The former and the present name of a patch or pin."""
 
     old: str

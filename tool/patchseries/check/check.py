@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.analysis.lint import broken_python, require_parsed, unmet_requirements, unparsed_warnings
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
@@ -16,19 +16,16 @@ from patchseries.repo.repository import Repository
 from patchseries.repo.shared_patches import misplaced_hunks
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.parked import readable
-from patchseries.results import Extended
 
 
-class _ReleasedCheckReport(NamedTuple):
+@dataclass(frozen=True)
+class CheckReport:
+    """What `check` found."""
+
     images: dict[str, bool]
     """Whether each one passed."""
     errors: list[SeriesError]
     warnings: list[str]
-
-
-class CheckReport(Extended, _ReleasedCheckReport):
-    """What `check` found."""
-
     ok: bool = True
     """Whether there is no error."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from patchseries.model.patch.match import splice
@@ -16,7 +17,8 @@ _MARKER = re.compile(rb"^(?:[ \t]*(?:<{7,}|\|{7,}|>{7,}) .*|<{7}|\|{7}|={7}|>{7}
 _LIKE_A_MARKER = re.compile(rb"(<{7,}|\|{7,}|={7,}|>{7,})(?: .*)?\r?\n?")
 
 
-class Labels(NamedTuple):
+@dataclass(frozen=True)
+class Labels:
     """The names that follow the markers."""
 
     upstream: str

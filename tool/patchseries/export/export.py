@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.export.prepare import Export, ExportOptions, Prepared
 from patchseries.repo.selection import Selection
 from patchseries.repo.workspace import Workspace
-from patchseries.results import Extended
 
 Format = Literal["pyz", "wheel", "overlay", "diff", "mbox"]
 
 
-class _ReleasedExported(NamedTuple):
+@dataclass(frozen=True)
+class Exported:
+    """What one export wrote."""
+
     image: str
     format: Format
     output: str
     files: list[str]
     """Of a wheel export, the wheels; of the others, the files that they change."""
-
-
-class Exported(Extended, _ReleasedExported):
-    """What one export wrote."""
-
     mounts: Sequence[str] = ()
     """Of an overlay, the value of a `-v` flag for each file; none unless the folder of each package is known."""
     fingerprint: str = ""
@@ -34,7 +32,8 @@ class Exported(Extended, _ReleasedExported):
     """The compile caches that could hide a patch, and which the guard moves."""
 
 
-class ExportedAll(NamedTuple):
+@dataclass(frozen=True)
+class ExportedAll:
     """What `export_all` wrote."""
 
     exports: list[Exported]

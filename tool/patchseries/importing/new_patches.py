@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from patchseries.disk.transaction import Transaction
@@ -17,20 +18,17 @@ from patchseries.repo.shared_patches import misplaced_hunks, unambiguous_everywh
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.backport import Backport
 from patchseries.restack.report import MoveReport
-from patchseries.results import Extended
 
 
-class _ReleasedAdded(NamedTuple):
+@dataclass(frozen=True)
+class Added:
+    """What `import` or `capture` did."""
+
     image: str
     """The first of `images`."""
     patches: list[str]
     """The patches that were added, or given a new revision."""
-
-
-class Added(Extended, _ReleasedAdded):
-    """What `import` or `capture` did."""
-
-    images: Mapping[str, Sequence[str]] = {}
+    images: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each series that was named or changed, with its share of `patches`."""
     replaced: bool = False
     """Whether `patches` were there before, and got a new revision."""

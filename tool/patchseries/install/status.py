@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from patchseries.disk.transaction import is_interrupted
 from patchseries.errors import counted
 from patchseries.install.bundle import Bundle, Package
@@ -22,7 +24,7 @@ def status(bundle: Bundle, site: Site, reporter: Reporter) -> Status:
     with locked_site(site, reporter, writing=False):
         found = status_of(bundle, site)
         if any(map(is_interrupted, site.folders)):
-            return found._replace(state="partial", notes=["a command was interrupted; run it again"])
+            return replace(found, state="partial", notes=["a command was interrupted; run it again"])
         return found
 
 

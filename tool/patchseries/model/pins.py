@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from patchseries.errors import SeriesError, UsageError, unknown
 from patchseries.model.packages.metadata import import_names, normalized
 from patchseries.model.paths import checked_path
 from patchseries.model.series_file import NAME
-from patchseries.results import Extended
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -21,11 +21,13 @@ else:
 PINS_FILE = "vendor-pins.toml"
 FORMAT = 1
 DIGEST_KEYS = ("sha256", "record", "tree")
+_WHEEL_KEYS = ("filename", "sha256", "record")
 _OPTIONAL_KEYS = ("index_url", "platform", "installed_in")
 _RESTORE = "mend it, or restore the file from version control"
 
 
-class Wheel(NamedTuple):
+@dataclass(frozen=True)
+class Wheel:
     """One wheel of a pinned release, with the SHA-256 of the file and of its RECORD."""
 
     filename: str
@@ -33,7 +35,10 @@ class Wheel(NamedTuple):
     record: str
 
 
-class _ReleasedPin(NamedTuple):
+@dataclass(frozen=True)
+class Pin:
+    """One exact upstream: a release's `wheels`, or else a `source` and its `digests`."""
+
     name: str
     package: str
     version: str
@@ -43,27 +48,12 @@ class _ReleasedPin(NamedTuple):
     """What fixes the content of a `source`: sha256 and record for a wheel, tree for the rest."""
     files: dict[str, str]
     """The SHA-256 of each upstream file that a patch touches."""
-
-
-class Pin(Extended, _ReleasedPin):
-    """One exact upstream: a release's `wheels`, or else a `source` and its `digests`."""
-
     index_url: str | None = None
     """The index that `--index-url` named when the wheels were pinned, without credentials."""
     platform: str | None = None
     """What `--platform` said. A move keeps to it."""
     installed_in: str | None = None
     """For a container image: the folder in it that the tree's paths are relative to."""
-
-    def __eq__(self, other: object) -> bool:
-        """Unlike a result's added fields, these count: a change to one must be saved."""
-        return self._asdict() == other._asdict() if isinstance(other, Pin) else super().__eq__(other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def _replace(self, **changes: Any) -> Pin:
-        return Pin(**self._asdict() | changes)
 
     def json_form(self) -> dict[str, Any]:
         return {"pin": self.name, **pin_fields(self)}
@@ -114,7 +104,7 @@ def pin_from(name: str, value: object) -> Pin:
         raise SeriesError(f"{where} needs either a list of `wheels` or a `source`", hint=_RESTORE, code="bad-pins")
     wheels = tuple(
         Wheel(_text(row, "filename", where), _digest(row, "sha256", where), _digest(row, "record", where))
-        for row in (_table(row, where, Wheel._fields) for row in listed)
+        for row in (_table(row, where, _WHEEL_KEYS) for row in listed)
     )
     source = None if wheels else _text(table, "source", where)
     keys = () if wheels else ("tree",) if "tree" in table else ("sha256", "record")
@@ -133,7 +123,7 @@ def pin_from(name: str, value: object) -> Pin:
 
 def pin_fields(pin: Pin) -> dict[str, Any]:
     """The pin's table, without its files; `pin_from` reads it back."""
-    origin = {"source": pin.source} if pin.source else {"wheels": [wheel._asdict() for wheel in pin.wheels]}
+    origin = {"source": pin.source} if pin.source else {"wheels": [asdict(wheel) for wheel in pin.wheels]}
     optional = {key: value for key in _OPTIONAL_KEYS if (value := getattr(pin, key))}
     return {"package": pin.package, "version": pin.version, **optional, **origin, **pin.digests}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -57,7 +58,7 @@ def farthest_clean(
 
     @cache
     def preview(name: str, version: str) -> Pin:
-        return preview_release(workspace.access, pins[name].package, version, previous=pins[name])._replace(name=name)
+        return replace(preview_release(workspace.access, pins[name].package, version, previous=pins[name]), name=name)
 
     @cache
     def merges_alone(name: str, version: str) -> bool:

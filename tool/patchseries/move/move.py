@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from patchseries.errors import ConflictWaits, SeriesError, UsageError
 from patchseries.languages.python.lint import Fault, parsed
@@ -59,7 +60,7 @@ def move(
             state, notes = start()
             plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
             report = plan.report() if plan.restack.conflicts else plan.stage()
-            return report._replace(notes=report.notes + notes)
+            return replace(report, notes=report.notes + notes)
     with workspace.writing(during_move=not as_far_as_clean) as transaction:
         state, notes = start()
         if not state.targets:
@@ -74,7 +75,7 @@ def move(
             if folder.checkout and not force:
                 folder.require_saved()
         report = run_move(workspace, transaction, state, request, fresh=moves, force=force)
-        return report._replace(notes=report.notes + notes)
+        return replace(report, notes=report.notes + notes)
 
 
 def continue_move(

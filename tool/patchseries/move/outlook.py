@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from patchseries.errors import SeriesError, UsageError
 from patchseries.model.patch.values import pin_of
@@ -15,27 +16,25 @@ from patchseries.rebase.redirects import Redirect, parse_redirects
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.plan import MovePlan
 from patchseries.restack.state import MoveState, load_answers
-from patchseries.results import Extended
 from patchseries.upstream.kinds import preview_release
 
 
-class _ReleasedReleaseOutlook(NamedTuple):
+@dataclass(frozen=True)
+class ReleaseOutlook:
+    """What a move to one release would do."""
+
     version: str
     outcomes: dict[str, Outcome]
     """By patch."""
     warnings: list[str]
-
-
-class ReleaseOutlook(Extended, _ReleasedReleaseOutlook):
-    """What a move to one release would do."""
-
-    reasons: Mapping[str, list[ReasonCode]] = {}
+    reasons: Mapping[str, list[ReasonCode]] = field(default_factory=dict)
     """By patch that conflicts, its reason codes."""
-    notes: Mapping[str, list[str]] = {}
+    notes: Mapping[str, list[str]] = field(default_factory=dict)
     """By patch whose header or remembered answers decided its outcome, the notes that say so."""
 
 
-class PinOutlook(NamedTuple):
+@dataclass(frozen=True)
+class PinOutlook:
     """How the patches of one pin fare in each newer release."""
 
     pin: str
@@ -105,7 +104,7 @@ def _try_release(
 ) -> ReleaseOutlook:
     """Plan the move of `pin` to `version`. The redirects that it used are taken out of `unused`."""
     workspace.reporter.note(f"trying {pin.package} {version}")
-    target = preview_release(workspace.access, pin.package, version, previous=pin)._replace(name=pin.name)
+    target = replace(preview_release(workspace.access, pin.package, version, previous=pin), name=pin.name)
     plan = MovePlan(workspace, options._replace(targets={pin.name: target}), load_answers(workspace))
     report = plan.report()
     unused -= plan.restack.used_redirects

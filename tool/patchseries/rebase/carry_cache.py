@@ -87,7 +87,8 @@ def _encoded(value: Any, old: Patched) -> Any:
     if isinstance(value, Code):
         return {"old" if (file := old.get(value.path)) and file.data == value.data else "new": value.path}
     if isinstance(value, _RECORDS):
-        return {type(value).__name__: {field: _encoded(each, old) for field, each in value._asdict().items()}}
+        fields = value._asdict() if isinstance(value, tuple) else vars(value)
+        return {type(value).__name__: {field: _encoded(each, old) for field, each in fields.items()}}
     if isinstance(value, dict):
         return {"dict": {key: _encoded(each, old) for key, each in value.items()}}
     return [_encoded(each, old) for each in value] if isinstance(value, tuple) else value

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
-
-from patchseries.results import Extended
+from dataclasses import dataclass
+from typing import Literal
 
 ReasonCode = Literal[
     "upstream-changed",
@@ -22,7 +21,8 @@ ReasonCode = Literal[
 ]
 
 
-class Location(NamedTuple):
+@dataclass(frozen=True)
+class Location:
     """A place in the new release that a conflict concerns."""
 
     path: str
@@ -33,7 +33,10 @@ class Location(NamedTuple):
     """Whether its text differs from what the patch was written for."""
 
 
-class _ReleasedConflict(NamedTuple):
+@dataclass(frozen=True)
+class Conflict:
+    """One edit or file of a patch that needs a person."""
+
     path: str
     line: int | None
     """In the old file."""
@@ -41,11 +44,6 @@ class _ReleasedConflict(NamedTuple):
     places: tuple[str, ...] = ()
     moves: tuple[str, ...] = ()
     """Each is a value for --move that would settle it."""
-
-
-class Conflict(Extended, _ReleasedConflict):
-    """One edit or file of a patch that needs a person."""
-
     code: ReasonCode = "upstream-changed"
     locations: tuple[Location, ...] = ()
     """The structured form of `places`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin
@@ -14,7 +15,7 @@ def update_tables(workspace: Workspace, names: Iterable[str]) -> list[str]:
     pins = workspace.repo.pins
     tables = {name: files_table(workspace, pins[name]) for name in names}
     stale = [name for name, files in tables.items() if files != pins[name].files]
-    pins.update({name: pins[name]._replace(files=tables[name]) for name in stale})
+    pins.update({name: replace(pins[name], files=tables[name]) for name in stale})
     return stale
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from posixpath import basename
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from patchseries.model.patch.align import align
 from patchseries.model.patch.values import FileDiff, Patch, to_text
 
 
-class FileLines(NamedTuple):
+@dataclass(frozen=True)
+class FileLines:
     """How a patch's changes to one file differ from what they were."""
 
     path: str

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import tomlkit
@@ -42,7 +43,7 @@ def with_pin_renamed(text: str, name: str, new_name: str) -> str:
     heading = rf"""^([ \t]*\[+ *pins\.)(["']?){re.escape(name)}\2(?=(\.files|\.wheels)? *\])"""
     edited = re.sub(heading, lambda found: found[1] + tomlkit.key(new_name).as_string(), text, flags=re.MULTILINE)
     pins = parse_pins(text)
-    pins[new_name] = pins.pop(name)._replace(name=new_name)
+    pins[new_name] = replace(pins.pop(name), name=new_name)
     _require_reads_as(edited, pins)
     return edited
 

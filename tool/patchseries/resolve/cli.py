@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -133,7 +134,7 @@ def _walk(places: Sequence[str], reasons: Sequence[str]) -> "Resolution":
         elif key in _SIDE_OF_KEY:
             place = f"{opened.root / start.folder / text.conflict.path}:{text.conflict.line}"
             settled += resolve(opened, [place], take=_SIDE_OF_KEY[key]).settled
-    return resolve(opened)._replace(settled=settled)
+    return replace(resolve(opened), settled=settled)
 
 
 def _show_block(text: "BlockText", state: "Resolution", position: str) -> None:

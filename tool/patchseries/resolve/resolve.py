@@ -5,8 +5,9 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from patchseries.conflicts.blocks import Labels, PlacedBlock, Side, replace_blocks
 from patchseries.disk.transaction import Transaction, read_file
@@ -23,7 +24,8 @@ from patchseries.restack.stop import describe_blocks, open_blocks, open_conflict
 from patchseries.vendor_folder.folder import VendorFolder
 
 
-class Resolution(NamedTuple):
+@dataclass(frozen=True)
+class Resolution:
     """Where the work on a waiting conflict stands."""
 
     patch: str
@@ -34,7 +36,8 @@ class Resolution(NamedTuple):
     open: list[OpenConflict]
 
 
-class BlockText(NamedTuple):
+@dataclass(frozen=True)
+class BlockText:
     """One open block, with the lines of its three versions and a few lines around it."""
 
     conflict: OpenConflict
@@ -50,7 +53,8 @@ class BlockText(NamedTuple):
         return self.conflict.path, self.upstream, self.base, self.patch
 
 
-class Reopened(NamedTuple):
+@dataclass(frozen=True)
+class Reopened:
     """The patch whose answers `redo` forgot."""
 
     patch: str

@@ -25,8 +25,8 @@ def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
     """Describe a patch's conflicts. An upstream change or a --move that neighbours share is shown only once."""
     shown: list[str] | None = None
     for index, conflict in enumerate(conflicts):
-        if not (index and conflicts[index - 1][:3] == conflict[:3]):
-            yield f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
+        if not (index and _heading(conflicts[index - 1]) == _heading(conflict)):
+            yield _heading(conflict)
         yield from (f"  {place}" for place in conflict.places)
         if conflict.upstream_change and shown != _new_side(conflict):
             shown = _new_side(conflict)
@@ -74,6 +74,10 @@ def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = F
 def _new_side(conflict: Conflict) -> list[str]:
     """Equal for conflicts in one stretch that upstream rewrote, whichever of its old lines each one shows."""
     return [line for line in conflict.upstream_change if not line.startswith("-")]
+
+
+def _heading(conflict: Conflict) -> str:
+    return f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
 
 
 def _at(path: str, line: int | None) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, count
 
 from patchseries.disk.threads import in_parallel
@@ -59,7 +60,7 @@ def resolve_targets(workspace: Workspace, sources: Mapping[str, Source], platfor
 
     def target(name: str) -> Pin:
         pin = resolve(access, sources[name], base=workspace.start, platform=platform, previous=previous[name])
-        return pin._replace(name=name)
+        return replace(pin, name=name)
 
     return dict(zip(sources, in_parallel(target, sources), strict=True))
 
@@ -74,7 +75,7 @@ def fork_pin(repo: Repository, name: str, images: Sequence[str]) -> Pin:
     """Give these images one pin of their own, named after the first, with copies of their patches."""
     taken = {*repo.pins, *map(pin_of, repo.patch_files())}
     fork = checked_name("a pin", _first_free(lambda suffix: f"{name}-{images[0]}{suffix}", taken.__contains__))
-    repo.pins[fork] = repo.pin(name)._replace(name=fork)
+    repo.pins[fork] = replace(repo.pin(name), name=fork)
     new_names = {patch: fork + patch.removeprefix(name) for patch in _patches_of(repo, name, images)}
     for patch, new_name in new_names.items():
         repo.write_patch(new_name, repo.patch_bytes(patch))

@@ -7,6 +7,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -104,10 +105,10 @@ class Plan(ABC):
         report = self.report()
         self._stage()
         patches, parked = (
-            [result._replace(stored_as=self._new_names.get(result.patch)) for result in results]
+            [replace(result, stored_as=self._new_names.get(result.patch)) for result in results]
             for results in (report.patches, report.parked)
         )
-        return report._replace(patches=patches, parked=tuple(parked), removed_pins=tuple(self._removed))
+        return replace(report, patches=patches, parked=tuple(parked), removed_pins=tuple(self._removed))
 
     @abstractmethod
     def _stage(self) -> None:
@@ -197,7 +198,7 @@ class MovePlan(Plan):
             forks = not joined and not set(images).issuperset(users) and not target.is_same_upstream(pin)
             if forks:
                 pin = fork_pin(repo, name, [image for image in images if image in users])
-            self.targets[pin.name] = target._replace(name=pin.name)
+            self.targets[pin.name] = replace(target, name=pin.name)
             if joined:
                 staying.pop(name, None)
             else:
@@ -349,4 +350,6 @@ def _file_counts(carried: Carried) -> tuple[FileCount, ...]:
         counts.setdefault(whole.path, Counter()).update(["carried" if whole.changes else "upstream"])
     for conflict in carried.conflicts:
         counts.setdefault(conflict.path, Counter()).update(conflicts=1)
-    return tuple(FileCount(path, *(int(n[x]) for x in FileCount._fields[1:])) for path, n in counts.items())
+    return tuple(
+        FileCount(path, n["carried"], n["upstream"], n["conflicts"]) for path, n in counts.items()
+    )

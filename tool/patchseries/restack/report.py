@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.rebase.carry import Outcome
 from patchseries.rebase.conflict import Conflict, ReasonCode
-from patchseries.results import Extended
 
 
-class _ReleasedPinMove(NamedTuple):
+@dataclass(frozen=True)
+class PinMove:
+    """One pin's old and new source."""
+
     pin: str
     package: str
     old: str
     new: str
     forked_from: str | None
-
-
-class PinMove(Extended, _ReleasedPinMove):
-    """One pin's old and new source."""
-
     joined: str | None = None
     """The pin that already had the new source, and that the images use from now on."""
 
 
-class FileCount(NamedTuple):
+@dataclass(frozen=True)
+class FileCount:
     """What became of a patch's edits to one file."""
 
     path: str
@@ -33,18 +31,16 @@ class FileCount(NamedTuple):
     conflicts: int
 
 
-class _ReleasedPatchResult(NamedTuple):
+@dataclass(frozen=True)
+class PatchResult:
+    """What became of one patch."""
+
     patch: str
     outcome: Outcome
     diff: str | None
     """The rebased patch; None if it was dropped or conflicts."""
     notes: tuple[str, ...]
     conflicts: tuple[Conflict, ...]
-
-
-class PatchResult(Extended, _ReleasedPatchResult):
-    """What became of one patch."""
-
     files: tuple[FileCount, ...] = ()
     """Empty where no edit had to be placed."""
     stored_as: str | None = None
@@ -53,7 +49,8 @@ class PatchResult(Extended, _ReleasedPatchResult):
     """If asked for: the candidate places for each edit, and the evidence for each."""
 
 
-class OpenConflict(NamedTuple):
+@dataclass(frozen=True)
+class OpenConflict:
     """A block of markers in the vendor folder, or a line there that a check found broken."""
 
     path: str
@@ -63,30 +60,26 @@ class OpenConflict(NamedTuple):
     has_markers: bool
 
 
-class _ReleasedWaiting(NamedTuple):
+@dataclass(frozen=True)
+class Waiting:
+    """Where the first conflict is shown."""
+
     patch: str
     folder: str
     files: list[str]
-
-
-class Waiting(Extended, _ReleasedWaiting):
-    """Where the first conflict is shown."""
-
     open: tuple[OpenConflict, ...] = ()
 
 
-class _ReleasedMoveReport(NamedTuple):
+@dataclass(frozen=True)
+class MoveReport:
+    """The result of `refresh --to`, of `--merge`, and of each way on from a conflict. A merge has no `pins`."""
+
     pins: list[PinMove]
     images: list[str]
     patches: list[PatchResult]
     warnings: list[str]
     written: bool = False
     waiting: Waiting | None = None
-
-
-class MoveReport(Extended, _ReleasedMoveReport):
-    """The result of `refresh --to`, of `--merge`, and of each way on from a conflict. A merge has no `pins`."""
-
     parked: tuple[PatchResult, ...] = ()
     """Patches that are commented out in their series. One that conflicts is left as it is, and stops nothing."""
     removed_pins: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import find_blocks
@@ -112,7 +113,7 @@ def run_move(
     _require_resolution_stands(plan, state, request)
     if plan.restack.conflicts:
         report = plan.report()
-        report = report._replace(waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
+        report = replace(report, waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
     else:
         if keeps_edits:
             _edits_to_keep(workspace, state, None)
@@ -216,7 +217,7 @@ def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, pl
         steps = (plan.restack.steps.get(patch.name) for patch in listed[:count])
         folder.stage(transaction, workspace.stack(folder.image, sum(not x or bool(x.carried.patch) for x in steps)))
     repo.write(WAITING_MOVE, None)
-    return report._replace(written=True)
+    return replace(report, written=True)
 
 
 def _wait(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from dataclasses import astuple
 from typing import Any, NamedTuple
 
 from patchseries.conflicts.answers import Answers
@@ -203,7 +204,7 @@ def save_state(repo: Repository, state: MoveState) -> None:
             "series": _dump_patches(stop.series),
             "draft": draft,
         }
-    repo.write(WAITING_MOVE, json.dumps(fields).encode())
+    repo.write(WAITING_MOVE, json.dumps(fields, default=astuple).encode())  # records are stored by position
 
 
 def _load_merge(patches: Any, origins: Any, unsaved: Any, **rest: Any) -> Merge:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from codecs import BOM_UTF8
+from dataclasses import replace
 
 from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import PlacedBlock, find_blocks, gained_markers, replace_blocks
@@ -82,7 +83,7 @@ def open_blocks(workspace: Workspace, image: str, stop: Stop) -> dict[str, tuple
 def describe_blocks(stop: Stop, path: str, blocks: list[PlacedBlock]) -> list[OpenConflict]:
     """The line and the reason of each of a file's blocks."""
     edited = OpenConflict("", None, "upstream-changed", "a conflict that you have begun to edit", True)
-    return [stop.blocks.get(each.block.key, edited)._replace(path=path, line=each.start + 1) for each in blocks]
+    return [replace(stop.blocks.get(each.block.key, edited), path=path, line=each.start + 1) for each in blocks]
 
 
 def open_conflicts(workspace: Workspace, image: str, stop: Stop) -> list[OpenConflict]:

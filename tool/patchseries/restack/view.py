@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from patchseries.errors import counted
 from patchseries.model.patch.render import render_patch
@@ -30,7 +31,7 @@ def view_waiting_move(workspace: Workspace, image: str | None) -> str | None:
     for name, pin in stop.pins.items():
         entries = workspace.tree(pin).entries
         paths = (path for patch in stop.series if patch.pin == name for path in patch.paths)
-        repo.pins[name] = pin._replace(files={path: entries[path].digest for path in paths if path in entries})
+        repo.pins[name] = replace(pin, files={path: entries[path].digest for path in paths if path in entries})
     for patch in stop.series:
         repo.write_patch(patch.name, render_patch(patch))
     repo.write_series(state.waits_at[0], SeriesFile("".join(f"{patch.name}\n" for patch in stop.series), "the move"))

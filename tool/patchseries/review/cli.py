@@ -47,8 +47,8 @@ def _show(review: "Review", as_markdown: bool) -> None:
     bullet = "- " * as_markdown
     if as_markdown:
         say(f"### Patches since {name(review.revision)}", "", *(f"- warning: {quoted(x)}" for x in review.warnings))
-    for pin, old, new in review.pins:
-        say(f"{bullet}pin {name(pin)}: {name(old or 'none')} -> {name(new or 'none')}")
+    for pin in review.pins:
+        say(f"{bullet}pin {name(pin.pin)}: {name(pin.old or 'none')} -> {name(pin.new or 'none')}")
     for change in review.series:
         for kind in ("added", "dropped", "reordered"):
             if names := getattr(change, kind):
@@ -86,10 +86,10 @@ def _sections(patch: "PatchChange") -> Iterator[_Section]:
         return
     yield from ((f"now touches {path}", []) for path in patch.files_entered)
     if "changed" in patch.changes:
-        yield from patch.files
+        yield from ((x.path, x.lines) for x in patch.files)
     yield from ((f"{x.path}: re-indented", abridged(x.lines, _MOST_LINES_SHOWN)) for x in patch.reindented)
-    for old, new, lines in patch.relocations:
-        yield f"{_spelled(new)}: these lines stood elsewhere, at {_spelled(old)}", abridged(lines)
+    for moved in patch.relocations:
+        yield f"{_spelled(moved.new)}: these lines stood elsewhere, at {_spelled(moved.old)}", abridged(moved.lines)
 
 
 def _spelled(position: "EditPosition") -> str:

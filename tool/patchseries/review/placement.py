@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,7 +33,8 @@ class ChangedLine(NamedTuple):
     """In the patched file if it is added, and else in `base`."""
 
 
-class EditPosition(NamedTuple):
+@dataclass(frozen=True)
+class EditPosition:
     """Where an edit stands in its file."""
 
     path: str
@@ -41,7 +43,8 @@ class EditPosition(NamedTuple):
     line: int
 
 
-class Relocation(NamedTuple):
+@dataclass(frozen=True)
+class Relocation:
     """Changed lines that are the same in both revisions, and stand elsewhere among the lines that both share."""
 
     old: EditPosition
@@ -49,7 +52,8 @@ class Relocation(NamedTuple):
     lines: list[str]
 
 
-class UpstreamChange(NamedTuple):
+@dataclass(frozen=True)
+class UpstreamChange:
     """What upstream did to a function that a patch edits."""
 
     patch: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.errors import SeriesError, abridged
 from patchseries.model.patch.header import subject_of
@@ -13,11 +13,11 @@ from patchseries.model.tree import Patched
 from patchseries.repo.patch_comparison import FileLines, compare, moved_in_order, substance
 from patchseries.repo.repository import Repository, RepositoryAtRevision
 from patchseries.repo.workspace import Workspace
-from patchseries.results import Extended
 from patchseries.review.placement import Relocation, UpstreamChange, changed_lines, relocations, upstream_changes
 
 
-class PinChange(NamedTuple):
+@dataclass(frozen=True)
+class PinChange:
     """A pin's source then and now; None where it did not exist."""
 
     pin: str
@@ -25,7 +25,8 @@ class PinChange(NamedTuple):
     new: str | None
 
 
-class SeriesChange(NamedTuple):
+@dataclass(frozen=True)
+class SeriesChange:
     """The patches that one series gained, lost or lists in another order."""
 
     image: str
@@ -34,7 +35,10 @@ class SeriesChange(NamedTuple):
     reordered: list[str]
 
 
-class _ReleasedPatchChange(NamedTuple):
+@dataclass(frozen=True)
+class PatchChange:
+    """How one patch differs from what it was."""
+
     patch: str
     subject: str
     changes: list[str]
@@ -44,11 +48,6 @@ class _ReleasedPatchChange(NamedTuple):
     files_entered: list[str]
     lines: list[str]
     """A diff of the patch's own `+` and `-` lines: each begins with `+ ` or `- `."""
-
-
-class PatchChange(Extended, _ReleasedPatchChange):
-    """How one patch differs from what it was."""
-
     files: Sequence[FileLines] = ()
     """`lines`, by file."""
     relocations: Sequence[Relocation] = ()
@@ -56,18 +55,16 @@ class PatchChange(Extended, _ReleasedPatchChange):
     """By file, the lines whose indentation alone changed: as they were, then as they are."""
 
 
-class _ReleasedReview(NamedTuple):
+@dataclass(frozen=True)
+class Review:
+    """What `review` found."""
+
     revision: str
     pins: list[PinChange]
     series: list[SeriesChange]
     patches: list[PatchChange]
     noise_only: list[str]
     """Patches in which only line numbers or context changed."""
-
-
-class Review(Extended, _ReleasedReview):
-    """What `review` found."""
-
     upstream: Sequence[UpstreamChange] = ()
     """Where a pin moved: upstream's changes to the functions that the patches edit."""
     warnings: Sequence[str] = ()
@@ -110,7 +107,7 @@ def review(workspace: Workspace, revision: str = "HEAD") -> Review:
                 for name in old_pins | pins
                 if name not in pins or name not in old_pins or then.pins[name].content != now.pins[name].content
             ],
-            [change for change in series if any(change[1:])],
+            [change for change in series if change.added or change.dropped or change.reordered],
             [change for change in patches if change.changes],
             [change.patch for change in patches if not change.changes and old[change.patch] != new[change.patch]],
             upstream=surroundings.upstream,

@@ -64,7 +64,7 @@ def pin_list(as_json: Json = False) -> None:
     if as_json:
         say_json(found)
     else:
-        rows = [[pin.name, pin.label, ", ".join(images) or "(unused)", pin.source or ""] for pin, images in found.pins]
+        rows = [[x.pin.name, x.pin.label, ", ".join(x.images) or "(unused)", x.pin.source or ""] for x in found.pins]
         say(*table(rows))
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from patchseries.disk.transaction import Transaction, locked, recover
 from patchseries.errors import SeriesError
@@ -16,7 +16,8 @@ from patchseries.reporter import Reporter
 _GIT_LINES = {".gitignore": b"/vendor/", ".gitattributes": b"patches/** -text -whitespace"}
 
 
-class NewRepository(NamedTuple):
+@dataclass(frozen=True)
+class NewRepository:
     """The absolute path of the repository that `init` started. `Workspace` takes it as it is."""
 
     root: str

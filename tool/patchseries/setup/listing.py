@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from patchseries.model.patch.header import subject_of
 from patchseries.repo.workspace import Workspace
 from patchseries.vendor_folder.folder import VendorFolder
 
 
-class ImageSummary(NamedTuple):
+@dataclass(frozen=True)
+class ImageSummary:
     """One image. Its description is the comment at the top of its series file."""
 
     image: str
@@ -18,7 +20,8 @@ class ImageSummary(NamedTuple):
     patches: list[str]
 
 
-class PatchSummary(NamedTuple):
+@dataclass(frozen=True)
+class PatchSummary:
     """One patch, with the files that it touches."""
 
     patch: str
@@ -42,7 +45,8 @@ class PatchList(list[PatchSummary]):
         return {"image": self.image, "patches": list(self)}
 
 
-class MatrixRow(NamedTuple):
+@dataclass(frozen=True)
+class MatrixRow:
     """One patch, and whether each image lists or parks it."""
 
     patch: str
@@ -50,7 +54,8 @@ class MatrixRow(NamedTuple):
     """Only the images whose series files name the patch."""
 
 
-class Matrix(NamedTuple):
+@dataclass(frozen=True)
+class Matrix:
     """Every patch against every image."""
 
     images: list[str]

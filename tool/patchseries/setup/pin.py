@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from patchseries.authoring.rename import Renamed
 from patchseries.errors import NOTHING_CHANGED, SeriesError
@@ -18,7 +19,8 @@ from patchseries.upstream.spelling import parse_source
 from patchseries.vendor_folder.folder import VendorFolder
 
 
-class PinUse(NamedTuple):
+@dataclass(frozen=True)
+class PinUse:
     """A pin, and the images that use it."""
 
     pin: Pin
@@ -28,13 +30,15 @@ class PinUse(NamedTuple):
         return {**self.pin.json_form(), "images": self.images}
 
 
-class PinList(NamedTuple):
+@dataclass(frozen=True)
+class PinList:
     """Every pin, in the order of the pins file."""
 
     pins: list[PinUse]
 
 
-class SyncedPins(NamedTuple):
+@dataclass(frozen=True)
+class SyncedPins:
     """The names of the pins whose files table was rewritten."""
 
     changed: list[str]
@@ -47,7 +51,7 @@ def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platf
         if name is not None:
             checked_name("a pin", name)
         pin = resolve(workspace.access, parse_source(source), base=workspace.start, platform=platform)
-        pin = pin._replace(name=name or pin.name)
+        pin = replace(pin, name=name or pin.name)
         if not pins.setdefault(pin.name, pin).is_same_upstream(pin):
             raise SeriesError(
                 f"the pin {pin.name} exists already, at {pins[pin.name].label}",
@@ -56,7 +60,7 @@ def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platf
             )
         old = pins[pin.name]  # if it was there already, it may learn more about where its content is
         said = {key: getattr(pin, key) or getattr(old, key) for key in ("platform", "index_url", "installed_in")}
-        pins[pin.name] = old._replace(**said)
+        pins[pin.name] = replace(old, **said)
         return pins[pin.name]
 
 
@@ -133,7 +137,7 @@ def _mend_merge(repo: Repository) -> list[str]:
         return []
     texts = [decode(side, PINS_FILE) for side in conflict_sides(data)]
     try:
-        ours, theirs = ({name: pin._replace(files={}) for name, pin in parse_pins(x).items()} for x in texts)
+        ours, theirs = ({name: replace(pin, files={}) for name, pin in parse_pins(x).items()} for x in texts)
         is_within_tables = ours == theirs
     except SeriesError:
         is_within_tables = False

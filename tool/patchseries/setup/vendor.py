@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.errors import SeriesError, UsageError
 from patchseries.repo.workspace import Workspace
 from patchseries.upstream.saved import restore_trees, save_trees
 
 
-class CachedPin(NamedTuple):
+@dataclass(frozen=True)
+class CachedPin:
     """A pin whose source is in the cache, and how many files that is."""
 
     pin: str
@@ -18,7 +19,8 @@ class CachedPin(NamedTuple):
     files: int
 
 
-class VendorReport(NamedTuple):
+@dataclass(frozen=True)
+class VendorReport:
     """The pins that are now in the cache."""
 
     pins: list[CachedPin]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from patchseries.errors import SeriesError, UsageError
 from patchseries.install.caches import as_in_wheel, caches_at_risk
@@ -19,7 +19,8 @@ _CANNOT_TEST = 125
 _STANDARD_ERROR = 2
 
 
-class BisectStep(NamedTuple):
+@dataclass(frozen=True)
+class BisectStep:
     """One run of the command, and its exit status."""
 
     until: str | None
@@ -28,7 +29,8 @@ class BisectStep(NamedTuple):
     verdict: Verdict
 
 
-class Bisected(NamedTuple):
+@dataclass(frozen=True)
+class Bisected:
     """The patch that makes the command fail, and the runs that showed it."""
 
     image: str

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,7 +53,7 @@ def resolve(
         return release.resolve(access, normalized(source.name), source.specifier, platform, recorded_index)
     if platform:
         source = source._replace(options=source.options | {"platform": platform})
-    return pin_snapshot(access, source, _read_snapshot)._replace(platform=platform)
+    return replace(pin_snapshot(access, source, _read_snapshot), platform=platform)
 
 
 def open_tree(access: Access, pin: Pin) -> CachedTree:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from shlex import quote
-from typing import NamedTuple
 
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, unknown
 from patchseries.model.stack import Stack
@@ -151,14 +151,16 @@ def find_patch(typed: str, names: Sequence[str], kind: str) -> str:
     return found[0]
 
 
-class Named(NamedTuple):
+@dataclass(frozen=True)
+class Named:
     """The patch that `new` started, and its image."""
 
     image: str
     patch: str
 
 
-class TopChange(NamedTuple):
+@dataclass(frozen=True)
+class TopChange:
     """What `push` or `pop` did."""
 
     image: str
