@@ -1,27 +1,15 @@
 """Run the CLI in a process of its own, forked from one that has the slow imports behind it."""
 
-import errno
-import gc
+import functools
 import multiprocessing
 import os
 import pkgutil
-import resource
-import signal
 import sys
 import tempfile
+from multiprocessing import forkserver
 from pathlib import Path
 from typing import NamedTuple
-
-import patchseries
-
-# Loaded once: for speed, and because the interpreter may live where the user of a test cannot read.
-_OWN = [x.name for x in pkgutil.walk_packages(patchseries.__path__, "patchseries.") if "__main__" not in x.name]
-_LIBRARIES = ["dulwich.ignore", "pyflakes.checker", "pytest", "rich.progress", "tomlkit", "tree_sitter_python", "typer"]
-_LIBRARIES += ["typer._click.decorators"]  # typer imports it only as it parses
-_STANDARD = ["concurrent.futures.thread", "configparser", "difflib", "encodings.ascii", "encodings.utf_8_sig"]
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload([*_OWN, *_LIBRARIES, *_STANDARD])
-_WRITING_EVENTS = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod")
+from unittest import mock
 
 
 class Result(NamedTuple):
@@ -42,7 +30,7 @@ def start(arguments, folder, env, *, stdin=b"", fault=None, user=None):
     """Gives a function that waits for the result."""
     scratch = tempfile.TemporaryDirectory()
     Path(scratch.name, "in").write_bytes(stdin)
-    process = _CONTEXT.Process(target=_child, args=(arguments, str(folder), env, scratch.name, fault, user))
+    process = _server().Process(target=_Run(), args=(arguments, str(folder), env, scratch.name, fault, user))
     process.start()
 
     def wait():
@@ -57,40 +45,18 @@ def start(arguments, folder, env, *, stdin=b"", fault=None, user=None):
     return wait
 
 
-def _child(arguments, folder, env, scratch, fault, user):
-    gc.freeze()  # A collection would copy every page that is shared with the parent.
-    for descriptor, name in enumerate(("in", "out", "err")):
-        os.dup2(os.open(f"{scratch}/{name}", os.O_RDWR | os.O_CREAT), descriptor)
-    sys.stdin = open(0, closefd=False)  # noqa: SIM115
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(env)
-    sys.argv = ["series", *arguments]
-    sys.dont_write_bytecode = True
-    from patchseries.main import main
-
-    if user is not None:
-        os.setgid(user)
-        os.setuid(user)
-    if fault:
-        _inject(fault)
-    main()
+@functools.cache
+def _server():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["support.forked"])
+    # The server does not inherit sys.path.
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        forkserver.ensure_running()
+    return context
 
 
-def _inject(fault):
-    if fault.kind == "size":
-        resource.setrlimit(resource.RLIMIT_FSIZE, (fault.at, fault.at))
-        return
-    count = 0
+class _Run:
+    """Stands for `forked.run`, and is that function once unpickled. Only the server has to import its module."""
 
-    def audit(event, args):
-        nonlocal count
-        opens_to_write = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
-        if (opens_to_write or event in _WRITING_EVENTS) and str(args[0]).startswith(fault.under):
-            count += 1
-            if count == fault.at and fault.kind == "kill":
-                os.kill(os.getpid(), signal.SIGKILL)
-            if count >= fault.at and (opens_to_write or event == "os.mkdir"):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), args[0])
-
-    sys.addaudithook(audit)
+    def __reduce__(self):
+        return pkgutil.resolve_name, ("support.forked:run",)
