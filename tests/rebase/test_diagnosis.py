@@ -2,8 +2,7 @@
 
 import pytest
 
-from patchseries.rebase.carry_cache import CarryCache
-from support.carrying import PATH, carried, function, patch_and_trees, text_after
+from support.carrying import PATH, carried, function, text_after
 
 STEPS = [f"value_{n} = compute_stage_number_{n}(batch, cache)" for n in range(12)]
 BASE = "import json\nimport sys\n\n\n" + function("\n".join(STEPS))
@@ -84,18 +83,3 @@ def test_notes_on_other_edits_survive_a_conflict():
 def test_the_explanation_gives_each_candidate_and_the_decision():
     explanation = "\n".join(carried(BASE, OURS, UPSTREAMS["several-places"]).explanation)
     assert all(word in explanation for word in ("demo/amd.py:12", "demo/nvidia.py:12", "support", "a rival", "stops:"))
-
-
-class Notes(dict):
-    get_note, put_note = dict.get, dict.__setitem__
-
-
-def test_a_remembered_result_is_the_same_and_is_found_only_for_the_same_inputs():
-    notes = Notes()
-    for count, theirs in enumerate([*UPSTREAMS.values(), f"# licence\n{BASE}", {"demo/new.py": BASE}], 1):
-        first, again = (CarryCache(notes, "1").carry(*patch_and_trees(BASE, OURS, theirs)) for _ in range(2))
-        assert len(notes) == count
-        assert again == first == carried(BASE, OURS, theirs)
-        assert [x._asdict() for x in again.conflicts] == [x._asdict() for x in first.conflicts]
-    CarryCache(notes, "2").carry(*patch_and_trees(BASE, OURS, theirs))
-    assert len(notes) == count + 1

@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from patchseries.analysis.notes import remembered
 from patchseries.analysis.soundness import faults_in
 from patchseries.disk.cache import Cache
+from patchseries.disk.result_cache import remembered
 from patchseries.errors import SeriesError
 from patchseries.languages.python.edited import EditedFile, edited_file
 from patchseries.languages.python.lint import Fault, gained_faults, is_too_new
@@ -76,8 +76,7 @@ def remembered_faults(
     if follow_imports or not path.endswith((".py", ".pyi")):
         return faults_in(tree, path, origin, follow_imports=follow_imports)
     key = ["faults", path, digest_of(tree.pristine.get(origin)), digest_of(tree.get(path))]
-    rows = remembered(cache, key, lambda: faults_in(tree, path, origin, follow_imports=False))
-    return [Fault(*row) for row in rows]
+    return remembered(cache, key, lambda: faults_in(tree, path, origin, follow_imports=False))
 
 
 def _digests(tree: Patched) -> dict[str, str | None]:

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from patchseries.analysis.lint import edited_files, origins_in
-from patchseries.analysis.notes import note_name, remembered
 from patchseries.analysis.type_checker import TypeCheckerFailed, check_types, checker_identity
 from patchseries.analysis.unpacked import UnpackedTree, lay_out
+from patchseries.disk.result_cache import recall, remember, remembered
 from patchseries.disk.threads import in_parallel
 from patchseries.errors import SeriesError
 from patchseries.languages.python.corpus import Corpus
@@ -65,7 +65,7 @@ class Checker:
         return self._corpora[key]
 
     def judge(self, keys: Mapping[str, object], work: Callable[[str], Any]) -> dict[str, Any]:
-        """By image, the JSON that `work(image)` gives, computed once for each key.
+        """By image, what `work(image)` gives, computed once for each key.
 
         Refuses if that cannot be done, since a pass would be taken for a clean result.
         """
@@ -277,9 +277,9 @@ class TypedStack:
         """What the type checker finds in these shortened forms of the stack's files."""
         if not texts:
             return {}
-        cache, name = self._checker.access.cache, note_name("diagnostics", checker_identity(), self.content)
+        cache, inputs = self._checker.access.cache, ["diagnostics", checker_identity(), self.content]
         keys = {path: f"{path} {sha256(data)}" for path, data in texts.items()}
-        known = cache.get_note(name) or {}
+        known: dict[str, list[Diagnostic]] = recall(cache, inputs) or {}
         if missing := {path: data for path, data in texts.items() if keys[path] not in known}:
             trees = self._checker.unpacked(self.stack)
             lazy = {path: data for path, data in self.upstream.texts.items() if is_lazy(data)}
@@ -287,5 +287,5 @@ class TypedStack:
             with cache.scratch() as project:
                 lay_out(project / "site", trees, files)
                 known |= {keys[path]: found for path, found in check_types(project, list(missing)).items()}
-            cache.put_note(name, known)
-        return {path: [Diagnostic(*row) for row in known[keys[path]]] for path in texts}
+            remember(cache, inputs, known)
+        return {path: known[keys[path]] for path in texts}

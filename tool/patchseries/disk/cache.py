@@ -107,13 +107,18 @@ class Cache:
         return digest
 
     def get_note(self, name: str) -> Any:
-        """A note is JSON that is found by a name rather than by its digest."""
-        digest, _, text = (read_file(f"{self._folder}/notes/{name}") or b"").partition(b"\n")
-        return json.loads(text) if sha256(text).encode() == digest else None
+        """A note is JSON about upstream, such as a wheel's listing, that is found by a name and not by its digest."""
+        return json.loads(self._read_sealed(f"notes/{name}") or b"null")
 
     def put_note(self, name: str, value: Any) -> None:
-        text = json.dumps(value).encode()
-        self._write(f"{self._folder}/notes/{name}", sha256(text).encode() + b"\n" + text)
+        self._write_sealed(f"notes/{name}", json.dumps(value).encode())
+
+    def get_result(self, key: str) -> bytes | None:
+        """Results are stored and read through `result_cache.py`."""
+        return self._read_sealed(f"results/{key}")
+
+    def put_result(self, key: str, data: bytes) -> None:
+        self._write_sealed(f"results/{key}", data)
 
     def get_artifact(self, digest: str) -> Path | None:
         """The path of a whole downloaded file, if the cache has it undamaged."""
@@ -143,6 +148,14 @@ class Cache:
 
     def _blob(self, digest: str) -> str:
         return f"{self._folder}/blobs/{digest[:2]}/{digest[2:]}"
+
+    def _read_sealed(self, name: str) -> bytes | None:
+        digest, _, data = (read_file(f"{self._folder}/{name}") or b"").partition(b"\n")
+        return data if sha256(data).encode() == digest else None
+
+    def _write_sealed(self, name: str, data: bytes) -> None:
+        """The first line is the digest of the rest, by which damage shows."""
+        self._write(f"{self._folder}/{name}", sha256(data).encode() + b"\n" + data)
 
     def _write(self, path: str, data: bytes) -> None:
         folder = os.path.dirname(path)

@@ -29,10 +29,10 @@ from patchseries.repo.files_tables import update_tables
 from patchseries.repo.shared_patches import misplaced_hunks
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.blame import Finding
-from patchseries.restack.carry_cache import carry_cache
 from patchseries.restack.findings import platform_findings, reference_findings
 from patchseries.restack.parked import carry_parked, readable
 from patchseries.restack.pins import fork_pin, free_patch_name, join_pin, pin_to_join, relist, remove_if_unused
+from patchseries.restack.remembered_carry import remembered_carry
 from patchseries.restack.report import FileCount, MoveReport, PatchResult, PinMove
 from patchseries.restack.restack import Restack, Step
 from patchseries.restack.state import MoveState, users_of
@@ -67,7 +67,7 @@ class Plan(ABC):
         self.restack = Restack(
             parse_redirects(state.moves),
             {**decided, **state.decided()},
-            carry_patch=carry if request.explain else carry_cache(workspace).carry,
+            carry_patch=carry if request.explain else partial(remembered_carry, workspace.access.cache),
             find_faults=partial(remembered_faults, workspace.access.cache, follow_imports=lacks_type_checker),
             answers=answers,
             labels=self.labels,
