@@ -53,11 +53,32 @@ def test_the_command_reference_is_current():
     assert PAGES["commands.md"].read_text() == generated, "run `python docs/make_reference.py`"
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([\w/.-]+\.md)#?([\w-]*)\)", PAGES[page].read_text()):
-        headings = re.findall(r"^#+ (.*)", (PAGES[page].parent / target).read_text(), re.MULTILINE)
-        assert anchor in {"", *(heading.lower().replace(" ", "-") for heading in headings)}
+def prose(path):
+    return re.sub(r"^```.*?^```", "", path.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(path):
+    """Each link within the repository, as the file that it leads to and its anchor."""
+    targets = [target.partition("#") for target in re.findall(r"\]\((?!https?://)(.*?)\)", prose(path))]
+    return [((path.parent / name).resolve() if name else path, anchor) for name, _, anchor in targets]
+
+
+def anchors(path):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("path", [*PAGES.values(), CHECKOUT / "CHANGELOG.md"], ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in links(path):
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), target
+
+
+def test_the_readme_lists_every_page():
+    listed = {target for target, _ in links(PAGES["README.md"])}
+    assert {path.resolve() for path in (CHECKOUT / "docs").rglob("*.md")} - listed == set()
 
 
 def test_ci_runs_the_readmes_test_command():

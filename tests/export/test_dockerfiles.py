@@ -60,7 +60,7 @@ def shipped(tmp_path_factory):
     project.add("vllm/p.patch", replacing("stock", "patched", "vllm/model.py", VLLM_MODEL), "glm53-sm90", sync=False)
     project.add("flashinfer-python/p.patch", tile, "glm53-sm90", sync=False)
     project.add("sglang/p.patch", replacing("stock", "patched", SGLANG_PASS, SGLANG_MODEL), "qwen38-qsa")
-    for command in re.findall(r"^\$ series (export (?!.*mbox).*)", PAGE, re.MULTILINE):
+    for command in re.findall(r"^series (export .*)", PAGE, re.MULTILINE):
         project.run(command)
     index.shutdown()
     index.server_close()
