@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.downloads import made_once
 from support.images import Registry
 from support.index import Index
 from support.project import Project, replacing, tool
@@ -13,6 +15,18 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Leave out the slow tests unless -m names them. A default -m would be lost to any other, such as `not real`."""
+    if "slow" not in config.option.markexpr:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and the tests stay to the end, so no collection needs to walk them.
 
 
 @pytest.fixture
@@ -66,11 +80,12 @@ def real_wheel(real_downloads):
     """Gives the path of a release's x86-64 wheel, as pip downloads it."""
 
     def download(requirement):
-        folder = real_downloads / os.environ.get("PYTEST_XDIST_WORKER", "only") / requirement
-        if not folder.exists():
-            platforms = [f"--platform=manylinux{tag}_x86_64" for tag in ("1", "_2_28", "_2_34")]
-            options = ["--no-deps", "--only-binary=:all:", "--python-version=3.12", *platforms]
-            tool(sys.executable, "-m", "pip", "download", *options, "-d", folder, requirement)
+        platforms = [f"--platform=manylinux{tag}_x86_64" for tag in ("1", "_2_28", "_2_34")]
+        options = ["--no-deps", "--only-binary=:all:", "--python-version=3.12", *platforms]
+        folder = made_once(
+            real_downloads / "wheels" / requirement,
+            lambda folder: tool(sys.executable, "-m", "pip", "download", *options, "-d", folder, requirement),
+        )
         return next(folder.iterdir())
 
     return download

@@ -2,7 +2,6 @@
 
 import shutil
 
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from patchseries.model.patch.align import edits_between, slid
@@ -14,6 +13,7 @@ from patchseries.model.patch.values import File, Patch
 from patchseries.model.tree import MemoryTree, Patched
 from patchseries.rebase.carry import carry
 from support.project import snapshot, tool, write
+from support.properties import for_all
 
 LINES = st.sampled_from(
     [
@@ -68,8 +68,7 @@ def assert_other_tools_agree(folder, patch, before, after):
         assert snapshot(folder) == after, command
 
 
-@settings(max_examples=250)
-@given(trees_and_edits())
+@for_all(trees_and_edits(), examples=250)
 def test_a_written_diff_gives_the_same_bytes_everywhere(tmp_path, case):
     before, after = case
     changes = dict.fromkeys(before) | after
@@ -80,8 +79,7 @@ def test_a_written_diff_gives_the_same_bytes_everywhere(tmp_path, case):
         assert_other_tools_agree(tmp_path / "tree", text, before, after)
 
 
-@settings(max_examples=8)
-@given(case=trees_and_edits(), run=st.uuids())
+@for_all(case=trees_and_edits(), run=st.uuids(), examples=10)
 def test_refresh_then_apply_returns_the_same_bytes(project, case, run):
     before, after = ({"p/keep.txt": File(b"keep\n")} | files for files in case)
     after["p/keep.txt"] = File(b"kept\n")
@@ -100,8 +98,7 @@ def test_refresh_then_apply_returns_the_same_bytes(project, case, run):
     )
 
 
-@settings(max_examples=300)
-@given(st.lists(LINES, max_size=40), st.lists(LINES, max_size=40))
+@for_all(st.lists(LINES, max_size=40), st.lists(LINES, max_size=40), examples=300)
 def test_edits_lead_from_one_text_to_the_other(old, new):
     assert splice(old, slid(old, edits_between(old, new))) == b"".join(new)
 
@@ -112,8 +109,7 @@ def test_an_inserted_block_is_written_whole():
     assert b"+if b:\n+    stop()\n rest()" in b"".join(diff.hunks[0].lines)
 
 
-@settings(max_examples=400)
-@given(FILES.flatmap(lambda file: st.tuples(st.just(file), edited(file), edited(file))))
+@for_all(FILES.flatmap(lambda file: st.tuples(st.just(file), edited(file), edited(file))), examples=400)
 def test_a_carried_patch_applies_and_a_rebase_never_crashes(files):
     old, ours, theirs = (Patched(MemoryTree({"p/a.txt": file})) for file in files)
     if diffs := diff_changes(old.get, {"p/a.txt": files[1]}):

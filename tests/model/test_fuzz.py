@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from patchseries.errors import SeriesError
@@ -18,6 +17,7 @@ from patchseries.model.tree import MemoryTree, Patched
 from patchseries.repo.pins_edit import with_pins
 from patchseries.upstream.spelling import parse_source
 from support.project import CHECKOUT, DEMO, replacing, write
+from support.properties import for_all
 
 TREE = Patched(MemoryTree({path: File(text.encode()) for path, text in DEMO.items()}))
 PATCH = (
@@ -66,8 +66,7 @@ def clear(error):
     assert any(part.hints or part.details for part in error.parts()), error.message
 
 
-@settings(max_examples=1000)
-@given(damaged(PATCH) | st.binary())
+@for_all(damaged(PATCH) | st.binary(), examples=1000)
 def test_a_patch(data):
     try:
         patch = parse_patch("demo/x.patch", data)
@@ -78,8 +77,7 @@ def test_a_patch(data):
         assert TREE.apply(parse_patch(patch.name, render_patch(patch))).changes == changes
 
 
-@settings(max_examples=1000)
-@given(damaged(PATCH), st.booleans())
+@for_all(damaged(PATCH), st.booleans(), examples=1000)
 def test_a_foreign_patch(data, reverse):
     try:
         adopted = adopt(Foreign("x", data, reverse=reverse), {"demo": TREE})
@@ -90,8 +88,7 @@ def test_a_foreign_patch(data, reverse):
         assert TREE.apply(parse_patch(patch.name, render_patch(patch))).changes
 
 
-@settings(max_examples=500)
-@given(damaged(b"# about\n\ndemo/a.patch\ndemo/b.patch -p1 # why\n"))
+@for_all(damaged(b"# about\n\ndemo/a.patch\ndemo/b.patch -p1 # why\n"), examples=500)
 def test_a_series_file(data):
     text = data.decode(errors="replace")
     try:
@@ -104,8 +101,7 @@ def test_a_series_file(data):
         assert SeriesFile(str(series), "series/x").patches == [*names, "demo/new.patch"]
 
 
-@settings(max_examples=400)
-@given(damaged(b"\n[pins.".join((CHECKOUT / "vendor-pins.toml").read_bytes().split(b"\n[pins.")[:3])))
+@for_all(damaged(b"\n[pins.".join((CHECKOUT / "vendor-pins.toml").read_bytes().split(b"\n[pins.")[:3])), examples=400)
 def test_the_pins_file(data):
     text = data.decode(errors="replace")
     try:
@@ -115,8 +111,10 @@ def test_the_pins_file(data):
         clear(error)
 
 
-@settings(max_examples=500)
-@given(st.sampled_from([b"a==1.0", b"a @ git+https://h/p@r#subdirectory=x", b"a @ docker://h:1/r:t"]).flatmap(damaged))
+SOURCES = [b"a==1.0", b"a @ git+https://h/p@r#subdirectory=x", b"a @ docker://h:1/r:t"]
+
+
+@for_all(st.sampled_from(SOURCES).flatmap(damaged), examples=500)
 def test_a_source(data):
     with suppress(SeriesError):
         assert parse_source(data.decode(errors="replace")).kind

@@ -1,11 +1,11 @@
 """The trees of the shipped series, and the rule that a test of a fix fails without it."""
 
-import fcntl
 import functools
 import os
 
 import pytest
 
+from support.downloads import made_once
 from support.project import Project
 
 _COMMANDS = {"patched": "apply", "pristine": "push 0"}
@@ -14,17 +14,16 @@ _SHARED_PRISTINE = {"glm53-sm120": "glm53-sm90", "glm53-nope-pad": "glm53-sm90",
 
 
 def vendored(downloads, image, state):
-    """The patched or the pristine tree of a series. It is made once, for all of xdist's workers."""
+    """The patched or the pristine tree of a series."""
     if state == "pristine":
         image = _SHARED_PRISTINE.get(image, image)
-    root = downloads / "images" / image / state
-    project = Project(root, os.environ | {"SERIES_CACHE_DIR": str(downloads / "cache")})
-    with root.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (root / "vendor" / image).exists():
-            project.copy_shipped(image)
-            project.run(_COMMANDS[state])
-    return root / "vendor" / image
+
+    def make(root):
+        project = Project(root, os.environ | {"SERIES_CACHE_DIR": str(downloads / "cache")})
+        project.copy_shipped(image)
+        project.run(_COMMANDS[state])
+
+    return made_once(downloads / "images" / image / state, make) / "vendor" / image
 
 
 def is_patched(tree):

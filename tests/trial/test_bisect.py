@@ -4,7 +4,6 @@ import json
 import sys
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from patchseries.errors import SeriesError
@@ -13,6 +12,7 @@ from patchseries.model.patch.leave_out import leave_out
 from patchseries.model.patch.values import File, Patch
 from patchseries.model.tree import MemoryTree, Patched
 from support.project import CORE, DEMO, replacing, snapshot, tool, unified, write
+from support.properties import for_all
 
 STEPS = (1, 3, 5, 7)
 
@@ -86,8 +86,7 @@ def test_line_numbers_are_not_trusted_after_a_patch_that_does_not_apply(project)
     assert "needs demo/broken.patch" in project.refused("apply --without broken")
 
 
-@settings(max_examples=150)
-@given(st.data())
+@for_all(st.data(), examples=150)
 def test_kept_hunks_never_land_in_a_twin(data):
     """Patch N puts lines `N` below one line of a repetitive file. That fixes the result, whichever are left out."""
     lines = data.draw(st.lists(st.sampled_from([b"a\n", b"a\n", b"b\n"]), min_size=20, max_size=50))

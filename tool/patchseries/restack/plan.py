@@ -350,6 +350,4 @@ def _file_counts(carried: Carried) -> tuple[FileCount, ...]:
         counts.setdefault(whole.path, Counter()).update(["carried" if whole.changes else "upstream"])
     for conflict in carried.conflicts:
         counts.setdefault(conflict.path, Counter()).update(conflicts=1)
-    return tuple(
-        FileCount(path, n["carried"], n["upstream"], n["conflicts"]) for path, n in counts.items()
-    )
+    return tuple(FileCount(path, n["carried"], n["upstream"], n["conflicts"]) for path, n in counts.items())
