@@ -18,7 +18,7 @@ from patchseries.repo.workspace import Workspace
 from patchseries.restack.pins import resolve_targets
 from patchseries.restack.plan import MovePlan
 from patchseries.restack.state import MoveState, load_answers
-from patchseries.upstream.kinds import final_releases, preview_release
+from patchseries.upstream.release import final_releases, preview_release
 from patchseries.upstream.spelling import Source
 
 

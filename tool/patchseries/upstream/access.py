@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from patchseries.disk.cache import Cache, default_folder
 from patchseries.disk.spool import Spool
 from patchseries.errors import SeriesError
+from patchseries.model.paths import is_source
 from patchseries.reporter import Reporter
 
 if TYPE_CHECKING:
@@ -23,12 +25,12 @@ MAX_FILE_BYTES = 256 << 20
 MAX_FILES = 500_000
 
 
-def check_limits(what: str, files: int, total: int, largest: int) -> None:
+def check_limits(what: str, sizes: Collection[int]) -> None:
     """Refuse a source with too many files, too many bytes in all, or too large a file."""
     for amount, limit, unit in (
-        (files, MAX_FILES, "files"),
-        (total, MAX_UNPACKED_BYTES, "bytes of source"),
-        (largest, MAX_FILE_BYTES, "bytes in one source file"),
+        (len(sizes), MAX_FILES, "files"),
+        (sum(sizes), MAX_UNPACKED_BYTES, "bytes of source"),
+        (max(sizes, default=0), MAX_FILE_BYTES, "bytes in one source file"),
     ):
         if amount > limit:
             raise SeriesError(
@@ -36,6 +38,20 @@ def check_limits(what: str, files: int, total: int, largest: int) -> None:
                 hint="no real package comes near that; check that this is the source you mean",
                 code="too-large",
             )
+
+
+def source_paths(what: str, sizes: Mapping[str, int]) -> list[str]:
+    """Of these files, the ones that a pin holds. They must keep to the limits."""
+    kept = {path: size for path, size in sizes.items() if is_source(path, size)}
+    check_limits(what, kept.values())
+    return list(kept)
+
+
+def require_digest(what: str, expected: str | None, found: str, hint: str) -> None:
+    """Refuse content that has another digest than the expected one, if any is expected."""
+    if expected not in (None, found):
+        details = [f"expected {expected}", f"found    {found}"]
+        raise SeriesError(f"{what} does not match its digest", details=details, hint=hint, code="digest-mismatch")
 
 
 class Access:

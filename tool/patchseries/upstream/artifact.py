@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from patchseries.disk.cache import file_digest
 from patchseries.errors import SeriesError
-from patchseries.upstream.access import TEAMMATE_HINT, Access
+from patchseries.upstream.access import TEAMMATE_HINT, Access, require_digest
 
 if TYPE_CHECKING:
     from patchseries.upstream.network.http import Http
@@ -104,13 +104,7 @@ class Artifact:
 
     def _check(self, path: Path) -> str:
         digest = file_digest(path)
-        if self._sha256 not in (None, digest):
-            raise SeriesError(
-                f"{self.filename} does not match its sha256 digest",
-                details=[f"expected {self._sha256}", f"found    {digest}"],
-                hint=TAMPER_HINT,
-                code="digest-mismatch",
-            )
+        require_digest(self.filename, self._sha256, digest, TAMPER_HINT)
         self._sha256 = digest
         return digest
 

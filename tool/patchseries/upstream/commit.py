@@ -6,20 +6,20 @@ import re
 
 from patchseries.errors import SeriesError
 from patchseries.model.packages.metadata import import_names
-from patchseries.model.paths import checked_path, is_source
+from patchseries.model.paths import checked_path
 from patchseries.model.tree import Entry
-from patchseries.upstream.access import Access, check_limits
+from patchseries.upstream.access import Access, source_paths
 from patchseries.upstream.layout import UNKNOWN_VERSION, version_in
 from patchseries.upstream.network.git import shallow_commit
 from patchseries.upstream.network.urls import redacted, without_credentials
-from patchseries.upstream.snapshot import Expectation, SourceSnapshot, warn_of_links
+from patchseries.upstream.snapshot import Snapshot, warn_of_links
 from patchseries.upstream.spelling import Source
 
 _SPELLING = re.compile(r"git\+((?:https?|ssh|git|file)://[^/]*/[^@]*)(?:@([^-].*))?")
 _SYMLINK = "120000"
 
 
-def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+def read_commit(access: Access, source: Source, pinned: str | None) -> Snapshot:
     """Fetch the commit without its history, and put its source files in the cache."""
     spelled = _SPELLING.fullmatch(source.url)
     if not spelled:
@@ -36,11 +36,10 @@ def read(access: Access, source: Source, expected: Expectation) -> SourceSnapsho
     with access.cache.scratch() as scratch, shallow_commit(scratch, url, revision) as (commit, blobs, content):
         if not any(blob.path.startswith(prefix) for blob in blobs):
             raise SeriesError(f"the commit {commit} has no folder {subdirectory}", hint="correct #subdirectory=")
-        if expected.tree is None:
+        if pinned is None:
             warn_of_links(access, (blob.path for blob in blobs if blob.mode == _SYMLINK), source)
-        files = [blob for blob in blobs if blob.mode != _SYMLINK and is_source(blob.path, blob.size)]
-        sizes = [blob.size for blob in files]
-        check_limits(redacted(url), len(files), sum(sizes), max(sizes, default=0))
+        regular = {blob.path: blob for blob in blobs if blob.mode != _SYMLINK}
+        files = [regular[path] for path in source_paths(redacted(url), {x.path: x.size for x in regular.values()})]
         lifted = {blob.path.removeprefix(prefix): blob for blob in files if blob.path.startswith(prefix)}
         taken = {path.partition("/")[0] for path in lifted}
         tree = {x.path: x for x in files if not x.path.startswith(prefix) and x.path.partition("/")[0] not in taken}
@@ -52,4 +51,4 @@ def read(access: Access, source: Source, expected: Expectation) -> SourceSnapsho
     if version == UNKNOWN_VERSION:
         tagged = re.fullmatch(r"v?(\d+(\.\d+)+[\w.]*)", revision)
         version = tagged[1] if tagged else f"0+g{commit[:9]}"
-    return SourceSnapshot(source._replace(url=f"git+{without_credentials(url)}@{commit}"), version, entries)
+    return Snapshot(source._replace(url=f"git+{without_credentials(url)}@{commit}"), version, entries)

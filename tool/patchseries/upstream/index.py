@@ -39,16 +39,13 @@ class Indexes:
         self._pages: dict[tuple[str, str], list[Link] | SeriesError | None] = {}
         self._page_locks: dict[tuple[str, str], threading.Lock] = {}
 
-    def final_releases(self, package: str, recorded: str | None = None, platform: str | None = None) -> list[Version]:
-        """Every release that is neither yanked nor a pre-release, and has a wheel for `platform`; oldest first."""
-        urls = [url for group in self._search_order(recorded) for url in group]
-        self._require_package(package, urls)
-        releases = self._releases(package, urls, platform).items()
+    def final_releases(self, pin: Pin) -> list[Version]:
+        urls = [url for group in self._search_order(pin.index_url) for url in group]
+        self._require_package(pin.package, urls)
+        releases = self._releases(pin.package, urls, pin.platform).items()
         return sorted(x for x, links in releases if not x.is_prerelease and not all(link.yanked for link in links))
 
-    def release(
-        self, package: str, wanted: SpecifierSet, recorded: str | None = None, platform: str | None = None
-    ) -> Release:
+    def release(self, package: str, wanted: SpecifierSet, recorded: str | None, platform: str | None) -> Release:
         """The newest release that fits `wanted`. `recorded` is the index of the pin that is being moved."""
         groups = self._search_order(recorded)
         for group in groups:

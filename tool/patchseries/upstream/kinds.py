@@ -1,33 +1,18 @@
-"""Hand a source or a pin to the module for its kind. The slower modules are imported only when they are used."""
+"""Hand a source or a pin to the module for its kind."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from patchseries.errors import SeriesError, UsageError
 from patchseries.model.packages.metadata import normalized
 from patchseries.model.packages.platforms import names_a_platform
 from patchseries.model.pins import PINS_FILE, Pin
-from patchseries.upstream import release
+from patchseries.upstream import release, single_wheel
 from patchseries.upstream.access import Access
 from patchseries.upstream.cached_tree import CachedTree
-from patchseries.upstream.snapshot import (
-    Expectation,
-    ReadSnapshot,
-    SnapshotTree,
-    SourceSnapshot,
-    pin_snapshot,
-    read_pinned,
-)
+from patchseries.upstream.snapshot_tree import SnapshotTree, pin_snapshot
 from patchseries.upstream.spelling import Source, parse_source
-
-if TYPE_CHECKING:
-    from packaging.version import Version
-
-_SNAPSHOT_MODULES = {"folder": "folder", "git": "commit", "container": "container.read"}
 
 
 def resolve(
@@ -43,17 +28,13 @@ def resolve(
     if source.url.startswith(("file:", "docker-archive:")):
         source = source.relative_to(access.root, base)
     if source.kind == "wheel":
-        from patchseries.upstream import single_wheel
-
         return single_wheel.resolve(access, source, platform)
     if previous and source.kind in ("release", "container"):
         platform = platform or previous.platform
     if source.kind == "release":
         recorded_index = previous.index_url if previous else None
         return release.resolve(access, normalized(source.name), source.specifier, platform, recorded_index)
-    if platform:
-        source = source._replace(options=source.options | {"platform": platform})
-    return replace(pin_snapshot(access, source, _read_snapshot), platform=platform)
+    return pin_snapshot(access, source, platform)
 
 
 def open_tree(access: Access, pin: Pin) -> CachedTree:
@@ -66,10 +47,8 @@ def open_tree(access: Access, pin: Pin) -> CachedTree:
             f"{PINS_FILE}, pin {pin.name}: its digests do not fit its source", hint="pin it again", code="bad-pins"
         )
     if source.kind == "wheel":
-        from patchseries.upstream import single_wheel
-
         return single_wheel.open_tree(access, source, pin)
-    return SnapshotTree(access, source, pin, _read_snapshot)
+    return SnapshotTree(access, source, pin)
 
 
 def installed_in(access: Access, pin: Pin) -> str | None:
@@ -84,19 +63,7 @@ def installed_in(access: Access, pin: Pin) -> str | None:
         return None
     if "path" in source.options:
         return f"/{source.options['path'].strip('/')}"
-    return read_pinned(access, source, pin, _read_snapshot).installed_in
-
-
-def final_releases(access: Access, pin: Pin) -> list[Version]:
-    """The final releases of the pin's package that have a wheel for its platform, oldest first."""
-    indexes = access.index(f"the list of {pin.package}'s releases")
-    return indexes.final_releases(pin.package, pin.index_url, pin.platform)
-
-
-def preview_release(access: Access, package: str, version: str, *, previous: Pin | None = None) -> Pin:
-    """A pin of one wheel of a release: enough to try a move of `previous`, but not to be stored."""
-    platform, recorded_index = (previous.platform, previous.index_url) if previous else (None, None)
-    return release.preview(access, package, version, platform, recorded_index)
+    return SnapshotTree(access, source, pin).read_again().installed_in
 
 
 def _require_usable_platform(source: Source, platform: str) -> None:
@@ -107,8 +74,3 @@ def _require_usable_platform(source: Source, platform: str) -> None:
         )
     if not names_a_platform(platform):
         raise UsageError(f"`{platform}` is not a platform", hint="spell it OS/ARCH, such as linux/amd64 or linux/arm64")
-
-
-def _read_snapshot(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
-    read: ReadSnapshot = import_module(f"patchseries.upstream.{_SNAPSHOT_MODULES[source.kind]}").read
-    return read(access, source, expected)

@@ -37,17 +37,6 @@ class PackageCopy(NamedTuple):
         return posixpath.dirname(next(iter(self.tops.values())))
 
 
-class PackageFiles(NamedTuple):
-    """The files of one copy of a package."""
-
-    files: dict[str, str]
-    """For each path in the package's tree, the file's path in the view."""
-    links: list[str]
-    """The symlinks that were left out."""
-    root: str | None
-    """The folder in the view that the tree's paths are relative to. None if no one folder is."""
-
-
 class Layout:
     """The Python packages in a view."""
 
@@ -103,8 +92,9 @@ class Layout:
         """Every package that a site folder has metadata for."""
         return filter(None, (self._described(info, None) for info in self._metadata if _is_in_a_site(info)))
 
-    def files_of(self, copy: PackageCopy) -> PackageFiles:
-        """What is in the copy's top-level folders, and its metadata file.
+    def files_of(self, copy: PackageCopy) -> dict[str, str]:
+        """The files and symlinks in the copy's top-level folders, and its metadata file: each one's path in the view,
+        by its path in the package's tree.
 
         A file that RECORD does not list counts too, since a later layer may have added it and Python imports it.
         """
@@ -121,11 +111,7 @@ class Layout:
             metadata = self._metadata[copy.info]
             found["/".join(metadata.split("/")[-2:])] = metadata
         # A submodule has a .git file where a checkout has a folder.
-        found = {path: origin for path, origin in found.items() if not is_litter(path) and not path.endswith("/.git")}
-        links = sorted(path for path, origin in found.items() if origin in self._view.links)
-        files = {path: origin for path, origin in found.items() if origin not in self._view.links}
-        has_one_root = all(path == posixpath.join(copy.root, name) for name, path in copy.tops.items())
-        return PackageFiles(files, links, copy.root if has_one_root else None)
+        return {path: origin for path, origin in found.items() if not is_litter(path) and not path.endswith("/.git")}
 
     def version_of(self, copy: PackageCopy, files: dict[str, str]) -> str:
         if copy.info is None:

@@ -14,6 +14,8 @@ from patchseries.upstream.artifact import Artifact
 from patchseries.upstream.wheel import WheelReader, WheelTree, reading_order
 
 if TYPE_CHECKING:
+    from packaging.version import Version
+
     from patchseries.upstream.index import Release
 
 
@@ -29,8 +31,14 @@ def resolve(access: Access, package: str, specifier: str, platform: str | None, 
     return _pin(package, release, wheels, platform)
 
 
-def preview(access: Access, package: str, version: str, platform: str | None, recorded_index: str | None) -> Pin:
+def final_releases(access: Access, pin: Pin) -> list[Version]:
+    """The final releases of the pin's package that have a wheel for its platform, oldest first."""
+    return access.index(f"the list of {pin.package}'s releases").final_releases(pin)
+
+
+def preview_release(access: Access, package: str, version: str, *, previous: Pin | None = None) -> Pin:
     """A pin of one wheel of a release, from the cache if it is there. It serves to try a move, not to be stored."""
+    platform, recorded_index = (previous.platform, previous.index_url) if previous else (None, None)
     release = _find(access, package, f"=={version}", platform, recorded_index)
     name = min(sorted(link.filename for link in release.links), key=reading_order)
     reader = _reader(access, release, name)

@@ -38,8 +38,7 @@ def restore_trees(access: Access, path: Path) -> set[str]:
     """Put a saved file's content in the cache, and give the digests of its blobs."""
     try:
         with zipfile.ZipFile(path) as archive, access.cache.batch() as put:
-            sizes = [member.file_size for member in archive.infolist()]
-            check_limits(str(path), len(sizes), sum(sizes), max(sizes, default=0))
+            check_limits(str(path), [member.file_size for member in archive.infolist()])
             return {_restore(access, put, name, archive.read(name)) for name in archive.namelist()}
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError, RuntimeError):
         raise SeriesError(

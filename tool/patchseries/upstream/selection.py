@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import NamedTuple
 
 from patchseries.errors import SeriesError
 from patchseries.model.packages.metadata import import_names, normalized, package_of
@@ -14,50 +12,38 @@ from patchseries.model.tree import Entry
 from patchseries.upstream.access import Access
 from patchseries.upstream.file_view import FileView
 from patchseries.upstream.layout import METADATA_NAMES, UNKNOWN_VERSION, Layout
-from patchseries.upstream.snapshot import listing_digest, warn_of_links
+from patchseries.upstream.snapshot import Snapshot, warn_of_links
 from patchseries.upstream.spelling import Source
 
-EntriesOf = Callable[[dict[str, str]], dict[str, Entry]]
-"""Takes a tree's paths with their paths in the view, and gives the entries of those that are source."""
+Keep = Callable[[dict[str, str]], dict[str, Entry]]
+"""Takes a tree's paths with their paths in the view, caches those that are source, and gives their entries."""
 
 
-class SelectedFiles(NamedTuple):
-    """The files that a pin takes from a folder or container image."""
-
-    version: str
-    entries: dict[str, Entry]
-    origins: dict[str, str]
-    """Each file's path in the view."""
-    root: str | None
-    """The folder in the view that the paths are relative to."""
-
-
-def select(access: Access, source: Source, view: FileView, entries_of: EntriesOf, pinned: str | None) -> SelectedFiles:
+def select(access: Access, source: Source, view: FileView, keep: Keep, pinned: str | None) -> Snapshot:
     """The package's files. `pinned` is the digest of an existing pin's tree, or None for a new pin.
 
     Version 0.1 chose files by the names of their folders. If the files that are chosen now do not have the pinned
     digest, each choice that it could have made is tried, and the digest tells which it was.
     """
     try:
-        selection = _select_by_metadata(access, source, view, entries_of, is_new=pinned is None)
+        snapshot = _select_by_metadata(access, source, view, keep, is_new=pinned is None)
     except SeriesError:
-        if pinned and (older := _select_by_names(source, view, entries_of, pinned, None)):
+        if pinned and (older := _select_by_names(source, view, keep, pinned, None)):
             return older
         raise
-    if pinned is None or listing_digest(selection.entries) == pinned:
-        return selection
-    return _select_by_names(source, view, entries_of, pinned, selection.root) or selection
+    if pinned is None or snapshot.digest == pinned:
+        return snapshot
+    return _select_by_names(source, view, keep, pinned, snapshot.installed_in) or snapshot
 
 
-def _select_by_metadata(
-    access: Access, source: Source, view: FileView, entries_of: EntriesOf, *, is_new: bool
-) -> SelectedFiles:
+def _select_by_metadata(access: Access, source: Source, view: FileView, keep: Keep, *, is_new: bool) -> Snapshot:
     layout = Layout(view)
     copy = layout.find(source)
-    files, links, root = layout.files_of(copy)
-    entries = entries_of(files)
+    found = layout.files_of(copy)
+    files = {path: origin for path, origin in found.items() if origin not in view.links}
+    entries = keep(files)
     if is_new:
-        warn_of_links(access, links, source)
+        warn_of_links(access, found.keys() - files.keys(), source)
         if all(map(is_metadata, entries)):
             raise SeriesError(
                 f"{source.name} has no source files in {source.url}, only binaries or symlinks",
@@ -72,22 +58,24 @@ def _select_by_metadata(
         names = import_names(source.name)
         if not copy.info and "top" not in source.options and copy.tops.keys().isdisjoint(names[:2]):
             access.reporter.warn(f"{source.name} has no metadata there, so {min(copy.tops)}/ was taken for it")
-    return SelectedFiles(layout.version_of(copy, files), entries, files, root)
+    has_one_root = all(path == posixpath.join(copy.root, name) for name, path in copy.tops.items())
+    return Snapshot(source, layout.version_of(copy, files), entries, f"/{copy.root}" if has_one_root else None)
 
 
-def _select_by_names(
-    source: Source, view: FileView, entries_of: EntriesOf, pinned: str, likeliest_root: str | None
-) -> SelectedFiles | None:
-    for root, files in _choices_by_names(source, view, likeliest_root):
-        with suppress(SeriesError):  # a wrong choice may be over the size limits
-            if listing_digest(entries := entries_of(files)) == pinned:
-                return SelectedFiles(UNKNOWN_VERSION, entries, files, root)
+def _select_by_names(source: Source, view: FileView, keep: Keep, pinned: str, likeliest: str | None) -> Snapshot | None:
+    for root, files in _choices_by_names(source, view, likeliest):
+        try:
+            snapshot = Snapshot(source, UNKNOWN_VERSION, keep(files), f"/{root}")
+        except SeriesError as error:
+            if error.code == "too-large":  # as a wrong choice may be
+                continue
+            raise
+        if snapshot.digest == pinned:
+            return snapshot
     return None
 
 
-def _choices_by_names(
-    source: Source, view: FileView, likeliest_root: str | None
-) -> Iterator[tuple[str, dict[str, str]]]:
+def _choices_by_names(source: Source, view: FileView, likeliest: str | None) -> Iterator[tuple[str, dict[str, str]]]:
     """For each root: its folders and modules that are named like the package, with one metadata file or none."""
     tops = {*import_names(source.name), *filter(None, [source.options.get("top")])}
     paths = [path for path in view.paths if path not in view.links]
@@ -102,7 +90,7 @@ def _choices_by_names(
         if posixpath.basename(path) in METADATA_NAMES
         and package_of(posixpath.basename(posixpath.dirname(path))) == normalized(source.name)
     ]
-    for root in sorted(roots, key=lambda root: (root != likeliest_root, not root.endswith("-packages"), root)):
+    for root in sorted(roots, key=lambda root: (f"/{root}" != likeliest, not root.endswith("-packages"), root)):
         prefix = posixpath.join(root, "")
         in_folders = [path for top in tops for path in view.below(prefix + top) if path not in view.links]
         beside = [f"{prefix}{top}.py" for top in tops if prefix + top in modules]

@@ -5,8 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from urllib.parse import unquote
 
-from packaging.utils import parse_wheel_filename
-
 from patchseries.errors import SeriesError
 from patchseries.model.packages.metadata import normalized
 from patchseries.model.packages.platforms import wheels_for_platform
@@ -20,6 +18,8 @@ from patchseries.upstream.wheel import WheelReader, WheelTree
 
 def resolve(access: Access, source: Source, platform: str | None) -> Pin:
     """Pin the wheel. It must run on `platform`, if that is given."""
+    from packaging.utils import parse_wheel_filename
+
     artifact = _artifact(access, source, source.options.get("sha256"))
     try:
         package, version, _, _ = parse_wheel_filename(artifact.filename)

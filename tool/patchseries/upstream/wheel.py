@@ -17,7 +17,7 @@ from patchseries.model.patch.values import sha256
 from patchseries.model.paths import is_source
 from patchseries.model.pins import Wheel
 from patchseries.model.tree import Entry
-from patchseries.upstream.access import Access, check_limits
+from patchseries.upstream.access import Access, check_limits, require_digest
 from patchseries.upstream.artifact import TAMPER_HINT, Artifact, WheelGone
 from patchseries.upstream.cached_tree import CachedTree
 from patchseries.upstream.ranged_zip import Unpacked, ZipMember, read_directory, read_members
@@ -93,21 +93,14 @@ class WheelReader:
     def read_listing(self) -> Listing:
         name = self.artifact.filename
         members = read_directory(self.artifact)
-        sizes = [member.size for member in members if is_source(member.name, member.size)]
-        check_limits(name, len(members), sum(sizes), max(sizes, default=0))
+        check_limits(name, [member.size if is_source(member.name, member.size) else 0 for member in members])
         found: list[bytes] = []
         records = [member for member in members if _RECORD.fullmatch(member.name)]
         if len(records) != 1:
             raise SeriesError(f"{name} has {len(records)} RECORD files, not one", hint="rebuild the wheel")
         read_members(self.artifact, records, lambda read: found.extend(x.data for x in read), self._access.reporter)
         digest = sha256(found[0])
-        if self._record not in (None, digest):
-            raise SeriesError(
-                f"the RECORD of {name} does not match the pin's digest",
-                details=[f"expected {self._record}", f"found    {digest}"],
-                hint=TAMPER_HINT,
-                code="digest-mismatch",
-            )
+        require_digest(f"the RECORD of {name}", self._record, digest, TAMPER_HINT)
         listed = self._listed(members, found[0])
         self._read_verified(
             {path: file for path, file in listed.items() if file.algorithm != "sha256"},

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import bz2
-import gzip
 import json
-import lzma
 import posixpath
 import shutil
 import tarfile
@@ -14,21 +11,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import zstandard
-
 from patchseries.disk.cache import CHUNK, Cache
 from patchseries.errors import SeriesError
 from patchseries.model.patch.values import sha256
 from patchseries.upstream.container.manifests import ContainerImage, ImageLayer, images_in, platform_of, verified
-from patchseries.upstream.container.stream import DAMAGE, zstd_reader
+from patchseries.upstream.container.stream import DAMAGE, decompressed
 
 _LARGEST_DOCUMENT = 16 << 20
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    zstandard.FRAME_HEADER: zstd_reader,
-}
 
 
 @contextmanager
@@ -39,19 +28,18 @@ def open_archive(path: Path, cache: Cache) -> Iterator[SavedImages]:
         return
     try:
         with ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(path.open("rb"))
-            start = stream.read(8)
-            stream.seek(0)
-            if decompress := next((x for magic, x in _DECOMPRESSORS.items() if start.startswith(magic)), None):
+            file = stack.enter_context(path.open("rb"))
+            stream = plain = decompressed(file)
+            if plain is not file:
                 # Members are read out of order, and each step back in a compressed file would start it over.
-                packed, stream = decompress(stream), stack.enter_context(cache.temporary_file())
-                shutil.copyfileobj(packed, stream, CHUNK)
+                stream = stack.enter_context(cache.temporary_file())
+                shutil.copyfileobj(plain, stream, CHUNK)
                 stream.seek(0)
             tar = stack.enter_context(tarfile.open(fileobj=stream, mode="r:"))
             members = {posixpath.normpath(member.name): member for member in tar if not member.isdir()}
             sizes = {name: member.size for name, member in members.items()}
             yield SavedImages(path.name, sizes, lambda name: tar.extractfile(members[name]))
-    except (tarfile.TarError, lzma.LZMAError, *DAMAGE):
+    except DAMAGE:
         raise SeriesError(f"{path} is cut short, or is not a tar file", hint="make it with `docker save`") from None
 
 

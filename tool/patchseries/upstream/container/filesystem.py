@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from patchseries.errors import SeriesError
 from patchseries.model.patch.values import sha256, to_bytes
-from patchseries.model.paths import is_source
 from patchseries.model.tree import Entry
-from patchseries.upstream.access import Access, check_limits
+from patchseries.upstream.access import Access, source_paths
 from patchseries.upstream.container.layers import LayerFile, LayerListing, scan_layer, visible_files
 from patchseries.upstream.container.manifests import ImageLayer, OpenLayer
 from patchseries.upstream.file_view import FileView
@@ -41,14 +40,15 @@ class ContainerFilesystem:
                 self._keep_installed_packages(FileView(self._files, links, self._read_if_at_hand))
         self.view = FileView(self._files, links, self._read)
 
-    def entries_of(self, tree: dict[str, str]) -> dict[str, Entry]:
-        """The entries of the source files among `tree`'s values, by its keys."""
-        files = {path: self._files[tree[path]] for path in tree if is_source(path, self._files[tree[path]].size)}
-        sizes = [file.size for file in files.values()]
-        check_limits("the package in the container image", len(sizes), sum(sizes), max(sizes, default=0))
-        return {path: Entry(file.digest, file.executable) for path, file in files.items() if file.digest}
+    def keep(self, tree: dict[str, str]) -> dict[str, Entry]:
+        """Put the source files among `tree`'s values in the cache, and give their entries by its keys."""
+        sizes = {path: self._files[origin].size for path, origin in tree.items()}
+        files = {path: self._files[tree[path]] for path in source_paths("the package in the container image", sizes)}
+        entries = {path: Entry(file.digest, file.executable) for path, file in files.items() if file.digest}
+        self._fetch(tree[path] for path in entries)
+        return entries
 
-    def keep(self, paths: Iterable[str]) -> None:
+    def _fetch(self, paths: Iterable[str]) -> None:
         """Put these files in the cache. A layer is read again only if it has one that is nowhere else."""
         cache, spool = self._access.cache, self._access.spool
         missing = {digest: x for x in paths if cache.get(digest := self._files[x].digest) is None}
@@ -65,7 +65,7 @@ class ContainerFilesystem:
 
     def _read(self, path: str) -> bytes:
         if self._files[path].digest:
-            self.keep([path])
+            self._fetch([path])
         return self._read_if_at_hand(path)
 
     def _read_if_at_hand(self, path: str) -> bytes:
@@ -79,7 +79,7 @@ class ContainerFilesystem:
     def _keep_installed_packages(self, view: FileView) -> None:
         """Cache every installed package's source that was just read, so that a pin of another needs no layer."""
         cache, spool, layout = self._access.cache, self._access.spool, Layout(view)
-        paths = (path for copy in layout.installed() for path in layout.files_of(copy).files.values())
+        paths = (path for copy in layout.installed() for path in layout.files_of(copy).values())
         with cache.batch() as put:
             for digest in dict.fromkeys(self._files[path].digest for path in paths):
                 data = spool.get(digest) if digest in spool and cache.get(digest) is None else None

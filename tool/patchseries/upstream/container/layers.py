@@ -15,7 +15,7 @@ from patchseries.errors import SeriesError
 from patchseries.model.patch.values import sha256
 from patchseries.model.paths import is_litter, is_source, parents
 from patchseries.reporter import Reporter
-from patchseries.upstream.access import MAX_FILE_BYTES
+from patchseries.upstream.access import MAX_FILE_BYTES, require_digest
 from patchseries.upstream.container.manifests import ImageLayer
 from patchseries.upstream.container.stream import DAMAGE, LayerStream
 
@@ -54,14 +54,10 @@ def scan_layer(
         stream = LayerStream(raw, hash_tar=layer.is_digest_of_tar, progress=lambda n: reporter.advance(label, n))
         listing = _LayerScanner(label, stream, spool, needed_sizes).scan()
         digest = stream.finish()
-    except (tarfile.TarError, *DAMAGE) as error:
+    except DAMAGE as error:
         message = f"{label} is cut short or damaged, and cannot match its digest: {error}"
         raise SeriesError(message, hint=_DAMAGED_HINT) from None
-    if digest != layer.digest:
-        details = [f"expected {layer.digest}", f"found    {digest}"]
-        raise SeriesError(
-            f"{label} does not match its digest", details=details, hint=_DAMAGED_HINT, code="digest-mismatch"
-        )
+    require_digest(label, layer.digest, digest, _DAMAGED_HINT)
     return listing
 
 

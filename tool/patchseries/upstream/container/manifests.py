@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 from patchseries.errors import SeriesError
 from patchseries.model.packages.platforms import fits_platform
 from patchseries.model.patch.values import sha256
+from patchseries.upstream.access import require_digest
 
 _NAME_KEYS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 
@@ -49,13 +50,8 @@ def well_formed(where: str) -> Iterator[None]:
 
 def verified(data: bytes, digest: str | None, where: str) -> Any:
     """The JSON in `data`, which must have `digest` if that is given."""
-    if digest not in (None, found := f"sha256:{sha256(data)}"):
-        raise SeriesError(
-            f"{where}: a manifest or configuration does not match its digest",
-            details=[f"expected {digest}", f"found    {found}"],
-            hint="the container image is damaged or was tampered with; fetch or save it again",
-            code="digest-mismatch",
-        )
+    hint = "the container image is damaged or was tampered with; fetch or save it again"
+    require_digest(f"{where}: a manifest or configuration", digest, f"sha256:{sha256(data)}", hint)
     return json.loads(data)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 from patchseries.model.patch.values import sha256
@@ -11,20 +10,25 @@ from patchseries.upstream.container.archive import open_archive
 from patchseries.upstream.container.filesystem import ContainerFilesystem
 from patchseries.upstream.container.manifests import ContainerImage, OpenLayer, choose, images_in, verified, well_formed
 from patchseries.upstream.selection import select
-from patchseries.upstream.snapshot import Expectation, SourceSnapshot
+from patchseries.upstream.snapshot import Snapshot
 from patchseries.upstream.spelling import Source
 
 
-def read(access: Access, source: Source, expected: Expectation) -> SourceSnapshot:
+def read_container(access: Access, source: Source, pinned: str | None, *, distrust_cache: bool) -> Snapshot:
     """Choose one container image, find the package in it, and put its source files in the cache."""
+
+    def snapshot(resolved: Source, image: ContainerImage, open_layer: OpenLayer) -> Snapshot:
+        with access.one_at_a_time(image.digest):
+            files = ContainerFilesystem(access, image.layers(), open_layer, distrust_cache=distrust_cache)
+            return select(access, resolved, files.view, files.keep, pinned)
+
     # The options that choose a container image give way to its digest. Those that find the package in it stay.
     kept = {key: value for key, value in source.options.items() if key in ("path", "top")}
     with well_formed(source.url):
         if source.url.startswith("docker-archive:"):
             with open_archive(source.local_path(access.root), access.cache) as archive:
                 image = choose(archive.images(), source.options, source.url)
-                resolved = source._replace(options=kept | {"digest": image.digest})
-                return _snapshot(access, resolved, image, archive.open_layer, expected)
+                return snapshot(source._replace(options=kept | {"digest": image.digest}), image, archive.open_layer)
         from patchseries.upstream.network.registry import Registry
 
         registry = Registry(access.http(source.url), source.url.removeprefix("docker://"))
@@ -36,18 +40,8 @@ def read(access: Access, source: Source, expected: Expectation) -> SourceSnapsho
             return verified(registry.configuration(digest), digest, source.url)
 
         data = registry.manifest()
-        verified(data, registry.digest, source.url)
-        images = list(images_in(json.loads(data), f"sha256:{sha256(data)}", manifest, configuration, []))
+        top = verified(data, registry.digest, source.url)
+        images = list(images_in(top, f"sha256:{sha256(data)}", manifest, configuration, []))
         image = choose(images, source.options, source.url)
         resolved = source._replace(url=f"{source.url.partition('@')[0]}@{image.digest}", options=kept)
-        return _snapshot(access, resolved, image, lambda layer: registry.open_layer(layer.digest, layer.size), expected)
-
-
-def _snapshot(
-    access: Access, source: Source, image: ContainerImage, open_layer: OpenLayer, expected: Expectation
-) -> SourceSnapshot:
-    with access.one_at_a_time(image.digest):
-        files = ContainerFilesystem(access, image.layers(), open_layer, distrust_cache=expected.distrust_cache)
-        version, entries, origins, root = select(access, source, files.view, files.entries_of, expected.tree)
-        files.keep(origins[path] for path in entries)
-    return SourceSnapshot(source, version, entries, None if root is None else f"/{root}")
+        return snapshot(resolved, image, lambda layer: registry.open_layer(layer.digest, layer.size))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import bz2
 import gzip
 import hashlib
 import io
+import lzma
+import tarfile
 import zlib
 from collections.abc import Callable
 from typing import IO, Any
@@ -13,11 +16,21 @@ import zstandard
 
 from patchseries.disk.cache import CHUNK
 
-DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError)
+DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, tarfile.TarError, zlib.error, zstandard.ZstdError)
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    zstandard.FRAME_HEADER: lambda stream: zstandard.ZstdDecompressor().stream_reader(
+        stream, read_across_frames=True, closefd=False
+    ),
+}
 
 
-def zstd_reader(packed: IO[bytes]) -> Any:
-    return zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True, closefd=False)
+def decompressed(stream: io.BufferedReader) -> Any:
+    """A reader of the stream's plain bytes. If it is not compressed, that is the stream itself."""
+    start = stream.peek(8)
+    return next((decompress(stream) for magic, decompress in _DECOMPRESSORS.items() if start.startswith(magic)), stream)
 
 
 class _Tap(io.RawIOBase):
@@ -44,13 +57,7 @@ class LayerStream:
         self._hash = hashlib.sha256()
         packed_listeners, tar_listeners = ([], [self._hash.update]) if hash_tar else ([self._hash.update], [])
         self._packed = io.BufferedReader(_Tap(stream, lambda data: progress(len(data)), *packed_listeners), CHUNK)
-        magic = self._packed.peek(4)
-        plain: Any = self._packed
-        if magic.startswith(b"\x1f\x8b"):
-            plain = gzip.GzipFile(fileobj=self._packed)
-        elif magic.startswith(zstandard.FRAME_HEADER):
-            plain = zstd_reader(self._packed)
-        self._plain = io.BufferedReader(_Tap(plain, *tar_listeners), CHUNK)
+        self._plain = io.BufferedReader(_Tap(decompressed(self._packed), *tar_listeners), CHUNK)
         self._position = 0
 
     def read(self, size: int) -> bytes:

@@ -111,6 +111,11 @@ def raise_for_status(response: requests.Response, url: str) -> None:
         raise kind(f"{redacted(url)} answered {status}", hint="check the URL")
 
 
+def body_of(response: requests.Response, most: int) -> bytes:
+    """The answer's body, or its first `most` bytes. One that was cut short raises."""
+    return bytes(response.raw.read(most, decode_content=True))
+
+
 def _innermost(error: BaseException) -> BaseException:
     while inner := error.__cause__ or error.__context__:
         error = inner
@@ -241,7 +246,7 @@ class Http:
         return self._exchange(url, headers or {}, read)
 
     def get_at_most(self, url: str, size: int) -> bytes:
-        return self._exchange(url, {}, lambda response: bytes(response.raw.read(size, decode_content=True)))
+        return self._exchange(url, {}, lambda response: body_of(response, size))
 
     def get_range(self, url: str, start: int, end: int) -> tuple[bytes, int] | None:
         """Bytes `start` up to `end` and the whole file's size; None if the server has no ranges."""

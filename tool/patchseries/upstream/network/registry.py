@@ -16,7 +16,15 @@ from oras.defaults import registry as docker_hub
 
 from patchseries.errors import SeriesError
 from patchseries.upstream.network.docker_login import Login, stored_login
-from patchseries.upstream.network.http import Http, NotFound, PassingFault, ResumingStream, Untrusted, with_retries
+from patchseries.upstream.network.http import (
+    Http,
+    NotFound,
+    PassingFault,
+    ResumingStream,
+    Untrusted,
+    body_of,
+    with_retries,
+)
 
 _LARGEST_DOCUMENT = 16 << 20
 _LOOPBACK = re.compile(r"(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?")
@@ -83,7 +91,7 @@ class Registry:
     def _document(self, path: str, headers: dict[str, str]) -> bytes:
         def attempt() -> bytes:
             with self._send(path, headers) as response:
-                return _body(response)
+                return body_of(response, _LARGEST_DOCUMENT)
 
         try:
             return with_retries(self._url(path), attempt)
@@ -155,7 +163,7 @@ class Registry:
             if not response.ok:
                 raise self._access_refused()
             try:
-                granted = json.loads(_body(response))
+                granted = json.loads(body_of(response, _LARGEST_DOCUMENT))
                 return str(granted.get("token") or granted["access_token"])
             except (ValueError, KeyError, AttributeError):
                 raise PassingFault("the token service's answer holds no token") from None
@@ -181,12 +189,3 @@ def _challenge_in(response: requests.Response) -> _Challenge | None:
 
 def _basic(username: str, password: str) -> str:
     return f"Basic {base64.b64encode(f'{username}:{password}'.encode()).decode()}"
-
-
-def _body(response: requests.Response) -> bytes:
-    """The answer's body, up to a limit. It is read to the end, since only that shows whether it was cut short."""
-    body = b""
-    for chunk in response.iter_content(1 << 16):
-        if len(body := body + chunk) > _LARGEST_DOCUMENT:
-            break
-    return body
