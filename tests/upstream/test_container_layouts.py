@@ -15,8 +15,8 @@ from patchseries.api import Workspace
 from patchseries.errors import SeriesError
 from patchseries.model.packages.editable import read_editable
 from patchseries.model.patch.values import sha256
-from patchseries.upstream.container.manifests import choose, images_in
 from patchseries.upstream.kinds import installed_in
+from patchseries.upstream.snapshots.container.manifests import choose, images_in
 from support.images import SITE, Link, ScriptedRegistry, TinyImage, installed, recorded, tar_bytes, write_tar
 from support.project import DEMO, replacing, write
 

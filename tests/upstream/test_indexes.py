@@ -195,7 +195,7 @@ def test_a_move_to_a_nightly_finds_the_old_release_on_the_default_index(demo, in
     for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setattr("patchseries.upstream.index.DEFAULT_INDEX", index.url)
+    monkeypatch.setattr("patchseries.upstream.wheels.index.DEFAULT_INDEX", index.url)
     workspace = Workspace(demo.root, index_url=second.url, cache_dir=demo.root.parent / "cold")
     assert workspace.tree(workspace.repo.pin("demo")).get("demo/core.py").data.decode() == CORE
 

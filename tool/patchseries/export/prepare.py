@@ -25,9 +25,9 @@ from patchseries.model.patch.values import Changes, File, Patch
 from patchseries.model.pins import Pin, outside_package, pin_named
 from patchseries.repo.bundles import bundle_of, declared_prebuilt_modules, require_diffs
 from patchseries.repo.selection import Selection
-from patchseries.upstream.artifact import Artifact
 from patchseries.upstream.kinds import installed_in
-from patchseries.upstream.wheel import WheelTree
+from patchseries.upstream.wheels.artifact import Artifact
+from patchseries.upstream.wheels.tree import WheelTree
 from patchseries.vendor_folder.status import folder_fingerprint
 
 

@@ -18,8 +18,8 @@ from patchseries.repo.workspace import Workspace
 from patchseries.restack.pins import resolve_targets
 from patchseries.restack.plan import MovePlan
 from patchseries.restack.state import MoveState, load_answers
-from patchseries.upstream.release import final_releases, preview_release
 from patchseries.upstream.spelling import Source
+from patchseries.upstream.wheels.release import final_releases, preview_release
 
 
 def newer_versions(workspace: Workspace, pin: Pin) -> list[str]:

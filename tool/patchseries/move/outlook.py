@@ -16,7 +16,7 @@ from patchseries.rebase.redirects import Redirect, parse_redirects
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.plan import MovePlan
 from patchseries.restack.state import MoveState, load_answers
-from patchseries.upstream.release import preview_release
+from patchseries.upstream.wheels.release import preview_release
 
 
 @dataclass(frozen=True)

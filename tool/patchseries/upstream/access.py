@@ -15,8 +15,8 @@ from patchseries.model.paths import is_source
 from patchseries.reporter import Reporter
 
 if TYPE_CHECKING:
-    from patchseries.upstream.index import Indexes
     from patchseries.upstream.network.http import Http
+    from patchseries.upstream.wheels.index import Indexes
 
 TEAMMATE_HINT = "a teammate who has it cached can pass it on: `series vendor --save FILE`, then `--restore FILE`"
 
@@ -118,7 +118,7 @@ class Access:
         with self._lock:
             if self._index is None:
                 http = self.http(what)
-                from patchseries.upstream.index import Indexes
+                from patchseries.upstream.wheels.index import Indexes
 
                 self._index = Indexes(http, self.reporter, self._index_url)
             return self._index

@@ -8,11 +8,11 @@ from patchseries.errors import SeriesError, UsageError
 from patchseries.model.packages.metadata import normalized
 from patchseries.model.packages.platforms import names_a_platform
 from patchseries.model.pins import PINS_FILE, Pin
-from patchseries.upstream import release, single_wheel
 from patchseries.upstream.access import Access
 from patchseries.upstream.cached_tree import CachedTree
-from patchseries.upstream.snapshot_tree import SnapshotTree, pin_snapshot
+from patchseries.upstream.snapshots.tree import SnapshotTree, pin_snapshot
 from patchseries.upstream.spelling import Source, parse_source
+from patchseries.upstream.wheels import release, single_wheel
 
 
 def resolve(

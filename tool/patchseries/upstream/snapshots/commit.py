@@ -9,10 +9,10 @@ from patchseries.model.packages.metadata import import_names
 from patchseries.model.paths import checked_path
 from patchseries.model.tree import Entry
 from patchseries.upstream.access import Access, source_paths
-from patchseries.upstream.layout import UNKNOWN_VERSION, version_in
 from patchseries.upstream.network.git import shallow_commit
 from patchseries.upstream.network.urls import redacted, without_credentials
-from patchseries.upstream.snapshot import Snapshot, warn_of_links
+from patchseries.upstream.snapshots.layout import UNKNOWN_VERSION, version_in
+from patchseries.upstream.snapshots.snapshot import Snapshot, warn_of_links
 from patchseries.upstream.spelling import Source
 
 _SPELLING = re.compile(r"git\+((?:https?|ssh|git|file)://[^/]*/[^@]*)(?:@([^-].*))?")

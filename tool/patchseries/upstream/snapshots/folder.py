@@ -10,9 +10,9 @@ from patchseries.model.packages.metadata import import_names
 from patchseries.model.paths import is_litter
 from patchseries.model.tree import Entry
 from patchseries.upstream.access import Access, source_paths
-from patchseries.upstream.file_view import FileView
-from patchseries.upstream.selection import select
-from patchseries.upstream.snapshot import Snapshot
+from patchseries.upstream.snapshots.file_view import FileView
+from patchseries.upstream.snapshots.selection import select
+from patchseries.upstream.snapshots.snapshot import Snapshot
 from patchseries.upstream.spelling import Source
 
 

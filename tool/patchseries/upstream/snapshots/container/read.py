@@ -6,11 +6,18 @@ from typing import Any
 
 from patchseries.model.patch.values import sha256
 from patchseries.upstream.access import Access
-from patchseries.upstream.container.archive import open_archive
-from patchseries.upstream.container.filesystem import ContainerFilesystem
-from patchseries.upstream.container.manifests import ContainerImage, OpenLayer, choose, images_in, verified, well_formed
-from patchseries.upstream.selection import select
-from patchseries.upstream.snapshot import Snapshot
+from patchseries.upstream.snapshots.container.archive import open_archive
+from patchseries.upstream.snapshots.container.filesystem import ContainerFilesystem
+from patchseries.upstream.snapshots.container.manifests import (
+    ContainerImage,
+    OpenLayer,
+    choose,
+    images_in,
+    verified,
+    well_formed,
+)
+from patchseries.upstream.snapshots.selection import select
+from patchseries.upstream.snapshots.snapshot import Snapshot
 from patchseries.upstream.spelling import Source
 
 

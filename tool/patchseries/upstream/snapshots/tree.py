@@ -12,7 +12,7 @@ from patchseries.model.pins import Pin
 from patchseries.model.tree import Entry
 from patchseries.upstream.access import TEAMMATE_HINT, Access, require_digest
 from patchseries.upstream.cached_tree import CachedTree
-from patchseries.upstream.snapshot import Snapshot
+from patchseries.upstream.snapshots.snapshot import Snapshot
 from patchseries.upstream.spelling import Source
 
 
@@ -65,10 +65,10 @@ class SnapshotTree(CachedTree):
 def _read(access: Access, source: Source, pinned: str | None, *, distrust_cache: bool = False) -> Snapshot:
     """`pinned` is the digest of an existing pin's tree, or None for a new pin. A cached pin imports no reader."""
     if source.kind == "container":
-        from patchseries.upstream.container.read import read_container
+        from patchseries.upstream.snapshots.container.read import read_container
 
         return read_container(access, source, pinned, distrust_cache=distrust_cache)
-    from patchseries.upstream.commit import read_commit
-    from patchseries.upstream.folder import read_folder
+    from patchseries.upstream.snapshots.commit import read_commit
+    from patchseries.upstream.snapshots.folder import read_folder
 
     return (read_commit if source.kind == "git" else read_folder)(access, source, pinned)

@@ -27,7 +27,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 }
 
 
-def decompressed(stream: io.BufferedReader) -> Any:
+def decompressed(stream: io.BufferedReader[Any]) -> Any:
     """A reader of the stream's plain bytes. If it is not compressed, that is the stream itself."""
     start = stream.peek(8)
     return next((decompress(stream) for magic, decompress in _DECOMPRESSORS.items() if start.startswith(magic)), stream)

@@ -12,7 +12,7 @@ from patchseries.model.packages.editable import EditableInstall, is_import_hook,
 from patchseries.model.packages.metadata import field_values, import_names, normalized, package_of, record_paths
 from patchseries.model.patch.values import to_text
 from patchseries.model.paths import is_litter, is_metadata
-from patchseries.upstream.file_view import FileView, is_within
+from patchseries.upstream.snapshots.file_view import FileView, is_within
 from patchseries.upstream.spelling import Source
 
 UNKNOWN_VERSION = "0+unknown"

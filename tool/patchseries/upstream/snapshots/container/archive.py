@@ -14,8 +14,14 @@ from typing import IO, Any
 from patchseries.disk.cache import CHUNK, Cache
 from patchseries.errors import SeriesError
 from patchseries.model.patch.values import sha256
-from patchseries.upstream.container.manifests import ContainerImage, ImageLayer, images_in, platform_of, verified
-from patchseries.upstream.container.stream import DAMAGE, decompressed
+from patchseries.upstream.snapshots.container.manifests import (
+    ContainerImage,
+    ImageLayer,
+    images_in,
+    platform_of,
+    verified,
+)
+from patchseries.upstream.snapshots.container.stream import DAMAGE, decompressed
 
 _LARGEST_DOCUMENT = 16 << 20
 

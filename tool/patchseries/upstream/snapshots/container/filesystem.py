@@ -9,10 +9,10 @@ from patchseries.errors import SeriesError
 from patchseries.model.patch.values import sha256, to_bytes
 from patchseries.model.tree import Entry
 from patchseries.upstream.access import Access, source_paths
-from patchseries.upstream.container.layers import LayerFile, LayerListing, scan_layer, visible_files
-from patchseries.upstream.container.manifests import ImageLayer, OpenLayer
-from patchseries.upstream.file_view import FileView
-from patchseries.upstream.layout import Layout
+from patchseries.upstream.snapshots.container.layers import LayerFile, LayerListing, scan_layer, visible_files
+from patchseries.upstream.snapshots.container.manifests import ImageLayer, OpenLayer
+from patchseries.upstream.snapshots.file_view import FileView
+from patchseries.upstream.snapshots.layout import Layout
 
 _LARGEST_SPARE_BINARY = 1 << 20
 

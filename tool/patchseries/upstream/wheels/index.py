@@ -13,10 +13,10 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.model.packages.platforms import wheel_tags, wheels_for_platform
 from patchseries.model.pins import Pin, Wheel
 from patchseries.reporter import Reporter
-from patchseries.upstream.artifact import TAMPER_HINT, WAYS_TO_A_LOST_WHEEL, WheelGone
-from patchseries.upstream.index_page import DEFAULT_INDEX, Link, normalized_index_url, read_links
 from patchseries.upstream.network.http import Http
 from patchseries.upstream.network.urls import redacted
+from patchseries.upstream.wheels.artifact import TAMPER_HINT, WAYS_TO_A_LOST_WHEEL, WheelGone
+from patchseries.upstream.wheels.index_page import DEFAULT_INDEX, Link, normalized_index_url, read_links
 
 
 class Release(NamedTuple):

@@ -16,8 +16,8 @@ from patchseries.model.patch.values import sha256
 from patchseries.model.paths import is_litter, is_source, parents
 from patchseries.reporter import Reporter
 from patchseries.upstream.access import MAX_FILE_BYTES, require_digest
-from patchseries.upstream.container.manifests import ImageLayer
-from patchseries.upstream.container.stream import DAMAGE, LayerStream
+from patchseries.upstream.snapshots.container.manifests import ImageLayer
+from patchseries.upstream.snapshots.container.stream import DAMAGE, LayerStream
 
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"

@@ -10,13 +10,13 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.model.packages.platforms import are_for_one_machine, wheel_tags
 from patchseries.model.pins import Pin, Wheel
 from patchseries.upstream.access import Access
-from patchseries.upstream.artifact import Artifact
-from patchseries.upstream.wheel import WheelReader, WheelTree, reading_order
+from patchseries.upstream.wheels.artifact import Artifact
+from patchseries.upstream.wheels.tree import WheelReader, WheelTree, reading_order
 
 if TYPE_CHECKING:
     from packaging.version import Version
 
-    from patchseries.upstream.index import Release
+    from patchseries.upstream.wheels.index import Release
 
 
 def resolve(access: Access, package: str, specifier: str, platform: str | None, recorded_index: str | None) -> Pin:

@@ -18,9 +18,9 @@ from patchseries.model.paths import is_source
 from patchseries.model.pins import Wheel
 from patchseries.model.tree import Entry
 from patchseries.upstream.access import Access, check_limits, require_digest
-from patchseries.upstream.artifact import TAMPER_HINT, Artifact, WheelGone
 from patchseries.upstream.cached_tree import CachedTree
-from patchseries.upstream.ranged_zip import Unpacked, ZipMember, read_directory, read_members
+from patchseries.upstream.wheels.artifact import TAMPER_HINT, Artifact, WheelGone
+from patchseries.upstream.wheels.ranged_zip import Unpacked, ZipMember, read_directory, read_members
 
 _RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 _STRONGER_HASHES = ("sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")

@@ -10,10 +10,10 @@ from patchseries.model.packages.metadata import normalized
 from patchseries.model.packages.platforms import wheels_for_platform
 from patchseries.model.pins import Pin
 from patchseries.upstream.access import Access
-from patchseries.upstream.artifact import Artifact
 from patchseries.upstream.network.urls import redacted, without_credentials
 from patchseries.upstream.spelling import Source
-from patchseries.upstream.wheel import WheelReader, WheelTree
+from patchseries.upstream.wheels.artifact import Artifact
+from patchseries.upstream.wheels.tree import WheelReader, WheelTree
 
 
 def resolve(access: Access, source: Source, platform: str | None) -> Pin:

@@ -16,7 +16,7 @@ from patchseries.errors import SeriesError
 from patchseries.model.packages.zip_format import data_offset
 from patchseries.model.paths import checked_path
 from patchseries.reporter import Reporter
-from patchseries.upstream.artifact import TAMPER_HINT, Artifact
+from patchseries.upstream.wheels.artifact import TAMPER_HINT, Artifact
 
 _TAIL = 1 << 13
 _LARGEST_DIRECTORY = 128 << 20

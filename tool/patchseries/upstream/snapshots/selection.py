@@ -10,9 +10,9 @@ from patchseries.model.packages.metadata import import_names, normalized, packag
 from patchseries.model.paths import is_litter, is_metadata, parents
 from patchseries.model.tree import Entry
 from patchseries.upstream.access import Access
-from patchseries.upstream.file_view import FileView
-from patchseries.upstream.layout import METADATA_NAMES, UNKNOWN_VERSION, Layout
-from patchseries.upstream.snapshot import Snapshot, warn_of_links
+from patchseries.upstream.snapshots.file_view import FileView
+from patchseries.upstream.snapshots.layout import METADATA_NAMES, UNKNOWN_VERSION, Layout
+from patchseries.upstream.snapshots.snapshot import Snapshot, warn_of_links
 from patchseries.upstream.spelling import Source
 
 Keep = Callable[[dict[str, str]], dict[str, Entry]]
