@@ -5,7 +5,7 @@ import json
 import pytest
 
 from patchseries.main import COMMANDS
-from support.project import replacing, write
+from support.project import replacing, tool, write
 
 
 @pytest.mark.parametrize(
@@ -51,3 +51,40 @@ def test_a_series_that_does_not_apply_is_refused_with_a_hint(demo, command):
     write(demo.root / "fix.diff", replacing("x + 7", "x + 70"))
     write(demo.root / "patches/demo/one.patch", demo.read("patches/demo/one.patch").replace("* 2", "* 3"))
     assert "does not apply" in demo.refused(command)
+
+
+@pytest.mark.parametrize("command", ["check --quick", "list", "status", "refresh", "export --format diff -o x.diff"])
+def test_s_is_another_spelling_of_the_image_argument(demo, command):
+    write(demo.root / "series/other", "")
+    demo.run("apply -s img")
+    assert demo.json(f"{command} -s img") == demo.json(f"{command} img")
+    assert "no image named imq" in demo.refused(f"{command} -s imq")
+    assert "IMAGE and -s do not go together" in demo.refused(f"{command} img -s img", status=2)
+
+
+def test_s_is_another_spelling_of_into(demo):
+    write(demo.root / "fix.diff", replacing("x + 7", "x + 70"))
+    write(demo.root / "overlay/demo/extra.py", "EXTRA = 1\n")
+    assert list(demo.json("import fix.diff -s img -s new")["images"]) == ["img", "new"]
+    assert demo.json("capture --overlay overlay -s new")["image"] == "new"
+    assert "--into and -s do not go together" in demo.refused("import fix.diff --into a -s b", status=2)
+    assert "more than once" in demo.refused("capture --overlay overlay -s img -s new", status=2)
+
+
+def test_s_chooses_the_pins_of_an_image(demo):
+    demo.run("pin add demo==1.0 --as twin")
+    demo.run("new twin/fix -s other")
+    for command in ("vendor", "outlook --quick"):
+        assert [row["pin"] for row in demo.json(f"{command} -s other")["pins"]] == ["twin"]
+        assert "no image named imq" in demo.refused(f"{command} -s imq")
+
+
+def test_s_limits_a_review_to_one_image(demo):
+    for words in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        tool("git", *words, cwd=demo.root)
+    demo.run("pin add demo==1.0 --as twin")
+    demo.run("new twin/fix -s other")
+    demo.run("header -r -s img one", stdin=b"Subject: Reworded\n")
+    for image, pins, patches in (("img", [], ["demo/one.patch"]), ("other", ["twin"], ["twin/fix.patch"])):
+        found = demo.json(f"review -s {image}")
+        assert ([x["pin"] for x in found["pins"]], [x["patch"] for x in found["patches"]]) == (pins, patches)

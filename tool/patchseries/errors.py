@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -96,6 +96,12 @@ def unknown(kind: str, name: str, known: Iterable[str], *, hint: str) -> SeriesE
     elif names:
         hint = f"choose from {', '.join(abridged(names))}; or {hint}"
     return SeriesError(f"there is no {kind} named {name}", hint=hint, code="unknown-name")
+
+
+def at_most_one(arguments: Mapping[str, object]) -> None:
+    """Refuse if several of these arguments were given. The keys are their spellings for the message."""
+    if len(given := [name for name, value in arguments.items() if value]) > 1:
+        raise UsageError(f"{' and '.join(given)} do not go together", hint="give one of them")
 
 
 def from_os_error(error: OSError) -> SeriesError:

@@ -6,7 +6,10 @@ import typer
 
 from patchseries.apply.output import show_target
 from patchseries.errors import UsageError
-from patchseries.terminal.app import Force, Image, Json, SameImage, app, one_image, workspace
+from patchseries.terminal.app import Force, Image, app, workspace
+from patchseries.terminal.grammar import (
+    wants_json,
+)
 from patchseries.terminal.install_help import HELP
 from patchseries.terminal.install_options import (
     AllowDrift,
@@ -24,7 +27,6 @@ from patchseries.terminal.install_options import (
 @app.command(epilog="Example: series apply glm53-sm90 --installed --without vllm/pdl-off-sm12.patch")
 def apply(
     image: Image = None,
-    series: SameImage = None,
     installed: Installed = False,
     python: Python = None,
     site: Site = None,
@@ -35,10 +37,8 @@ def apply(
     without: Without = None,
     until: Until = None,
     force: Force = False,
-    as_json: Json = False,
 ) -> None:
     """Make vendor/IMAGE/, or patch installed packages in place."""
-    image = one_image(image, series)
     if targets_install(installed, python, site):
         from patchseries.apply.apply import apply_installed
 
@@ -64,22 +64,19 @@ def apply(
         from patchseries.apply.apply import apply
 
         result = apply(workspace(), image, force=force, without=without or (), until=until)
-    show_target("apply", result, as_json)
+    show_target("apply", result, wants_json())
 
 
 @app.command(epilog="Example: series status glm53-sm90 --installed")
 def status(
     image: Image = None,
-    series: SameImage = None,
     installed: Installed = False,
     python: Python = None,
     site: Site = None,
     without: Without = None,
     until: Until = None,
-    as_json: Json = False,
 ) -> None:
     """Say whether a target is pristine, applied, outdated, partial or drifted. Exits 0 only for applied."""
-    image = one_image(image, series)
     if targets_install(installed, python, site):
         from patchseries.apply.status import status_installed
 
@@ -88,21 +85,14 @@ def status(
         from patchseries.apply.status import status
 
         result = status(workspace(), image, without=without or (), until=until)
-    raise typer.Exit(show_target("status", result, as_json))
+    raise typer.Exit(show_target("status", result, wants_json()))
 
 
 @app.command(epilog="Example: series revert glm53-sm90 --python /opt/venv/bin/python")
 def revert(
-    image: Image = None,
-    series: SameImage = None,
-    installed: Installed = False,
-    python: Python = None,
-    site: Site = None,
-    force: Force = False,
-    as_json: Json = False,
+    image: Image = None, installed: Installed = False, python: Python = None, site: Site = None, force: Force = False
 ) -> None:
     """Take a series off the vendor folder or off installed packages."""
-    image = one_image(image, series)
     if targets_install(installed, python, site):
         from patchseries.apply.revert import revert_installed
 
@@ -111,4 +101,4 @@ def revert(
         from patchseries.apply.revert import revert
 
         result = revert(workspace(), image, force=force)
-    show_target("revert", result, as_json)
+    show_target("revert", result, wants_json())

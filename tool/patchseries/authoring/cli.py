@@ -2,18 +2,24 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, at_most_one
 from patchseries.model.patch.values import to_bytes, to_text
-from patchseries.terminal.app import Force, ImageOption, Json, app, reporter, workspace
+from patchseries.terminal.app import Force, ImageOption, app, reporter, show, workspace
 from patchseries.terminal.colour import say_diff_bytes
 from patchseries.terminal.editor import edit_files, edit_text
+from patchseries.terminal.grammar import (
+    CommandWithoutJson,
+    wants_json,
+)
 from patchseries.terminal.options import Every, Files, Goal, PatchArgument, PatchOption, Quiet
-from patchseries.terminal.plain import say, say_bytes, say_json
-from patchseries.terminal.usage import at_most_one
+from patchseries.terminal.plain import say_bytes, say_json
+
+if TYPE_CHECKING:
+    from patchseries.vendor_folder.state import TopChange
 
 
 @app.command(epilog="Example: series new -s glm53-sm90 vllm/wider-tile -m 'Use a wider tile on SM90'")
@@ -22,16 +28,14 @@ def new(
     image: ImageOption = None,
     pin: Annotated[str | None, typer.Option(metavar="PIN", help="The pin that it patches.")] = None,
     message: Annotated[str, typer.Option("-m", "--message", metavar="TEXT", help="Its subject, and why.")] = "",
-    as_json: Json = False,
 ) -> None:
     """Start a patch above the top one. A new image starts this way too."""
     from patchseries.authoring.new import new
 
     made = new(workspace(), name, image, pin=pin, message=message)
-    if as_json:
-        say_json(made)
-    else:
-        say(f"{made.patch} is now on top; edit files in vendor/{made.image}/, then run `series refresh {made.image}`")
+    show(
+        made, f"{made.patch} is now on top; edit files in vendor/{made.image}/, then run `series refresh {made.image}`"
+    )
 
 
 @app.command(epilog="Example: series push -s glm53-sm90 pdl-off-sm12")
@@ -41,13 +45,12 @@ def push(
     every: Every = False,
     force: Annotated[bool, typer.Option("-f", "--force", help="Apply the hunks that match; write .rej files.")] = False,
     quiet: Quiet = False,
-    as_json: Json = False,
 ) -> None:
     """Apply the next patch, so many, or all up to the one named."""
     from patchseries.authoring.push_pop import push
 
     change = push(workspace(), image, goal, every=every, force=force)
-    say_json(change) if as_json else say_top_change("pushed", [] if quiet else change.patches, change.top)
+    _show_top_change(change, "pushed", quiet)
     if change.rejects:
         raise SeriesError(
             f"{change.top} applied only in part",
@@ -59,31 +62,26 @@ def push(
 
 @app.command(epilog="Example: series pop -s glm53-sm90 pdl-off-sm12")
 def pop(
-    goal: Goal = None,
-    image: ImageOption = None,
-    every: Every = False,
-    force: Force = False,
-    quiet: Quiet = False,
-    as_json: Json = False,
+    goal: Goal = None, image: ImageOption = None, every: Every = False, force: Force = False, quiet: Quiet = False
 ) -> None:
     """Take off the top patch, so many, or all above the one named."""
     from patchseries.authoring.push_pop import pop
 
-    change = pop(workspace(), image, goal, every=every, force=force)
-    say_json(change) if as_json else say_top_change("popped", [] if quiet else change.patches, change.top)
+    _show_top_change(pop(workspace(), image, goal, every=every, force=force), "popped", quiet)
 
 
-def say_top_change(verb: str, names: list[str], top: str | None) -> None:
-    say(*(f"{verb} {name}" for name in names), f"now at {top}" if top else "no patch is applied")
+def _show_top_change(change: "TopChange", verb: str, quiet: bool) -> None:
+    steps = [] if quiet else [f"{verb} {name}" for name in change.patches]
+    show(change, *steps, f"now at {change.top}" if change.top else "no patch is applied")
 
 
 @app.command()
-def top(image: ImageOption = None, as_json: Json = False) -> None:
+def top(image: ImageOption = None) -> None:
     """Name the top patch. Exits 1 if none is applied."""
     from patchseries.authoring.position import position
 
     found = position(workspace(), image)
-    say_json(found) if as_json else say(*found.applied[-1:])
+    show(found, *found.applied[-1:])
     if found.top is None:
         command = "push" if found.unapplied else "new NAME"
         raise SeriesError(
@@ -94,21 +92,21 @@ def top(image: ImageOption = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def applied(image: ImageOption = None, as_json: Json = False) -> None:
+def applied(image: ImageOption = None) -> None:
     """List the applied patches."""
     from patchseries.authoring.position import position
 
     found = position(workspace(), image)
-    say_json(found) if as_json else say(*found.applied)
+    show(found, *found.applied)
 
 
 @app.command()
-def unapplied(image: ImageOption = None, as_json: Json = False) -> None:
+def unapplied(image: ImageOption = None) -> None:
     """List the patches that are not applied."""
     from patchseries.authoring.position import position
 
     found = position(workspace(), image)
-    say_json(found) if as_json else say(*found.unapplied)
+    show(found, *found.unapplied)
 
 
 @app.command(epilog="Example: series diff -z -s glm53-sm90")
@@ -117,13 +115,12 @@ def diff(
     image: ImageOption = None,
     patch: PatchOption = None,
     unsaved: Annotated[bool, typer.Option("-z", "--unsaved", help="Only the edits since the last refresh.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Show the top patch as `refresh` would write it."""
     from patchseries.authoring.diff import diff
 
     found = diff(workspace(), image, patch, paths or (), unsaved=unsaved)
-    say_json(found) if as_json else say_diff_bytes(to_bytes(found.diff))
+    say_json(found) if wants_json() else say_diff_bytes(to_bytes(found.diff))
 
 
 @app.command()
@@ -131,13 +128,12 @@ def files(
     patch: PatchArgument = None,
     image: ImageOption = None,
     every: Annotated[bool, typer.Option("-a", "--all", help="Of every applied patch.")] = False,
-    as_json: Json = False,
 ) -> None:
     """List the files that a patch changes, unsaved edits included."""
     from patchseries.authoring.diff import files
 
     found = files(workspace(), image, patch, every=every)
-    say_json(found) if as_json else say(*found.files)
+    show(found, *found.files)
 
 
 @app.command(epilog="Example: echo 'Forwarded: no' | series header -a -s glm53-sm90 pdl-off-sm12")
@@ -147,7 +143,6 @@ def header(
     replace: Annotated[bool, typer.Option("-r", "--replace", help="Replace it with standard input.")] = False,
     append: Annotated[bool, typer.Option("-a", "--append", help="Add standard input to it.")] = False,
     edit: Annotated[bool, typer.Option("-e", "--edit", help="Change it in $EDITOR.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Show or change a patch's header."""
     from patchseries.authoring.header import header, set_header
@@ -160,10 +155,8 @@ def header(
             found = set_header(opened, to_text(edited), image, found.patch, replacing=found.header)
     elif replace or append:
         found = set_header(opened, to_text(sys.stdin.buffer.read()), image, found.patch, append=append)
-    if as_json:
-        say_json(found)
-    elif replace or append or edit:
-        say(f"changed the header of {found.patch}")
+    if wants_json() or replace or append or edit:
+        show(found, f"changed the header of {found.patch}")
     else:
         say_bytes(to_bytes(found.header))
 
@@ -173,13 +166,12 @@ def rename(
     new_name: Annotated[str, typer.Argument(metavar="NAME", help="The new name; the pin stays.")],
     image: ImageOption = None,
     patch: PatchOption = None,
-    as_json: Json = False,
 ) -> None:
     """Rename a patch, in every series that lists it."""
     from patchseries.authoring.rename import rename
 
     done = rename(workspace(), new_name, image, patch)
-    say_json(done) if as_json else say(f"renamed {done.old} to {done.new}")
+    show(done, f"renamed {done.old} to {done.new}")
 
 
 @app.command(epilog="Example: series delete --everywhere vllm/pdl-off-sm12")
@@ -192,7 +184,6 @@ def delete(
         bool, typer.Option("--everywhere", help="Take it out of every series, and remove its file.")
     ] = False,
     force: Force = False,
-    as_json: Json = False,
 ) -> None:
     """Take a patch out of a series, popping it if it is on top."""
     from patchseries.authoring.delete import delete
@@ -200,26 +191,20 @@ def delete(
     done = delete(
         workspace(), image, patch, following=following, everywhere=everywhere, remove_file=remove, force=force
     )
-    if as_json:
-        say_json(done)
-        return
-    say(*(f"took {done.patch} out of {each}" for each in done.images))
-    if done.file_removed:
-        say(f"removed patches/{done.patch}")
+    removed = [f"removed patches/{done.patch}"] if done.file_removed else []
+    show(done, *(f"took {done.patch} out of {each}" for each in done.images), *removed)
 
 
 @app.command()
-def add(paths: Files, image: ImageOption = None, as_json: Json = False) -> None:
+def add(paths: Files, image: ImageOption = None) -> None:
     """Do nothing: refresh sees every change by itself."""
     from patchseries.authoring.edit import add
 
-    found = add(workspace(), paths, image)
-    if as_json:
-        say_json(found)
+    show(add(workspace(), paths, image))
     reporter.note("no need to add files: `series refresh` sees every change")
 
 
-@app.command()
+@app.command(cls=CommandWithoutJson)
 def edit(paths: Files, image: ImageOption = None) -> None:
     """Open files of vendor/IMAGE/ in $EDITOR."""
     from patchseries.authoring.edit import files_to_edit

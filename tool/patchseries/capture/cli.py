@@ -6,7 +6,10 @@ import typer
 
 from patchseries.errors import UsageError
 from patchseries.importing.output import MadeFor, Merge, Moves, Quick, say_added
-from patchseries.terminal.app import Json, app, complete_images, workspace
+from patchseries.terminal.app import app, workspace
+from patchseries.terminal.grammar import (
+    complete_images,
+)
 from patchseries.terminal.install_options import targets_install
 from patchseries.terminal.options import Directory, Pins
 
@@ -40,7 +43,6 @@ def capture(
     moves: Moves = None,
     merge: Merge = False,
     quick: Quick = False,
-    as_json: Json = False,
 ) -> None:
     """Turn a patch script, an overlay or the edits in an install into patches. A script runs with your rights."""
     from patchseries.capture.capture import capture, capture_installed, capture_overlay
@@ -70,4 +72,4 @@ def capture(
         raise UsageError("the script's patch needs a name", hint="add --name NAME")
     else:
         added = capture(workspace(), command or (), into, name, maps=maps or (), merge=merge, **options)
-    say_added(added, as_json)
+    say_added(added)

@@ -5,14 +5,10 @@ from typing import Annotated
 import typer
 
 from patchseries.errors import counted, describe
-from patchseries.terminal.app import (
-    Json,
-    app,
+from patchseries.terminal.app import app, reporter, show, workspace
+from patchseries.terminal.grammar import (
     complete_images,
-    reporter,
-    workspace,
 )
-from patchseries.terminal.plain import say, say_json
 
 
 @app.command(epilog="Example: series check --quick glm53-sm90")
@@ -20,7 +16,6 @@ def check(
     images: Annotated[list[str] | None, typer.Argument(autocompletion=complete_images, help="Default: all.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Skip the type checker and the downloads it needs.")] = False,
     pedantic: Annotated[bool, typer.Option("--pedantic", help="Also warn of values that may be None.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Check that every series applies, and that nothing is broken, stale or unused."""
     from patchseries.check.check import check
@@ -30,9 +25,6 @@ def check(
         reporter.warn(warning)
     for error in report.errors:
         reporter.show(describe(error))
-    if as_json:
-        say_json(report)
-    else:
-        say(*(f"{image}: {'applies' if passed else 'FAILED'}" for image, passed in report.images.items()))
-        say(f"check failed: {counted(len(report.errors), 'error')}" if report.errors else "check passed")
+    lines = [f"{image}: {'applies' if passed else 'FAILED'}" for image, passed in report.images.items()]
+    show(report, *lines, f"check failed: {counted(len(report.errors), 'error')}" if report.errors else "check passed")
     raise typer.Exit(1 if report.errors else 0)

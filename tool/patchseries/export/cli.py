@@ -7,20 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchseries.errors import UsageError, counted
-from patchseries.terminal.app import (
-    Image,
-    Json,
-    Platform,
-    SameImage,
-    app,
+from patchseries.errors import UsageError, at_most_one, counted
+from patchseries.terminal.app import Image, Platform, app, workspace
+from patchseries.terminal.grammar import (
     complete_pins,
-    one_image,
-    workspace,
+    wants_json,
 )
 from patchseries.terminal.install_options import Until, Without
 from patchseries.terminal.plain import say, say_bytes, say_json
-from patchseries.terminal.usage import at_most_one
 
 if TYPE_CHECKING:
     from patchseries.export.export import Exported
@@ -43,7 +37,6 @@ def export(
     form: Annotated[FormatChoice, typer.Option("--format", help="What to make.")],
     output: Annotated[str, typer.Option("-o", "--output", metavar="PATH", help=_OUTPUT_HELP)],
     image: Image = None,
-    series: SameImage = None,
     every: Annotated[bool, typer.Option("-a", "--all", help="Export every image into the folder PATH.")] = False,
     without: Without = None,
     until: Until = None,
@@ -54,17 +47,16 @@ def export(
         typer.Option("--pin", metavar="PIN", autocompletion=complete_pins, help="For an mbox: whose patches to take."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Make an overlay without what it cannot express.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Ship a series as a pyz, wheels, an overlay, one diff, or mails for `git am`."""
     from patchseries.export.export import export, export_all, export_text
 
-    image, sites = one_image(image, series), _sites_by_pin(site)
+    sites = _sites_by_pin(site)
     for_one_image = {"IMAGE": image, "--without": without, "--until": until, "--pin": pin}
     for name, value in for_one_image.items():
         at_most_one({"--all": every, name: value is not None})
     if output == "-":
-        others = {"--all": every, "--json": as_json, "--platform": platform is not None}
+        others = {"--all": every, "--json": wants_json(), "--platform": platform is not None}
         for name, given in others.items():
             at_most_one({"-o -": True, name: given})
         say_bytes(export_text(workspace(), image, form.value, site=sites, pin=pin, without=without or (), until=until))
@@ -87,7 +79,7 @@ def export(
             until=until,
         )
         shown = [(done, output)]
-    if as_json:
+    if wants_json():
         say_json(result if every else done)
     else:
         for done, path in shown:

@@ -6,7 +6,11 @@ from typing import Annotated
 import typer
 
 from patchseries.importing.output import MadeFor, Merge, Moves, Quick, say_added
-from patchseries.terminal.app import Json, app, complete_images, complete_patches, workspace
+from patchseries.terminal.app import app, workspace
+from patchseries.terminal.grammar import (
+    complete_images,
+    complete_patches,
+)
 from patchseries.terminal.options import Directory, Pins
 
 
@@ -42,7 +46,6 @@ def import_(
     moves: Moves = None,
     merge: Merge = False,
     quick: Quick = False,
-    as_json: Json = False,
 ) -> None:
     """Adopt diffs, as people keep them, into a series."""
     from patchseries.importing.import_patches import import_patches
@@ -66,4 +69,4 @@ def import_(
         replace=replace,
         quick=quick,
     )
-    say_added(added, as_json)
+    say_added(added)

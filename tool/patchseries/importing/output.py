@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from patchseries.terminal.plain import say, say_json
+from patchseries.terminal.app import show
 
 if TYPE_CHECKING:
     from patchseries.importing.new_patches import Added
@@ -17,18 +17,15 @@ Merge = Annotated[bool, typer.Option("--merge", help="At a conflict, wait with m
 Quick = Annotated[bool, typer.Option("--quick", help="With --from: skip the search for broken references.")]
 
 
-def say_added(added: "Added", as_json: bool) -> None:
+def say_added(added: "Added") -> None:
     if added.merge:
-        from patchseries.restack.output import show_merge
+        from patchseries.restack.output import show_move
 
-        show_merge(added, added.merge, as_json)
-    if as_json:
-        say_json(added)
-        return
+        show_move(added.merge, result=added)
     verb, preposition = ("replaced", "in") if added.replaced else ("added", "to")
     lines = [
         f"{verb} {name} {preposition} {', '.join(image for image, own in added.images.items() if name in own)}"
         for name in added.patches
     ]
     lines += [f"rebased {name}" for name in added.carried]
-    say(*(lines or ["the patch is that revision already" if added.replaced else "nothing to add"]))
+    show(added, *(lines or ["the patch is that revision already" if added.replaced else "nothing to add"]))

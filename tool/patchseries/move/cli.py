@@ -4,11 +4,14 @@ from typing import Annotated
 
 import typer
 
-from patchseries.errors import UsageError, counted
-from patchseries.terminal.app import Json, Platform, app, complete_images, complete_patches, complete_pins, workspace
-from patchseries.terminal.options import Markdown
-from patchseries.terminal.plain import say, say_json
-from patchseries.terminal.usage import at_most_one
+from patchseries.errors import UsageError, at_most_one, counted
+from patchseries.terminal.app import Platform, app, show, workspace
+from patchseries.terminal.grammar import (
+    complete_images,
+    complete_patches,
+    complete_pins,
+)
+from patchseries.terminal.options import Markdown, PinsOfImages
 
 _SAVE = "saving edits"
 _EXAMPLES = """\
@@ -20,17 +23,13 @@ Examples:
 
 @app.command(epilog=_EXAMPLES)
 def refresh(
-    named: Annotated[
+    images: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="[IMAGE]...",
             autocompletion=complete_images,
             help="Default: the current folder's, or the only one. With --to: move only these; default: all.",
         ),
-    ] = None,
-    series: Annotated[
-        list[str] | None,
-        typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="The same as IMAGE."),
     ] = None,
     patch: Annotated[
         str | None,
@@ -69,15 +68,12 @@ def refresh(
             "In a move: discard unsaved edits.",
         ),
     ] = False,
-    as_json: Json = False,
     as_markdown: Markdown = False,
 ) -> None:
     """Fold the edits in vendor/IMAGE/ into the top patch; or, with --to, move pins and rebase their patches."""
     jobs = {"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort}
-    at_most_one(dict(jobs))
-    at_most_one({"--json": as_json, "--markdown": as_markdown})
-    at_most_one({"IMAGE": named, "-s": series})
-    images, job = named or series or [], next((flag for flag, is_given in jobs.items() if is_given), _SAVE)
+    at_most_one(jobs)
+    images, job = images or [], next((flag for flag, is_given in jobs.items() if is_given), _SAVE)
     reporting = ("--to", "--continue", "--skip")
     for option, is_given, suits in (
         ("-P", patch is not None, (_SAVE,)),
@@ -98,14 +94,14 @@ def refresh(
                 hint=f"leave it out; it is for {_SAVE if _SAVE in suits else '`series refresh ' + suits[0] + '`'}",
             )
     if job == _SAVE:
-        _save_edits(images[0] if images else None, patch, merge, force, as_json)
+        _save_edits(images[0] if images else None, patch, merge, force)
         return
     from patchseries.move import move as refresh_to
     from patchseries.restack.output import show_move
 
     if abort:
         refresh_to.abort_move(workspace(), images=images)
-        say_json({"aborted": True}) if as_json else say("gave up the move; the patches and pins are as they were")
+        show({"aborted": True}, "gave up the move; the patches and pins are as they were")
         return
     shared = {"force": force, "quick": quick, "explain": explain}
     if to:
@@ -115,31 +111,25 @@ def refresh(
         report = refresh_to.skip_patch(workspace(), images=images, **shared)
     else:
         report = refresh_to.continue_move(workspace(), moves=moves or (), accept=accept, images=images, **shared)
-    show_move(report, as_json, as_markdown)
+    show_move(report, as_markdown)
 
 
-def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool, as_json: bool) -> None:
+def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool) -> None:
     from patchseries.authoring.refresh import refresh
 
     done = refresh(workspace(), image, force=force, patch=patch, merge=merge)
     if done.merge:
-        from patchseries.restack.output import show_merge
+        from patchseries.restack.output import show_move
 
-        show_merge(done, done.merge, as_json)
-    if as_json:
-        say_json(done)
-    else:
-        say(
-            f"refreshed {done.patch} ({counted(len(done.files), 'file')})"
-            if done.changed
-            else f"{done.patch} is unchanged"
-        )
-        say(*(f"carried {name} along" for name in done.carried))
+        show_move(done.merge, result=done)
+    saved = f"refreshed {done.patch} ({counted(len(done.files), 'file')})"
+    show(done, saved if done.changed else f"{done.patch} is unchanged", *(f"carried {x} along" for x in done.carried))
 
 
 @app.command(epilog="Example: series outlook vllm --newest 5")
 def outlook(
     pin: Annotated[str | None, typer.Argument(autocompletion=complete_pins, help="Default: all in use.")] = None,
+    images: PinsOfImages = None,
     newest: Annotated[int | None, typer.Option(min=1, metavar="N", help="Try only the newest N releases.")] = None,
     moves: Annotated[
         list[str] | None,
@@ -148,16 +138,11 @@ def outlook(
     quick: Annotated[
         bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")
     ] = False,
-    as_json: Json = False,
     as_markdown: Markdown = False,
 ) -> None:
     """Try each patch against each newer release."""
     from patchseries.move.outlook import outlook
     from patchseries.move.outlook_output import outlook_lines
 
-    at_most_one({"--json": as_json, "--markdown": as_markdown})
-    pins = outlook(workspace(), pin, newest=newest, moves=moves or (), quick=quick)
-    if as_json:
-        say_json(pins)
-    else:
-        say(*outlook_lines(pins, as_markdown) if pins else ["no series uses a pin"])
+    found = outlook(workspace(), pin, images=images or (), newest=newest, moves=moves or (), quick=quick)
+    show(found, *outlook_lines(found.pins, as_markdown) if found.pins else ["no series uses a pin"])

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from patchseries.errors import SeriesError, UsageError
+from patchseries.errors import SeriesError, UsageError, at_most_one
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin, pin_named
 from patchseries.move.farthest import newer_versions
@@ -46,32 +45,35 @@ class PinOutlook:
     """The newest release to which the pin moves with no conflict."""
 
 
-class OutlookList(list[PinOutlook]):
-    """A list with an entry for each pin, whose JSON is an object."""
+@dataclass(frozen=True)
+class OutlookList:
+    """An entry for each pin that was tried."""
 
-    def json_form(self) -> dict[str, Any]:
-        return {"pins": list(self)}
+    pins: list[PinOutlook]
 
 
 def outlook(
     workspace: Workspace,
     pin: str | None = None,
     *,
+    images: Sequence[str] = (),
     newest: int | None = None,
     moves: Sequence[str] = (),
     quick: bool = False,
 ) -> OutlookList:
     """Try each patch against each newer final release on the index, and change nothing.
 
-    `pin` limits this to one pin, and `newest` to so many releases. `moves` are values of --move, each used in the
-    releases that it fits. `quick` skips the type checker.
+    `pin` limits this to one pin, `images` to their pins, and `newest` to so many releases. `moves` are values of
+    --move, each used in the releases that it fits. `quick` skips the type checker.
     """
     if newest is not None and newest < 1:
         raise UsageError(f"--newest {newest} leaves no release to try", hint="give 1 or more")
+    at_most_one({"PIN": pin, "-s": images})
     unused = set(parse_redirects(moves))
     with workspace.reading():
         repo = workspace.repo
-        pins = [pin_named(pin, repo.pins)] if pin else [x for x in repo.pins.values() if repo.images_using(x.name)]
+        used = workspace.pins_used_by(images or repo.images()) if not pin else []
+        pins = [pin_named(pin, repo.pins)] if pin else [x for x in repo.pins.values() if x.name in used]
         touched = {path for each in pins for name in _patches_of(workspace, each) for path in repo.patch(name).paths}
         for redirect in (redirect for redirect in unused if redirect.old not in touched):
             raise SeriesError(
@@ -80,7 +82,7 @@ def outlook(
                 code="unused-redirect",
             )
         options = MoveState.start({}, [], moves, quick=quick, joins=False)
-        found = OutlookList()
+        found = []
         for each in pins:
             versions = _versions_to_try(workspace, each, is_named=pin is not None)[-(newest or 0) :]
             releases = [_try_release(workspace, each, version, options, unused) for version in versions]
@@ -91,7 +93,7 @@ def outlook(
             )
         for redirect in sorted(unused, key=str):
             workspace.reporter.warn(f"--move {redirect} fits no change in any release that was tried")
-        return found
+        return OutlookList(found)
 
 
 def _patches_of(workspace: Workspace, pin: Pin) -> list[str]:

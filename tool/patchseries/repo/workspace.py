@@ -122,6 +122,9 @@ class Workspace:
         self.repo.series(image)
         return image
 
+    def pins_used_by(self, images: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(name for image in images for name in self.repo.pins_of(self.image(image))))
+
     def note_new_image(self, image: str) -> None:
         """Tell the user that an image is being started, since its name may be a typing error."""
         from difflib import get_close_matches

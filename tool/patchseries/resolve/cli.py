@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from patchseries.errors import UsageError, counted, printable
+from patchseries.errors import UsageError, at_most_one, counted, printable
 from patchseries.restack.conflict_output import open_lines, ways_to_settle
-from patchseries.terminal.app import Force, Json, app, complete_patches, reporter, workspace
+from patchseries.terminal.app import Force, app, reporter, show, workspace
 from patchseries.terminal.colour import wants_colour
-from patchseries.terminal.grammar import Command
+from patchseries.terminal.grammar import (
+    Command,
+    complete_patches,
+    wants_json,
+)
 from patchseries.terminal.plain import say, say_json
-from patchseries.terminal.usage import at_most_one
 
 if TYPE_CHECKING:
     from patchseries.conflicts.blocks import Side
@@ -68,16 +71,15 @@ def resolve(
         ),
     ] = None,
     force: Force = False,
-    as_json: Json = False,
 ) -> None:
     """List the open conflicts of a waiting move or merge, or settle them."""
     from patchseries.resolve.resolve import resolve
 
     at_most_one({"--take": take, "--tool": tool is not None, "-i": interactive, "--redo": again is not None})
-    at_most_one({"-i": interactive, "--json": as_json})
+    at_most_one({"-i": interactive, "--json": wants_json()})
     at_most_one({"FILE or --reason": places or reasons, "--redo": again is not None})
     if again is not None:
-        _redo(again, force, as_json)
+        _redo(again, force)
         return
     if force:
         raise UsageError("--force goes only with --redo", hint="leave it out")
@@ -85,7 +87,7 @@ def resolve(
         done = _walk(places or (), reasons or ())
     else:
         done = resolve(workspace(), places or (), reasons=reasons or (), take=take.value if take else None, tool=tool)
-    if as_json:
+    if wants_json():
         say_json(done)
         return
     blocks = [each for each in done.open if each.has_markers]
@@ -99,14 +101,14 @@ def resolve(
         reporter.show(line)
 
 
-def _redo(patch: str, force: bool, as_json: bool) -> None:
+def _redo(patch: str, force: bool) -> None:
     from patchseries.resolve.resolve import redo
     from patchseries.restack.output import show_move
 
     done = redo(workspace(), patch, force=force)
     if done.move:
-        show_move(done.move, as_json, result=done)
-    say_json(done) if as_json else say(f"forgot how {done.patch} was settled; the next move will ask again")
+        show_move(done.move, result=done)
+    show(done, f"forgot how {done.patch} was settled; the next move will ask again")
 
 
 def _walk(places: Sequence[str], reasons: Sequence[str]) -> "Resolution":
@@ -138,21 +140,21 @@ def _walk(places: Sequence[str], reasons: Sequence[str]) -> "Resolution":
 
 
 def _show_block(text: "BlockText", state: "Resolution", position: str) -> None:
-    def show(lines: Sequence[str], colour: str | None = None, *, bold: bool = False) -> None:
+    def paint(lines: Sequence[str], colour: str | None = None, *, bold: bool = False) -> None:
         for line in lines:
             typer.secho(printable(line), fg=colour, bold=bold, color=wants_colour())
 
-    show(["", f"{position} {next(open_lines(state.folder, [text.conflict]))}"], bold=True)
-    show(text.above)
+    paint(["", f"{position} {next(open_lines(state.folder, [text.conflict]))}"], bold=True)
+    paint(text.above)
     for heading, lines, colour in (
         (f"<<<<<<< upstream: {state.labels.upstream}", text.upstream, "cyan"),
         (f"||||||| base: {state.labels.base}", text.base, "yellow"),
         (f"======= patch: {state.labels.patch}", text.patch, "green"),
     ):
-        show([heading], colour, bold=True)
-        show(lines, colour)
-    show([">>>>>>>"], bold=True)
-    show(text.below)
+        paint([heading], colour, bold=True)
+        paint(lines, colour)
+    paint([">>>>>>>"], bold=True)
+    paint(text.below)
 
 
 def _ask(question: str, keys: str) -> str:

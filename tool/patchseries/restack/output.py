@@ -11,8 +11,7 @@ import typer
 from patchseries.errors import ConflictWaits, counted
 from patchseries.restack.conflict_output import conflict_lines, open_lines, ways_to_settle
 from patchseries.terminal import markdown as md
-from patchseries.terminal.app import reporter, table
-from patchseries.terminal.plain import say, say_json
+from patchseries.terminal.app import reporter, show, table
 
 if TYPE_CHECKING:
     from patchseries.restack.report import MoveReport, PatchResult, PinMove
@@ -20,22 +19,14 @@ if TYPE_CHECKING:
 _FILES_OF_A_BIG_PATCH = 4
 
 
-def show_move(report: MoveReport, as_json: bool, as_markdown: bool = False, *, result: Any = None) -> NoReturn:
+def show_move(report: MoveReport, as_markdown: bool = False, *, result: Any = None) -> NoReturn:
     """Print the report, or under --json the `result` that holds it, and exit with 3 if there is a conflict."""
-    if as_json:
-        say_json(result or report)
-    else:
-        say(*(move_markdown if as_markdown else move_text)(report))
+    show(result or report, *(move_markdown if as_markdown else move_text)(report))
     for warning in report.warnings:
         reporter.warn(warning)
     for line in next_steps(report):
         reporter.show(line)
     raise typer.Exit(ConflictWaits.exit_status if report.has_conflicts else 0)
-
-
-def show_merge(result: Any, report: MoveReport, as_json: bool) -> NoReturn:
-    """As `show_move`, for the result of `import --merge` or `refresh --merge`."""
-    show_move(report, as_json, result=result)
 
 
 def move_text(report: MoveReport) -> Iterator[str]:

@@ -7,11 +7,14 @@ import typer
 
 from patchseries.errors import abridged
 from patchseries.terminal import markdown as md
-from patchseries.terminal.app import Json, app, reporter, workspace
+from patchseries.terminal.app import app, reporter, workspace
 from patchseries.terminal.colour import say_diff
+from patchseries.terminal.grammar import (
+    complete_images,
+    wants_json,
+)
 from patchseries.terminal.options import Markdown
 from patchseries.terminal.plain import say, say_json
-from patchseries.terminal.usage import at_most_one
 
 if TYPE_CHECKING:
     from patchseries.review.placement import EditPosition
@@ -26,17 +29,19 @@ _Section = tuple[str, Sequence[str]]
 @app.command(epilog="Example: series review origin/main --markdown")
 def review(
     revision: Annotated[str, typer.Argument(metavar="[REV]", help="A git revision.")] = "HEAD",
-    as_json: Json = False,
+    image: Annotated[
+        str | None,
+        typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="Only this image."),
+    ] = None,
     as_markdown: Markdown = False,
 ) -> None:
     """Show what changed in the patches since a git revision, without the line-number noise."""
     from patchseries.review.review import review
 
-    at_most_one({"--json": as_json, "--markdown": as_markdown})
-    result = review(workspace(), revision)
+    result = review(workspace(), revision, image=image)
     for warning in result.warnings:
         reporter.warn(warning)
-    if as_json:
+    if wants_json():
         say_json(result)
     else:
         _show(result, as_markdown)

@@ -70,8 +70,11 @@ class Review:
     warnings: Sequence[str] = ()
 
 
-def review(workspace: Workspace, revision: str = "HEAD") -> Review:
-    """Compare the pins, series and patches with those of the git commit, branch or tag `revision`."""
+def review(workspace: Workspace, revision: str = "HEAD", *, image: str | None = None) -> Review:
+    """Compare the pins, series and patches with those of the git commit, branch or tag `revision`.
+
+    `image` limits this to that series, with the pins and patches that it has or had.
+    """
     from patchseries.upstream.network.git import read_revision
 
     with workspace.reading():
@@ -86,9 +89,19 @@ def review(workspace: Workspace, revision: str = "HEAD") -> Review:
             error.message = f"at {revision}: {error.message}"
             raise
         listed = {
-            image: (then.series(image, create=True).patches, now.series(image, create=True).patches)
-            for image in sorted({*then.images(), *now.images()})
+            each: (then.series(each, create=True).patches, now.series(each, create=True).patches)
+            for each in sorted({*then.images(), *now.images()})
         }
+        pins = _pins(now)
+        if image is not None:
+            image = image if image in listed else workspace.image(image)
+            listed = {image: listed[image]}
+            old, new = (
+                {x: patches[x] for x in own if x in patches}
+                for patches, own in zip((old, new), listed[image], strict=True)
+            )
+            used = {patch.pin for patch in (old | new).values()}
+            old_pins, pins = ({name: side[name] for name in side if name in used} for side in (old_pins, pins))
         successors = {image: _successors(*lists, old, new) for image, lists in listed.items()}
         formers = _former_names(old, new, successors.values())
         surroundings = _Surroundings(workspace, then)
@@ -98,7 +111,6 @@ def review(workspace: Workspace, revision: str = "HEAD") -> Review:
             patches += rows or [_change(None, patch, [])]
         continued = {was for own in formers.values() for was in own}
         patches += [_change(patch, None, []) for name, patch in old.items() if name not in continued]
-        pins = _pins(now)
         series = (_series_change(image, *lists, successors[image]) for image, lists in listed.items())
         return Review(
             revision,

@@ -4,32 +4,27 @@ from typing import Annotated
 
 import typer
 
-from patchseries.errors import counted
+from patchseries.errors import at_most_one, counted
 from patchseries.terminal import markdown as md
-from patchseries.terminal.app import (
-    Json,
-    Platform,
-    app,
+from patchseries.terminal.app import Platform, app, reporter, show, table, workspace
+from patchseries.terminal.grammar import (
+    App,
+    Group,
     complete_images,
     complete_pins,
-    reporter,
     start_folder,
-    table,
-    workspace,
 )
-from patchseries.terminal.grammar import App, Group
-from patchseries.terminal.options import Markdown
-from patchseries.terminal.plain import say, say_json
-from patchseries.terminal.usage import at_most_one
+from patchseries.terminal.options import Markdown, PinsOfImages
+from patchseries.terminal.plain import say
 
 
 @app.command()
-def init(as_json: Json = False) -> None:
+def init() -> None:
     """Start a repository here."""
     from patchseries.setup.init import init
 
     made = init(start_folder(), reporter)
-    say_json(made) if as_json else say(f"started a repository in {made.root}", "next: series pin add vllm==VERSION")
+    show(made, f"started a repository in {made.root}", "next: series pin add vllm==VERSION")
 
 
 pin_app = App(cls=Group, help="Add, list, rename or remove pins.")
@@ -43,82 +38,67 @@ def pin_add(
         str | None, typer.Option("--as", metavar="NAME", help="The pin's name. Default: the package's.")
     ] = None,
     platform: Platform = None,
-    as_json: Json = False,
 ) -> None:
     """Pin a release, a wheel, a commit, a container image or a folder."""
     from patchseries.setup.pin import add_pin
 
     pin = add_pin(workspace(), source, name=name, platform=platform)
-    if as_json:
-        say_json(pin)
-    else:
-        say(f"{pin.name}: pinned {pin.label} ({pin.source or counted(len(pin.wheels), 'wheel')})")
+    show(pin, f"{pin.name}: pinned {pin.label} ({pin.source or counted(len(pin.wheels), 'wheel')})")
 
 
 @pin_app.command("list")
-def pin_list(as_json: Json = False) -> None:
+def pin_list() -> None:
     """Show the pins and the images that use them."""
     from patchseries.setup.pin import list_pins
 
     found = list_pins(workspace())
-    if as_json:
-        say_json(found)
-    else:
-        rows = [[x.pin.name, x.pin.label, ", ".join(x.images) or "(unused)", x.pin.source or ""] for x in found.pins]
-        say(*table(rows))
+    rows = [[x.pin.name, x.pin.label, ", ".join(x.images) or "(unused)", x.pin.source or ""] for x in found.pins]
+    show(found, *table(rows))
 
 
 @pin_app.command("remove")
-def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], as_json: Json = False) -> None:
+def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)]) -> None:
     """Remove a pin that no series uses."""
     from patchseries.setup.pin import remove_pin
 
     removed = remove_pin(workspace(), pin)
-    say_json(removed) if as_json else say(f"{pin}: removed the pin of {removed.label}")
+    show(removed, f"{pin}: removed the pin of {removed.label}")
 
 
 @pin_app.command("rename", epilog="Example: series pin rename vllm-glm53-sm90 vllm-next")
-def pin_rename(
-    pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], new_name: str, as_json: Json = False
-) -> None:
+def pin_rename(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], new_name: str) -> None:
     """Rename a pin, with its folder of patches and their lines in every series."""
     from patchseries.setup.pin import rename_pin
 
     done = rename_pin(workspace(), pin, new_name)
-    say_json(done) if as_json else say(f"renamed the pin {done.old} to {done.new}")
+    show(done, f"renamed the pin {done.old} to {done.new}")
 
 
 @pin_app.command("sync")
-def pin_sync(as_json: Json = False) -> None:
+def pin_sync() -> None:
     """Rewrite the files tables after patches were edited by hand or merged by git."""
     from patchseries.setup.pin import sync_pins
 
     done = sync_pins(workspace())
-    if as_json:
-        say_json(done)
-    else:
-        say(*([f"{name}: updated its files table" for name in done.changed] or ["every files table is current"]))
+    show(done, *([f"{name}: updated its files table" for name in done.changed] or ["every files table is current"]))
 
 
 @app.command(epilog="Example: series vendor --save trees.zip")
 def vendor(
     pins: Annotated[list[str] | None, typer.Argument(autocompletion=complete_pins, help="Default: all.")] = None,
+    images: PinsOfImages = None,
     full: Annotated[
         bool, typer.Option("--full", help="Read whole wheels and container images, and check their digests.")
     ] = False,
     save: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the trees to this file.")] = None,
     restore: Annotated[str | None, typer.Option(metavar="FILE", help="Take the trees from a saved file.")] = None,
-    as_json: Json = False,
 ) -> None:
     """Fill the cache for offline work."""
     from patchseries.setup.vendor import vendor
 
-    done = vendor(workspace(), pins or (), full=full, save=save, restore=restore)
-    if as_json:
-        say_json(done)
-    else:
-        say(*(f"{row.pin} {row.version}: {counted(row.files, 'file')} verified and cached" for row in done.pins))
-        say(*[f"saved to {save}"] * bool(save))
+    done = vendor(workspace(), pins or (), images=images or (), full=full, save=save, restore=restore)
+    lines = [f"{row.pin} {row.version}: {counted(row.files, 'file')} verified and cached" for row in done.pins]
+    show(done, *lines, *[f"saved to {save}"] * bool(save))
 
 
 _CELLS = {"listed": "x", "parked": "parked", None: "."}
@@ -128,14 +108,12 @@ _CELLS = {"listed": "x", "parked": "parked", None: "."}
 def list_(
     image: Annotated[str | None, typer.Argument(autocompletion=complete_images)] = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Show every patch against every image.")] = False,
-    as_json: Json = False,
     as_markdown: Markdown = False,
 ) -> None:
     """Show the images, one image's patches with their subjects, or which images have which patches."""
     from patchseries.setup.listing import list_images, list_matrix, list_patches
 
     at_most_one({"IMAGE": image is not None, "--matrix": matrix})
-    at_most_one({"--json": as_json, "--markdown": as_markdown})
     result: object
     if matrix:
         result = grid = list_matrix(workspace())
@@ -144,14 +122,12 @@ def list_(
     elif image is None:
         result = images = list_images(workspace())
         head = ["image", "patches", "description"]
-        rows = [[x.image, counted(len(x.patches), "patch"), x.description.partition("\n")[0]] for x in images]
+        rows = [[x.image, counted(len(x.patches), "patch"), x.description.partition("\n")[0]] for x in images.images]
     else:
         result = patches = list_patches(workspace(), image)
-        head, rows = ["patch", "subject"], [[x.patch, x.subject] for x in patches]
-    if as_json:
-        say_json(result)
-    elif as_markdown:
+        head, rows = ["patch", "subject"], [[x.patch, x.subject] for x in patches.patches]
+    if as_markdown:
         cells = [[md.code(name), *(md.text(x) if x != _CELLS[None] else "" for x in rest)] for name, *rest in rows]
         say(*md.table(list(map(md.text, head)), cells)[1:])
     else:
-        say(*table([head, *rows] if matrix else rows))
+        show(result, *table([head, *rows] if matrix else rows))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from patchseries.model.patch.header import subject_of
 from patchseries.repo.workspace import Workspace
-from patchseries.vendor_folder.folder import VendorFolder
+from patchseries.vendor_folder.state import VendorState
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,19 @@ class PatchSummary:
     files: list[str]
 
 
-class ImageList(list[ImageSummary]):
-    """A list of the images, whose JSON is an object."""
+@dataclass(frozen=True)
+class ImageList:
+    """Every image."""
 
-    def json_form(self) -> dict[str, Any]:
-        return {"images": list(self)}
+    images: list[ImageSummary]
 
 
-class PatchList(list[PatchSummary]):
-    """A list of one image's patches, whose JSON is an object."""
+@dataclass(frozen=True)
+class PatchList:
+    """One image's patches, in their order."""
 
     image: str
-
-    def json_form(self) -> dict[str, Any]:
-        return {"image": self.image, "patches": list(self)}
+    patches: list[PatchSummary]
 
 
 @dataclass(frozen=True)
@@ -67,20 +66,17 @@ def list_images(workspace: Workspace) -> ImageList:
     repo = workspace.repo
     with workspace.reading():
         _ = repo.pins  # a broken or newer pins file is refused even where no image needs it
-        return ImageList(
-            ImageSummary(image, repo.series(image).description, list(repo.pins_of(image)), repo.series(image).patches)
-            for image in repo.images()
-        )
+        series = {image: repo.series(image) for image in repo.images()}
+        return ImageList([ImageSummary(x, s.description, list(repo.pins_of(x)), s.patches) for x, s in series.items()])
 
 
 def list_patches(workspace: Workspace, image: str) -> PatchList:
     """The patches of `image` in their order, each with its subject and the files that it touches."""
     with workspace.reading():
+        image = VendorState(workspace, image).image
         workspace.repo.pins_of(image)
-        workspace.repo.drafts.update(VendorFolder(workspace.root, image).drafts)
-        patches = PatchList(PatchSummary(p.name, subject_of(p.header), p.paths) for p in workspace.repo.patches(image))
-        patches.image = image
-        return patches
+        patches = workspace.repo.patches(image)
+        return PatchList(image, [PatchSummary(patch.name, subject_of(patch.header), patch.paths) for patch in patches])
 
 
 def list_matrix(workspace: Workspace) -> Matrix:

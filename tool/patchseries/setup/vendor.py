@@ -30,11 +30,12 @@ def vendor(
     workspace: Workspace,
     names: Sequence[str] = (),
     *,
+    images: Sequence[str] = (),
     full: bool = False,
     save: str | None = None,
     restore: str | None = None,
 ) -> VendorReport:
-    """Put the source of the pins `names`, or of every pin, in the cache, so that other commands work offline.
+    """Put the source of the pins `names` and those of `images`, or of every pin, in the cache for offline work.
 
     `full` also reads each whole wheel or container image again and checks its digest. `restore` names a file to take
     the source from, and `save` a file to write it to, which a teammate can restore.
@@ -42,7 +43,8 @@ def vendor(
     if "" in (save, restore):
         raise UsageError("the name of the file to save or restore is empty", hint="give a file, such as trees.zip")
     with workspace.reading():
-        pins = [workspace.repo.pin(name) for name in names or workspace.repo.pins]
+        names = list(dict.fromkeys([*names, *workspace.pins_used_by(images)]))
+        pins = [workspace.repo.pin(name) for name in (names if names or images else workspace.repo.pins)]
         if restore:
             held = restore_trees(workspace.access, workspace.start / restore)
             pins = [pin for pin in pins if names or held.intersection(pin.content)]

@@ -1,45 +1,22 @@
 """What a command's module needs: the app to add itself to, the workspace, and the parameters that most take."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from patchseries.errors import SeriesError
-from patchseries.repo.repository import Repository
 from patchseries.repo.workspace import Workspace
-from patchseries.terminal.grammar import App, global_options
+from patchseries.terminal.grammar import App, complete_images, global_options, wants_json
+from patchseries.terminal.plain import say, say_json
 from patchseries.terminal.progress import TerminalReporter
-from patchseries.terminal.usage import at_most_one
 
 app = App(rich_markup_mode=None)
 reporter = TerminalReporter()
-
-
-def start_folder() -> Path:
-    return Path(global_options.get("start", "."))
 
 
 def workspace() -> Workspace:
     """Open the repository with the global options that were given."""
     return Workspace(**global_options, reporter=reporter)
 
-
-def _completer(names: Callable[[Repository], list[str]]) -> Callable[..., list[str]]:
-    def complete(incomplete: str) -> list[str]:
-        try:
-            found = names(Workspace(start_folder()).repo)
-        except (SeriesError, OSError):
-            return []
-        return [name for name in found if name.startswith(incomplete)]
-
-    return complete
-
-
-complete_images = _completer(Repository.images)
-complete_patches = _completer(Repository.patch_files)
-complete_pins = _completer(lambda repo: list(repo.pins))
 
 Image = Annotated[
     str | None,
@@ -55,11 +32,6 @@ ImageOption = Annotated[
         help="The image. Default: the current folder's, or the only one.",
     ),
 ]
-SameImage = Annotated[
-    str | None,
-    typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="The same as IMAGE."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Force = Annotated[bool, typer.Option("-f", "--force", help="Discard unsaved edits.")]
 Platform = Annotated[
     str | None,
@@ -67,10 +39,9 @@ Platform = Annotated[
 ]
 
 
-def one_image(argument: str | None, option: str | None) -> str | None:
-    """The image, whether it was given as an argument or with -s."""
-    at_most_one({"IMAGE": argument is not None, "-s": option is not None})
-    return option if argument is None else argument
+def show(result: object, *lines: str) -> None:
+    """Print the lines, or under --json the result."""
+    say_json(result) if wants_json() else say(*lines)
 
 
 def table(rows: list[list[str]]) -> list[str]:

@@ -5,17 +5,47 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from patchseries.errors import UsageError
+from patchseries.errors import SeriesError, UsageError, at_most_one
+from patchseries.repo.repository import Repository
+from patchseries.repo.workspace import Workspace
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 global_options: dict[str, Any] = {}
 """The global options that were given, before the command or after it, as keywords for `Workspace`."""
+_IMAGE_PARAMETERS = ("image", "images", "into")
+_wants_json = False
+
+
+def start_folder() -> Path:
+    return Path(global_options.get("start", "."))
+
+
+def _completer(names: Callable[[Repository], list[str]]) -> Callable[..., list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        try:
+            found = names(Workspace(start_folder()).repo)
+        except (SeriesError, OSError):
+            return []
+        return [name for name in found if name.startswith(incomplete)]
+
+    return complete
+
+
+complete_images = _completer(Repository.images)
+complete_patches = _completer(Repository.patch_files)
+complete_pins = _completer(lambda repo: list(repo.pins))
+
+
+def wants_json() -> bool:
+    """Whether the running command was given --json."""
+    return _wants_json
 
 
 def new_global_options(*, hidden: bool) -> list[TyperOption]:
@@ -53,11 +83,42 @@ def _refuse_repeats(command: TyperCommand | TyperGroup, context: Any, arguments:
 
 
 class Command(TyperCommand):
-    """Takes the global options, and refuses a repeated option that has room for one value."""
+    """Takes the global options and --json, and refuses a repeated option that has room for one value.
+
+    If its function has a parameter named `image`, `images` or `into`, then -s is another spelling of that.
+    """
+
+    takes_json = True
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
+        self._image: Any = next((x for x in self.params if x.name in _IMAGE_PARAMETERS and "-s" not in x.opts), None)
+        if self._image:
+            self.params.append(
+                TyperOption(
+                    param_decls=["series", "-s", "--series"],
+                    metavar="IMAGE",
+                    multiple=self._image.multiple or self._image.nargs < 0,
+                    autocompletion=lambda ctx, args, incomplete: complete_images(incomplete),
+                    help=f"The same as {self._image_spelling}.",
+                )
+            )
+        if self.takes_json:
+            self.params.append(TyperOption(param_decls=["--json"], is_flag=True, help="Print JSON."))
         self.params += new_global_options(hidden=True)
+
+    @property
+    def _image_spelling(self) -> str:
+        return self._image.opts[0] if isinstance(self._image, TyperOption) else "IMAGE"
+
+    def invoke(self, ctx: Any) -> Any:
+        global _wants_json
+        _wants_json = bool(ctx.params.pop("json", False))
+        at_most_one({"--json": _wants_json, "--markdown": ctx.params.get("as_markdown")})
+        if (series := ctx.params.pop("series", None)) not in (None, ()):
+            at_most_one({self._image_spelling: ctx.params[self._image.name] not in (None, ()), "-s": True})
+            ctx.params[self._image.name] = series
+        return super().invoke(ctx)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _refuse_repeats(self, ctx, args)
@@ -67,6 +128,10 @@ class Command(TyperCommand):
         """Print the examples without wrapping them, so that they can be pasted."""
         if self.epilog:
             formatter.write("\n" + "".join(f"  {line}\n" for line in self.epilog.splitlines()))
+
+
+class CommandWithoutJson(Command):
+    takes_json = False
 
 
 class Group(TyperGroup):

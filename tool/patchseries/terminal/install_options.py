@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from patchseries.errors import UsageError
-from patchseries.terminal.app import complete_patches
+from patchseries.terminal.grammar import (
+    complete_patches,
+)
 from patchseries.terminal.install_help import HELP
 
 Installed = Annotated[bool, typer.Option("--installed", help=HELP["--installed"])]

@@ -6,8 +6,11 @@ from typing import Annotated
 
 import typer
 
-from patchseries.errors import UsageError
-from patchseries.terminal.app import Json, SameImage, app, complete_images, one_image, workspace
+from patchseries.errors import UsageError, at_most_one
+from patchseries.terminal.app import ImageOption, app, show, workspace
+from patchseries.terminal.grammar import (
+    complete_images,
+)
 from patchseries.terminal.install_options import (
     AllowDrift,
     AllowPrebuilt,
@@ -17,7 +20,6 @@ from patchseries.terminal.install_options import (
     Site,
     targets_install,
 )
-from patchseries.terminal.plain import say, say_json
 
 
 @app.command(epilog="Example: series bisect glm53-sm90 --installed -- python3 check_answers.py")
@@ -30,14 +32,13 @@ def bisect(
             help="The command exits with 0 for good, 125 for cannot test, and 1 to 127 for bad.",
         ),
     ] = None,
-    series: SameImage = None,
+    image: ImageOption = None,
     installed: Installed = False,
     python: Python = None,
     site: Site = None,
     allow_drift: AllowDrift = False,
     allow_prebuilt: AllowPrebuilt = False,
     on_top: OnTop = False,
-    as_json: Json = False,
 ) -> None:
     """Find the first patch with which a command fails, in the vendor folder or in installed packages."""
     from patchseries.trial.bisect import bisect
@@ -49,12 +50,13 @@ def bisect(
         raise UsageError(
             "bisect takes one image, then `--` and a command", hint="write `series bisect IMAGE -- COMMAND`"
         )
+    at_most_one({"IMAGE": images, "-s": image is not None})
     for stop in (signal.SIGTERM, signal.SIGHUP):  # these put the target back too, as Ctrl-C does
         if signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
     result = bisect(
         workspace(),
-        one_image(images[0] if images else None, series),
+        images[0] if images else image,
         command,
         installed=targets_install(installed, python, site),
         site=site,
@@ -63,10 +65,12 @@ def bisect(
         allow_prebuilt=allow_prebuilt,
         on_top=on_top,
     )
-    if as_json:
-        say_json(result)
-    elif result.first_bad:
-        say(f"{result.first_bad} is the first bad patch")
+    if result.first_bad:
+        show(result, f"{result.first_bad} is the first bad patch")
     else:
-        say("some states could not be tested; the first bad patch is one of:", *(f"  {x}" for x in result.candidates))
+        show(
+            result,
+            "some states could not be tested; the first bad patch is one of:",
+            *(f"  {x}" for x in result.candidates),
+        )
     raise typer.Exit(0 if result.first_bad else 1)
