@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from support.downloads import made_once
 from support.images import Registry
 from support.index import Index
-from support.project import Project, replacing, tool
+from support.project import DEMO, Project, replacing, tool
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -31,32 +32,48 @@ def pytest_collection_finish():
 
 @pytest.fixture
 def index():
-    server = Index()
-    yield server
-    server.shutdown()
-    server.server_close()
+    with Index() as server:
+        yield server
+        server.shutdown()
 
 
-@pytest.fixture
-def project(tmp_path, index):
-    """An empty repository, in a cleared environment that knows only the loopback index."""
+def project_in(folder, index):
     env = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "HOME": str(tmp_path / "home"),
-        "SERIES_CACHE_DIR": str(tmp_path / "cache"),
+        "HOME": str(folder / "home"),
+        "SERIES_CACHE_DIR": str(folder / "cache"),
         "PIP_INDEX_URL": index.url,
     }
-    project = Project(tmp_path / "repo", env, index)
-    project.run("init")
-    return project
+    return Project(folder / "repo", env, index)
+
+
+@pytest.fixture(scope="session")
+def templates(tmp_path_factory):
+    """What the commands behind `project` and `demo` leave on disk. Hundreds of tests start from a copy."""
+    folder = tmp_path_factory.mktemp("templates")
+    with Index() as index:
+        project = project_in(folder / "demo", index)
+        project.run("init")
+        shutil.copytree(folder / "demo", folder / "empty")
+        project.pin()
+        project.add("demo/one.patch", "Subject: One\n\n" + replacing("x + 2", "x + 20"), sync=False)
+        project.add("demo/two.patch", "Subject: Two\n\n" + replacing("LIMIT = 1", "LIMIT = 2", "demo/util.py"))
+        index.shutdown()
+    return folder
 
 
 @pytest.fixture
-def demo(project):
+def project(tmp_path, index, templates):
+    """An empty repository, in a cleared environment that knows only the loopback index."""
+    shutil.copytree(templates / "empty", tmp_path, dirs_exist_ok=True)
+    return project_in(tmp_path, index)
+
+
+@pytest.fixture
+def demo(project, tmp_path, templates):
     """One image, `img`, with two patches on two files."""
-    project.pin()
-    project.add("demo/one.patch", "Subject: One\n\n" + replacing("x + 2", "x + 20"), sync=False)
-    project.add("demo/two.patch", "Subject: Two\n\n" + replacing("LIMIT = 1", "LIMIT = 2", "demo/util.py"))
+    project.index.publish("demo", "1.0", DEMO)
+    shutil.copytree(templates / "demo", tmp_path, dirs_exist_ok=True)
     return project
 
 

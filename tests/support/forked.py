@@ -12,6 +12,7 @@ from importlib import import_module
 
 import patchseries
 from patchseries import main
+from patchseries.disk.result_cache import tool_digest
 
 _LIBRARIES = [
     "dulwich.ignore",
@@ -40,6 +41,7 @@ def _preload():
     root = main.root_command()
     root.list_commands(None)
     main.root_command = lambda: root
+    tool_digest()  # It reads all of the source, and keeps the answer.
     gc.freeze()  # A collection in a child would copy every page that it shares with the server.
 
 
