@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from patchseries.model.packages.metadata import record_line
 from support.project import replacing, snapshot, tool, write
 
 HEADER = "flashinfer/data/include/k.cuh"
@@ -25,12 +26,12 @@ def kernel(project):
     return project
 
 
-def ship(project, route, site, root=None):
+def ship(project, route, site, root=None, image="img", options=""):
     out, root = project.root.parent / f"out-{route}", root or site
     if route == "apply":
-        project.run("apply img --site", site)
+        project.run(f"apply {image} --site", site)
         return
-    done = project.json(f"export img --format {route} -o", out)
+    done = project.json(f"export {image} {options} --format {route} -o", out)
     if route == "pyz":
         tool(sys.executable, "-S", out, "--site", site)
     elif route == "wheel":
@@ -199,3 +200,78 @@ def test_an_overlay_that_patches_the_calling_file_is_recognised_and_captured_wit
     kernel.run("capture --into twin --name all --overlay", tmp_path / "out-overlay")
     captured = kernel.read("patches/flashinfer-python/all.patch")
     assert ("Fixed" in captured, "guard" in captured) == (True, False)
+
+
+def seen_on_path(site):
+    """As `pip install --target` leaves it: Python reads no .pth file there, whatever the folder's name."""
+    return json.loads(tool(sys.executable, "-SBc", f"import sys; sys.path.append({str(site)!r}); {SHOW}"))
+
+
+@pytest.mark.parametrize("route", ["apply", "pyz", *BLIND])
+def test_the_guard_starts_in_a_folder_that_is_only_on_the_path(kernel, route):
+    site = kernel.install(name="site-packages")
+    ship(kernel, route, site)
+    assert "/series-" in seen_on_path(site)[BASE]
+    kernel.run("apply --site", site)
+    init = site / "flashinfer/__init__.py"
+    assert record_line("flashinfer/__init__.py", init.read_bytes()) in next(site.glob("*-info/RECORD")).read_bytes()
+    kernel.run("revert --site", site)
+    assert init.read_text() == INIT
+    assert record_line("flashinfer/__init__.py", INIT.encode()) in next(site.glob("*-info/RECORD")).read_bytes()
+    assert not list(site.glob("00-*"))
+
+
+@pytest.mark.parametrize("editable", [False, True])
+def test_a_prebuilt_module_that_comes_after_apply_stops_the_import_until_it_is_allowed(kernel, editable):
+    site = kernel.install()
+    root = make_editable(site) if editable else site
+    ship(kernel, "apply", site)
+    write(root / "flashinfer/data/aot/mla/mla.so", "")
+    assert "bypass flashinfer-python/p.patch, such as mla" in python(site, "import flashinfer").stderr
+    kernel.run("apply --allow-prebuilt --site", site)
+    assert BASE in seen(site)
+
+
+@pytest.mark.parametrize("route", BLIND)
+def test_the_guard_of_an_earlier_export_does_not_stand_in_for_a_new_revision(kernel, route):
+    kernel.add("flashinfer-python/a.patch", replacing("1", "2", "flashinfer/a.py", "A = 1\n"))
+    ship(kernel, route, site := kernel.install(), options="--without p")
+    write(site / HEADER, "int k = 2;\n")  # a live edit that the series has since gained
+    kernel.run("status --site", site, status=1)
+    key = kernel.json("apply --site", site)["fingerprint"]
+    assert seen(site, HOME="/h")[BASE] == f"/h/.cache/flashinfer/series-{key}"
+
+
+@pytest.mark.parametrize("route", ["apply", *BLIND])
+def test_an_overlay_that_leaves_a_file_of_an_older_revision_stops_the_import(kernel, route):
+    kernel.add("flashinfer-python/a.patch", replacing("1", "2", "flashinfer/a.py", "A = 1\n"))
+    ship(kernel, route, site := kernel.install())
+    shutil.rmtree(kernel.root.parent / "out-overlay", ignore_errors=True)
+    ship(kernel, "overlay", site, options="--without a")
+    assert "flashinfer/a.py is still as another revision" in python(site, "import flashinfer").stderr
+    ship(kernel, "overlay", site)
+    assert BASE in seen(site)
+
+
+@pytest.mark.parametrize("route", ["apply", *BLIND])
+@pytest.mark.parametrize("path", [HEADER, "flashinfer/__init__.py", "flashinfer/a.py"])
+def test_an_overlay_that_takes_back_another_series_stops_the_import(kernel, route, path):
+    kernel.add("flashinfer-python/low.patch", replacing("= ", "=  ", path, FILES[path]), "low")
+    ship(kernel, route, site := kernel.install(), image="low")
+    shutil.rmtree(kernel.root.parent / "out-overlay", ignore_errors=True)
+    ship(kernel, "overlay", site)
+    done = python(site, "import flashinfer")
+    if path == "flashinfer/a.py":
+        assert done.returncode == 0, done.stderr
+    else:
+        assert f"took back what the series low did to {path}" in done.stderr
+
+
+def test_a_series_that_patches_the_calling_file_keeps_an_overlays_call(kernel):
+    kernel.add("flashinfer-python/i.patch", replacing("Kernels", "Fixed", "flashinfer/__init__.py", INIT), "upper")
+    site = kernel.install()
+    ship(kernel, "overlay", site, make_editable(site))
+    kernel.run("apply upper --on-top --site", site)
+    assert BASE in seen(site)
+    kernel.run("revert upper --site", site)
+    assert BASE in seen(site)

@@ -53,16 +53,16 @@ def test_exports_that_cannot_check_warn(kernel, form):
     assert "flashinfer-jit-cache" not in kernel.run(command).err
 
 
-def test_caches_at_risk_are_named_and_run_moves_them_outside_site_packages(kernel, tmp_path):
-    kernel.pin({"vllm/compilation/fuse.py": "A = 1\n"}, "vllm")
+def test_caches_at_risk_are_named_and_moved_for_what_run_starts(kernel, tmp_path):
+    kernel.pin({"vllm/__init__.py": "", "vllm/compilation/fuse.py": "A = 1\n"}, "vllm")
     kernel.add("vllm/pass.patch", replacing("1", "2", "vllm/compilation/fuse.py", "A = 1\n"))
     site = kernel.install()
     exported = kernel.json("export --format pyz -o ../img.pyz")
     assert exported["caches"] == ["~/.cache/flashinfer", "~/.cache/vllm"]
 
     def environment(*options):
-        show = [sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
-        given = {"HOME": "/home/me", "VLLM_CACHE_ROOT": "/mnt/vllm"}
+        show = [sys.executable, "-c", "import flashinfer, vllm, json, os; print(json.dumps(dict(os.environ)))"]
+        given = {"HOME": "/home/me", "VLLM_CACHE_ROOT": "/mnt/vllm", "PYTHONPATH": str(site)}
         return json.loads(tool(sys.executable, tmp_path / "img.pyz", "run", *options, "--", *show, env=given))
 
     whole = environment("--site", site)
@@ -84,9 +84,8 @@ def test_a_kernel_in_a_pinned_commit_puts_the_cache_at_risk_too(project, tmp_pat
     write(site / info / "METADATA", "Name: flashinfer-python\nVersion: 1.0\n")
     assert project.json("export --format pyz -o ../img.pyz")["caches"] == ["~/.cache/flashinfer"]
     assert project.json("apply --site", site)["caches"] == ["~/.cache/flashinfer"]
-    assert "FLASHINFER_WORKSPACE_BASE=" in tool(
-        sys.executable, tmp_path / "img.pyz", "run", "--site", site, "--", "env"
-    )
+    show = f"import os, site; site.addsitedir({str(site)!r}); import flashinfer; print(dict(os.environ))"
+    assert "/flashinfer/series-" in tool(sys.executable, "-Bc", show)
     keyed = f"env | grep -q ^FLASHINFER_WORKSPACE_BASE= && grep -q 1 {checkout}/csrc/k.cu"
     project.run("bisect --site", site, "--", "sh", "-c", keyed)
 

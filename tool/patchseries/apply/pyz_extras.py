@@ -10,10 +10,7 @@ from typing import NoReturn
 from patchseries.errors import SeriesError
 from patchseries.install.apply import apply
 from patchseries.install.bundle import Bundle
-from patchseries.install.guard import is_site_folder
-from patchseries.install.guard_program import moved_caches
 from patchseries.install.locate import Site
-from patchseries.install.survey import Survey
 from patchseries.model.patch.values import to_bytes
 from patchseries.terminal.install_help import HELP
 from patchseries.terminal.plain import PlainReporter, say, say_bytes, say_json
@@ -58,17 +55,10 @@ def apply_and_start(program: list[str], bundle: Bundle, site: Site, switches: di
         site.folders.insert(0, os.getcwd())  # so that `apply` refuses if a copy there would be imported
     written = apply(bundle, site, reporter, **switches)
     reporter.note(f"{bundle.image} is applied (fingerprint {written.fingerprint})")  # standard output is the program's
-    keyed: dict[str, str] = {}
-    for found in Survey(bundle, site).packages:
-        if not is_site_folder(found.install.site):  # as with PYTHONPATH, where nothing would start the guard
-            guard = found.guarding.guard(found.receipt)
-            keyed |= moved_caches(guard.caches, guard.key, os.environ)
-    for name, value in keyed.items():
-        reporter.note(f"{name}={value}")
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
-        os.execvpe(program[0], program, os.environ | keyed)
+        os.execvp(program[0], program)
     except OSError as error:
         raise SeriesError(f"cannot start {program[0]}: {error.strerror}", hint="check the words after --") from None
 

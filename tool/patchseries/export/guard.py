@@ -1,45 +1,45 @@
-"""The guard of a wheel, an overlay or a diff, which checks at import what the export could not look at."""
+"""The guard of an overlay or a diff, which checks at import what the export could not look at."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import json
 
+from patchseries.errors import SeriesError
 from patchseries.install.caches import PACKAGES_WITH_CACHES
-from patchseries.install.guard import calling_guards, guard_of, is_site_folder
+from patchseries.install.guard import calling_guards, guard_files, guard_stem, is_guard_file, without_call
 from patchseries.install.guard_program import Guard
-from patchseries.install.prebuilt import may_be_bypassed
-from patchseries.model.packages.metadata import public_version, record_line
 from patchseries.model.patch.apply import Read
-from patchseries.model.patch.values import Changes, Patch, digest_of
-from patchseries.model.pins import Pin
+from patchseries.model.patch.values import Changes, File, digest_of
 
 
-def export_guard(
-    image: str, pin: Pin, changes: Changes, patches: Sequence[Patch], declared: Mapping[str, list[str]]
-) -> Guard:
-    """`patches` are the pin's, and `declared` is what their headers say of prebuilt modules."""
-    return guard_of(pin.package, {path: digest_of(file) for path, file in changes.items()})._replace(
-        image=image,
-        version="" if " @ git+" in (pin.source or "") else public_version(pin.version),
-        bypassed_by=tuple((x.name, declared.get(x.name, ["*"])) for x in patches if may_be_bypassed(x, declared)),
-        sources=tuple(sorted(path for path in changes if path.endswith(".py"))),
-    )
+def guarded(guard: Guard, changes: Changes, pristine: Read, folder: str | None, *, overwrites: bool) -> Changes:
+    """The changes plus their guard, for files that are laid into `folder`. An overlay `overwrites` what it finds."""
+    is_site = bool(folder and folder.rstrip("/").endswith(("/site-packages", "/dist-packages")))
+    if folder and not is_site and (startup := [x for x in changes if "/" not in x and x.endswith(".pth")]):
+        raise SeriesError(
+            f"Python would not read {startup[0]} in {folder}, which is no site-packages folder",
+            hint="export a pyz, which has it loaded from there",
+        )
+    callers = [top for top in guard.modules if (folder and not is_site) or top in PACKAGES_WITH_CACHES]
+    # In a site folder the .pth file will do, but a patched `__init__.py` must not drop the call of another guard.
+    paths = [path for top in callers if (path := f"{top}/__init__.py") in changes or not is_site]
+    files = changes | {x: calling_guards(guard.package, init) for x in paths if (init := changes.get(x, pristine(x)))}
+    if overwrites:
+        rows = ((path, _digest(pristine(path)), _digest(file)) for path, file in sorted(files.items()))
+        guard = guard._replace(overwritten=tuple(rows))
+    return files | guard_files(guard) | _listing(guard, changes)
 
 
-def overwriting(guard: Guard, changes: Changes, pristine: Read) -> Guard:
-    """The guard for an overlay. That leaves RECORD alone, which so tells what the replaced files were."""
-    originals = {path: file.data for path in sorted(changes) if (file := pristine(path))}
-    return guard._replace(
-        overwritten=tuple((x, record_line("", originals[x]).decode().split(",")[1]) for x in originals)
-    )
+def _listing(guard: Guard, changes: Changes) -> Changes:
+    """What this revision changes, as a receipt lists it, under a name that no overlay laid on later will overwrite."""
+    files = {path: {"after": _digest(file)} for path, file in sorted(changes.items())}
+    text = json.dumps({"package": guard.package, "image": guard.image, "files": files}, indent=1)
+    return {f"{guard_stem(guard.package, guard.image)}.{guard.key}.json": File(f"{text}\n".encode())}
 
 
-def calls_of_guard(guard: Guard, folder: str | None, read: Read) -> Changes:
-    """The `__init__.py` files that must call the guard, since `folder` may be a checkout, where no .pth file is read.
+def is_listing(path: str) -> bool:
+    return is_guard_file(path) and path.endswith(".json")
 
-    If the folder is unknown, those are the files of the packages that compile at run time.
-    """
-    if folder and is_site_folder(folder):
-        return {}
-    paths = [f"{top}/__init__.py" for top in guard.modules if folder or top in PACKAGES_WITH_CACHES]
-    return {path: calling_guards(guard.package, init) for path in paths if (init := read(path))}
+
+def _digest(file: File | None) -> str | None:
+    return digest_of(file and without_call(file))

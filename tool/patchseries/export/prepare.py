@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 from patchseries.disk.output import replacing, require_replaceable
 from patchseries.errors import SeriesError, UsageError, abridged
-from patchseries.export.guard import calls_of_guard, export_guard, overwriting
+from patchseries.export.guard import guarded, is_listing
 from patchseries.export.overlay import require_no_other_files, write_overlay
 from patchseries.export.pyz import pyz_of
 from patchseries.export.wheel import require_no_dropped_package, write_wheel
 from patchseries.install.caches import as_in_wheel, caches_at_risk
-from patchseries.install.guard import guard_files, is_site_folder
-from patchseries.install.guard_program import Guard
-from patchseries.install.prebuilt import bypass_warnings
+from patchseries.install.guard import guard_of
+from patchseries.install.prebuilt import bypass_warnings, bypassable
 from patchseries.install.receipt import Layer, Original, Receipt
+from patchseries.model.packages.metadata import public_version
 from patchseries.model.packages.platforms import wheel_tags, wheels_for_platform
 from patchseries.model.patch.diff import diff_changes, renames_in
 from patchseries.model.patch.render import render_diffs
-from patchseries.model.patch.values import Changes, File, Patch
+from patchseries.model.patch.values import Changes, File, Patch, digest_of
 from patchseries.model.pins import Pin, outside_package, pin_named
 from patchseries.repo.bundles import bundle_of, declared_prebuilt_modules, require_diffs
 from patchseries.repo.selection import Selection
@@ -96,7 +96,7 @@ class Export:
         text = b""
         for name, site in self._sites().items():
             tree = self.stack.trees[name]
-            changes = self._guarded(name, self._guard(name), tree.net_changes(), site)
+            changes = self._guarded(name, tree.net_changes(), site, overwrites=False)
             text += render_diffs(diff_changes(tree.pristine.get, changes, renames))
         return text
 
@@ -131,14 +131,14 @@ class Export:
                 raise SeriesError(message, details=lost, hint=hint)
             self._workspace.reporter.warn(f"{message}: {', '.join(lost)}")
         files: dict[str, File] = {}
-        mounts = []
-        for name, site in self._sites().items():
+        mounts, sites = [], self._sites()
+        for name, site in sites.items():
             tree = stack.trees[name]
             own: Changes = {path: file for path, file in tree.net_changes().items() if file and path not in unbuilt}
-            guarded = self._guarded(name, overwriting(self._guard(name), own, tree.pristine.get), own, site)
-            files |= {path: file for path, file in guarded.items() if file}
-            if site:
-                mounts += [f"{folder}/{path}:{site.rstrip('/')}/{path}:ro" for path in sorted(guarded)]
+            laid = self._guarded(name, own, site, overwrites=True)
+            files |= {path: file for path, file in laid.items() if file}
+            if site:  # no later overlay meets a mounted one, and without the listing the flags outlast a revision
+                mounts += [f"{folder}/{x}:{site.rstrip('/')}/{x}:ro" for x in sorted(laid) if not is_listing(x)]
             else:
                 self._workspace.reporter.note(
                     f"for `docker run` flags, pass --site {name}=DIR with the folder that Python imports it from: "
@@ -151,7 +151,7 @@ class Export:
             return sorted(files.keys() & changes.keys())
 
         # Flags for only some of the packages would start a container with half of the series.
-        return Prepared(folder, write, mounts if len(mounts) == len(files) else [])
+        return Prepared(folder, write, mounts if all(sites.values()) else [])
 
     def _sites(self) -> dict[str, str | None]:
         """For each pin that has changes: the folder that holds its package in the container, if that is known."""
@@ -168,19 +168,14 @@ class Export:
     def _patches_of(self, pin: str) -> list[Patch]:
         return [patch for patch in self.stack.applied if patch.pin == pin and patch.diffs]
 
-    def _guard(self, pin: str) -> Guard:
-        changes = self.stack.trees[pin].net_changes()
-        return export_guard(self.selection.image, self.stack.pins[pin], changes, self._patches_of(pin), self._declared)
-
-    def _guarded(self, pin: str, guard: Guard, changes: Changes, site: str | None) -> Changes:
-        """The changes plus the guard, for files that are laid into `site`."""
-        startup = [path for path in changes if "/" not in path and path.endswith(".pth")]
-        if startup and site and not is_site_folder(site):
-            raise SeriesError(
-                f"Python would not read {startup[0]} in {site}, which is no site-packages folder",
-                hint="export a pyz, which has it loaded from there",
-            )
-        return changes | calls_of_guard(guard, site, self.stack.trees[pin].get) | guard_files(guard)
+    def _guarded(self, name: str, changes: Changes, site: str | None, *, overwrites: bool) -> Changes:
+        pin, tree = self.stack.pins[name], self.stack.trees[name]
+        guard = guard_of(pin.package, {path: digest_of(file) for path, file in tree.net_changes().items()})._replace(
+            bypassed_by=bypassable(self._patches_of(name), self._declared),
+            image=self.selection.image,
+            version="" if " @ git+" in (pin.source or "") else public_version(pin.version),
+        )
+        return guarded(guard, changes, tree.pristine.get, site, overwrites=overwrites)
 
     def _wheels(self, folder: Path) -> Prepared:
         changed = [name for name, tree in self.stack.trees.items() if tree.net_changes()]
@@ -194,8 +189,8 @@ class Export:
             folder.mkdir(parents=True, exist_ok=True)
             written = []
             for name, original, filename in originals:
-                changes, guard = self.stack.trees[name].net_changes(), guard_files(self._guard(name))
-                written.append(write_wheel(original, filename, folder, changes, self._receipt(name), guard).name)
+                changes = self.stack.trees[name].net_changes()
+                written.append(write_wheel(original, filename, folder, changes, self._receipt(name)).name)
             releases = tuple("-".join(name.split("-")[:2]) + "-" for name in written)
             if older := sorted(path.name for path in folder.glob("*.whl") if not path.name.startswith(releases)):
                 self._workspace.reporter.warn(
@@ -211,8 +206,9 @@ class Export:
         before = {
             path: file and Original(file.data, 0o755 if file.executable else 0o644) for path, file in files.items()
         }
-        patches = [patch.name for patch in self._patches_of(pin)]
-        return Receipt([Layer(self.selection.image, patches, False, self.selection.left_out)], before, {}, [])
+        patches = self._patches_of(pin)
+        layer = Layer(self.selection.image, [patch.name for patch in patches], False, self.selection.left_out)
+        return Receipt([layer._replace(bypassed_by=bypassable(patches, self._declared))], before, {}, [])
 
     def _artifacts(self, pin: Pin) -> list[Artifact]:
         """One platform's wheels: several where each Python version has its own."""

@@ -1,4 +1,4 @@
-"""Upstream's wheel with the changes made, a local version label, and the receipt that `apply` would leave."""
+"""Upstream's wheel with the changes made, a local version label, and the receipt and guard that `apply` would leave."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from patchseries.disk.cache import CHUNK
 from patchseries.disk.output import replacing
 from patchseries.errors import SeriesError
 from patchseries.export.zip_member import plain_member
+from patchseries.install.caches import PACKAGES_WITH_CACHES
+from patchseries.install.guard import calling_guards, guard_files, receipt_guard
 from patchseries.install.receipt import RECEIPT, Layer, Receipt, issue_receipt, load_receipt
 from patchseries.model.packages.metadata import installed_path, normalized, record_line, record_path
 from patchseries.model.packages.zip_format import LOCAL_HEADER_SIZE, data_offset
@@ -22,9 +24,7 @@ _READ_AS_PLATFORM = re.compile(r"[chtx]pu|cuda|rocm|neuron|openvino|gaudi|^cu\d"
 """vLLM turns CUDA off if its version holds `cpu` anywhere, and other builds are told apart by such words too."""
 
 
-def write_wheel(
-    original: Path, filename: str, folder: Path, changes: Changes, blank: Receipt, guard: dict[str, File]
-) -> Path:
+def write_wheel(original: Path, filename: str, folder: Path, changes: Changes, blank: Receipt) -> Path:
     """Write the patched wheel into `folder`, and give its path. Unchanged members are copied without unpacking."""
     name, version, tags = filename.split("-", 2)
     labelled = version + ("." if "+" in version else "+") + _label(blank.layers[0])
@@ -48,10 +48,15 @@ def write_wheel(
         metadata = re.sub(
             rb"(?m)^Version:[^\r\n]*", f"Version: {labelled}".encode(), source.read(f"{old_info}/METADATA"), count=1
         )
+        receipt, dumped, _ = issue_receipt(blank, changes, b"".join(lines.values()), info)
+        guard = receipt_guard(name, receipt)
+        for path in (f"{top}/__init__.py" for top in guard.modules if top in PACKAGES_WITH_CACHES):
+            if init := changes.get(path, path in source.namelist() and File(source.read(path))):
+                changes = changes | {path: calling_guards(name, init)}
         written = {member_of.get(path, path): file for path, file in sorted(changes.items())} | {
-            **guard,
+            **guard_files(guard),
             f"{info}/METADATA": File(metadata),
-            f"{info}/{RECEIPT}": File(issue_receipt(blank, changes, b"".join(lines.values()), info)[1]),
+            f"{info}/{RECEIPT}": File(dumped),
         }
         lines = {member: line for member, line in lines.items() if member not in written}
         lines |= {member: record_line(member, file.data) for member, file in written.items() if file}

@@ -7,7 +7,6 @@ import shlex
 from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.install.bundle import Bundle, Package
 from patchseries.install.caches import as_in_wheel, caches_at_risk
-from patchseries.install.guard import is_site_folder
 from patchseries.install.layers import InstallPlan, plan_with, plan_without
 from patchseries.install.locate import Site
 from patchseries.install.outcome import Written
@@ -63,9 +62,6 @@ def apply(
     folders = [cache.folder for cache in caches_at_risk([*touched, *files])]
     for folder in folders:
         reporter.note(f"the guard gives the patched code a folder of its own in {folder}")
-    for place in sorted({found.install.site for _, found in survey.targets}) if folders else ():
-        if not is_site_folder(place):
-            reporter.note(f"if {place} is only on PYTHONPATH, its guard needs a start through the pyz's `run`")
     return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
 
 

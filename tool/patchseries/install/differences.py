@@ -80,6 +80,9 @@ def _changed_files(found: Installed, package: Package | None, reporter: Reporter
     states = {}
     for path, (algorithm, digest) in hashes.items():
         if not path.endswith(".pyc") and (now := _hash_of(os.path.join(found.root, path), algorithm)) != digest:
+            may_call_guard = now and path.endswith("/__init__.py") and not _is_link(found, path)
+            if may_call_guard and found.current_digest(path) == digest:
+                continue
             states[path] = "missing" if now is None else "new" if digest is None else "changed"
     if is_listed:
         known = {*record_paths(record), *hashes}

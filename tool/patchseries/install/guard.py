@@ -1,7 +1,9 @@
 """The files that put `guard_program` beside a patched package, and those that load a checkout's new files.
 
-Every route ships a guard as NAME.py, the program with its data, and NAME.pth, which runs it when the package is
-imported. A package has one for all the series that `apply` put on it. An export cannot know what else is there, so its
+A guard is NAME.py, the program with its data, and NAME.pth, which runs it when the package is imported. Python reads no
+.pth file in a checkout or on PYTHONPATH, so the `__init__.py` of a package with a compile cache calls it too.
+
+A package has one guard for all the series in its receipt. An overlay or a diff cannot know what else is there, so its
 guard is named for its image too. Several guards work together, each with a cache folder inside the other's.
 """
 
@@ -12,13 +14,10 @@ from collections.abc import Iterable, Mapping
 
 from patchseries.install import guard_program
 from patchseries.install.caches import as_in_wheel, caches_at_risk
-from patchseries.install.guard_program import Guard
-from patchseries.model.packages.metadata import import_names
+from patchseries.install.guard_program import CALL_MARK, PREFIX, Guard, less_call
+from patchseries.install.receipt import Receipt
+from patchseries.model.packages.metadata import import_names, normalized
 from patchseries.model.patch.values import File, fingerprint, split_lines
-
-_PREFIX = "00-series-guard-"
-"""Python reads .pth files in the order of their names, and another of them may import the package."""
-_MARK = "  # added by series"
 
 # A start pays for this line alone. runpy leaves no bytecode, which could outlive a newer guard of the same size.
 _FINDER = (
@@ -29,7 +28,7 @@ _FINDER = (
 )
 _CALL = (
     '[__import__("runpy").run_path(str(guard))["GUARD"].enter() for guard in '
-    'sorted(__import__("pathlib").Path(__path__[0]).parent.glob("{stem}-*.py"))]' + _MARK + "\n"
+    'sorted(__import__("pathlib").Path(__path__[0]).parent.glob("{stem}[-.]*py"))]' + CALL_MARK + "\n"
 )
 _MODULE_FINDER = (
     "import sys; sys.meta_path.append(type('SeriesModules', (), {{'find_spec': staticmethod("
@@ -44,22 +43,26 @@ def guard_of(package: str, digests: Mapping[str, str | None]) -> Guard:
     paths = [as_in_wheel(package, path) for path in digests]
     tops = {path.partition("/")[0].removesuffix(".py") for path in paths}
     return Guard(
-        package,
+        normalized(package),
         sorted(filter(str.isidentifier, tops)),
         [cache.variable for cache in caches_at_risk(paths)],
         fingerprint(dict(digests)),
+        sources=tuple(sorted(path for path in digests if path.endswith(".py"))),
     )
 
 
-def guard_names(package: str, image: str = "") -> list[str]:
-    """The files of an image's export; or, with no image, all that `apply` may write for the package."""
-    stem = _stem(package, image)
-    return [f"{stem}.pth", f"{stem}.py", *([] if image else [_loader_name(package)])]
+def receipt_guard(package: str, receipt: Receipt) -> Guard:
+    """The guard that `apply` or a wheel leaves."""
+    guard = guard_of(package, receipt.after)
+    return guard._replace(
+        bypassed_by=tuple(patch for layer in receipt.layers for patch in layer.bypassed_by),
+        sources=() if any(layer.prebuilt for layer in receipt.layers) else guard.sources,
+    )
 
 
 def guard_files(guard: Guard) -> dict[str, File]:
     """By their paths in the folder that holds the package, or in its site folder."""
-    stem = _stem(guard.package, guard.image)
+    stem = guard_stem(guard.package, guard.image)
     program = guard_program.__loader__.get_data(guard_program.__file__)  # type: ignore[union-attr]  # in a pyz too
     return {
         f"{stem}.pth": File(_FINDER.format(stem=stem, modules=guard.modules).encode()),
@@ -67,13 +70,8 @@ def guard_files(guard: Guard) -> dict[str, File]:
     }
 
 
-def is_site_folder(folder: str) -> bool:
-    """Whether its name shows that Python reads the .pth files in it."""
-    return folder.rstrip("/").endswith(("/site-packages", "/dist-packages"))
-
-
 def calling_guards(package: str, init: File) -> File:
-    """A package's `__init__.py` that first runs its exports' guards, for a folder whose .pth files are not read."""
+    """A package's `__init__.py` that first runs its guards, for a folder whose .pth files are not read."""
     import ast
 
     init = without_call(init)  # a pinned container image may have an overlay already
@@ -86,18 +84,15 @@ def calling_guards(package: str, init: File) -> File:
     bom = b"\xef\xbb\xbf" if init.data.startswith(b"\xef\xbb\xbf") else b""
     head, tail = (b"".join(part).removeprefix(bom) for part in (lines[:at], lines[at:]))
     head += b"\n" if head and not head.endswith(b"\n") else b""
-    return init._replace(data=bom + head + _CALL.format(stem=_stem(package)).encode() + tail)
+    return init._replace(data=bom + head + _CALL.format(stem=guard_stem(package)).encode() + tail)
 
 
 def without_call(file: File) -> File:
-    """The file less the line of `calling_guards`, which is neither an edit nor drift."""
-    if _MARK.encode() not in file.data:
-        return file
-    return file._replace(data=re.sub(rb'\[__import__\("runpy"\).*%s\n' % _MARK.encode(), b"", file.data))
+    return file._replace(data=less_call(file.data))
 
 
 def is_guard_file(path: str) -> bool:
-    return path.startswith(_PREFIX) and "/" not in path
+    return path.startswith(PREFIX) and "/" not in path
 
 
 def checkout_loader(package: str, root: str, hidden: Iterable[str]) -> dict[str, File]:
@@ -106,14 +101,14 @@ def checkout_loader(package: str, root: str, hidden: Iterable[str]) -> dict[str,
     modules = [found[1] for path in paths if (found := re.fullmatch(r"(\w+)(/__init__)?\.py", path))]
     lines = [_MODULE_FINDER.format(root=root, modules=modules)] if modules else []
     lines += [f"import site; site.addpackage({root!a}, {x!a}, None)\n" for x in paths if re.fullmatch(r"[^/]+\.pth", x)]
-    return {_loader_name(package): File("".join(lines).encode())} if lines else {}
+    return {loader_name(package): File("".join(lines).encode())} if lines else {}
 
 
-def _stem(package: str, image: str = "") -> str:
+def guard_stem(package: str, image: str = "") -> str:
     name = re.sub(r"[^A-Za-z0-9.-]", lambda found: f"_{ord(found[0]):x}", image)
-    return f"{_PREFIX}{import_names(package)[0]}" + (name and f"-{name}")
+    return f"{PREFIX}{import_names(package)[0]}" + (name and f"-{name}")
 
 
-def _loader_name(package: str) -> str:
+def loader_name(package: str) -> str:
     """It sorts after the .pth file of the editable install itself, so that what it loads can import the package."""
     return f"zz-series-checkout-{import_names(package)[0]}.pth"

@@ -1,22 +1,30 @@
 """The guard that `series` leaves beside a patched package. It acts just before that package is imported.
 
-It moves the compile caches that could hide a patch, and stops the import where an export lies on an install that it
-was not made for. A copy of this file runs without the tool, so it imports the standard library alone.
+It moves the compile caches that could hide a patch, and stops the import where the patched code would not be what
+runs. A copy of this file runs without the tool, so it imports the standard library alone.
 """
 
 from __future__ import annotations
 
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
+PREFIX = "00-series-guard-"
+"""Python reads .pth files in the order of their names, and another of them may import the package."""
+CALL_MARK = "  # added by series"
 
 
 class Guard(NamedTuple):
-    """What to do for one package. Only an export, which cannot look at the install, has the fields after `key`."""
+    """What to do for one package. Only an overlay or a diff, which cannot look at the install, has an `image`."""
 
     package: str
     modules: list[str]
@@ -25,15 +33,17 @@ class Guard(NamedTuple):
     """The variable of each compile cache at risk."""
     key: str
     """A digest of the patched files."""
-    image: str = ""
-    version: str = ""
-    """The pinned release, less its local label; empty for a pin of a commit."""
-    overwritten: tuple[tuple[str, str], ...] = ()
-    """Each file that an overlay replaces, with the hash that RECORD has for it in the pinned release."""
     bypassed_by: tuple[tuple[str, list[str]], ...] = ()
     """Each patch that prebuilt modules may bypass, with the globs of their names."""
     sources: tuple[str, ...] = ()
     """The patched Python files."""
+    checkout: str = ""
+    """The folder that holds the package, if it is not the guard's."""
+    image: str = ""
+    version: str = ""
+    """The pinned release, less its local label; empty for a pin of a commit."""
+    overwritten: tuple[tuple[str, str | None, str | None], ...] = ()
+    """Each file of an overlay, with its pinned digest and its own."""
 
     def enter(self) -> None:
         """Called from the first lines of the package, where no .pth file is read."""
@@ -53,10 +63,8 @@ class Guard(NamedTuple):
         return spec
 
     def _refusal(self) -> str | None:
-        if not self.image:
-            return None
-        root, stem = os.path.dirname(os.path.abspath(__file__)), os.path.abspath(__file__).removesuffix(".py")
-        if not os.environ.get("SERIES_ALLOW_DRIFT") and (cause := self._other_install(root)):
+        root, stem = self.checkout or os.path.dirname(os.path.abspath(__file__)), __file__.removesuffix(".py")
+        if self.image and not os.environ.get("SERIES_ALLOW_DRIFT") and (cause := self._other_install(root)):
             return (
                 f"the series {self.image} does not fit this {self.package}: {cause}\n"
                 f"hint: export it for this install; or reinstall {self.package} and delete {stem}.*; "
@@ -64,7 +72,7 @@ class Guard(NamedTuple):
             )
         if not os.environ.get("SERIES_ALLOW_PREBUILT") and (cause := next(self._bypasses(root), None)):
             return (
-                f"the series {self.image} would not take effect: {cause}\n"
+                f"the patches to {self.package} would not take effect: {cause}\n"
                 "hint: delete or uninstall those modules; or name the ones that matter in the patch's "
                 "Prebuilt-Modules field; or set SERIES_ALLOW_PREBUILT=1 if you use none of them"
             )
@@ -82,12 +90,30 @@ class Guard(NamedTuple):
         is_editable = '"editable":true' in (install.read_text("direct_url.json") or "").replace(" ", "")
         if is_editable and os.path.samefile(str(install.locate_file("")), root):
             return f"it is an editable install, so the files belong in its checkout and not in {root}"
-        if self.overwritten and not install.read_text("series-receipt.json"):  # else `apply` has rewritten RECORD
-            record = "\n" + (install.read_text("RECORD") or "")
-            for path, pinned in self.overwritten:
-                if f"\n{path},sha256=" in record and f"\n{path},{pinned}" not in record:
-                    return f"its {path} was not the pinned file, and the overlay took back the difference"
-        return None
+        return next(self._overlay_faults(root, install), None) if self.overwritten else None
+
+    def _overlay_faults(self, root: str, install: Distribution) -> Iterator[str]:
+        """What went wrong where the overlay was laid on other files than the pinned ones."""
+        import json
+        from base64 import urlsafe_b64decode
+        from pathlib import Path
+
+        digests = {path: (pinned, own) for path, pinned, own in self.overwritten}
+        receipt = install.read_text("series-receipt.json")
+        record = "" if receipt else install.read_text("RECORD") or ""  # `apply` rewrites it
+        for path, encoded in re.findall(r"(?m)^(.+),sha256=([\w-]{43}),", record):
+            if path in digests and urlsafe_b64decode(f"{encoded}=").hex() != digests[path][0]:
+                yield f"its {path} was not the pinned file, and the overlay took back the difference"
+        listings = (json.loads(x.read_bytes()) for x in sorted(Path(root).glob(f"{PREFIX}*.json")))
+        others = [x for x in listings if x["package"] == self.package] + ([json.loads(receipt)] if receipt else [])
+        for other in others:
+            is_revision = other["image"] == self.image and "above" not in other
+            for path, row in other["files"].items():
+                if is_revision and path not in digests and _digest_at(root, path) == row["after"]:
+                    yield f"{path} is still as another revision of the series left it"
+                is_clash = not is_revision and path in digests and row["after"] not in digests[path]
+                if is_clash and _digest_at(root, path) == digests[path][1]:
+                    yield f"the overlay took back what the series {other['image']} did to {path}"
 
     def _bypasses(self, root: str) -> Iterator[str]:
         for path in self.sources:
@@ -109,6 +135,21 @@ class _RefusingLoader(SourceFileLoader):
     def create_module(self, spec: ModuleSpec | None) -> NoReturn:
         # Not an ImportError, which servers take for a missing option and answer with another backend.
         raise RuntimeError(self._refusal)
+
+
+def less_call(source: bytes) -> bytes:
+    """An `__init__.py` less the line that calls its guards, which is neither an edit nor drift."""
+    mark = CALL_MARK.encode()
+    return re.sub(rb'\[__import__\("runpy"\).*%s\n' % mark, b"", source) if mark in source else source
+
+
+def _digest_at(root: str, path: str) -> str | None:
+    from hashlib import sha256
+
+    if not os.path.isfile(full := os.path.join(root, path)):
+        return None
+    with open(full, "rb") as stream:
+        return sha256(less_call(stream.read())).hexdigest()
 
 
 def moved_caches(variables: Iterable[str], key: str, environment: Mapping[str, str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from patchseries.errors import SeriesError
 from patchseries.install.bundle import Bundle, Package
 from patchseries.install.package import Installed
+from patchseries.install.prebuilt import bypassable
 from patchseries.install.receipt import Layer
 from patchseries.model.patch.apply import Read, attempt_patch
 from patchseries.model.patch.values import Changes, File, Patch, digest_of
@@ -37,6 +38,8 @@ def plan_with(
     """Plan `others` plus the bundle's series, which replaces its older revision or else goes on top."""
     older = found.layer_of(bundle.image)
     own = Layer(bundle.image, [], False, bundle.left_out, older.on_top if older else on_top, package, prebuilt=prebuilt)
+    if not prebuilt:
+        own = own._replace(bypassed_by=bypassable(package.without(bundle.left_out).patches, bundle.prebuilt_modules))
     layers = [own if layer is older else layer for layer in others] if older else [*others, own]
     return _plan(found, layers, own)
 

@@ -82,12 +82,6 @@ class Installed:
             and (path not in planned or planned[path] != self.current(path))
         ]
 
-    def lacks_guard(self) -> bool:
-        """Whether its guard is missing, or was written before edits that the series has since gained."""
-        needed = self.guarding.guard(self.receipt)
-        is_outdated = bool(self._stored and needed.caches) and needed != self.guarding.guard(self._stored)
-        return is_outdated or self.guarding.is_missing(self.receipt)
-
     def take_as_applied(self, layers: list[Layer], changes: Changes) -> None:
         """If the package is already its unpatched self plus `changes`, go on as if the receipt said so."""
         if all(file == self.current(path) for path, file in self._wanted(changes).items()):
@@ -101,13 +95,8 @@ class Installed:
         """
         wanted = self._wanted(changes)
         written = [path for path, file in sorted(wanted.items()) if file != self.current(path)]
-        for path in written:
-            self._stage_file(transaction, path, wanted[path])
-        # An export's guard goes when its series leaves, or is revised.
-        staying = {layer.image for layer in (layers[:-1] if written else layers)}
-        outdated = [layer.image for layer in self.layers if layer.image not in staying]
         info_name = os.path.basename(self.install.info)
-        record = self.guarding.unlisted(self.install.record or b"", outdated)
+        record = self.guarding.unlisted(self.install.record or b"", wanted)
         if self._stored:
             record = record_before(self._stored, record, info_name)
         receipt, dumped = None, None
@@ -115,8 +104,12 @@ class Installed:
             blank = Receipt(layers, {path: self._original(path) for path in changes}, {}, [])
             in_record = self.root == self.install.site
             receipt, dumped, record = issue_receipt(blank, changes, record, info_name, in_record=in_record)
-        guards = self.guarding.wanted(receipt, outdated)
-        record = self.guarding.listed(record, guards)
+        guards = self.guarding.wanted(receipt, {layer.image for layer in [*self.layers, *layers]})
+        callers = self.guarding.callers(wanted, guards, lambda x: wanted[x] if x in wanted else self.current(x))
+        record = self.guarding.listed(record, guards, callers)
+        for path, file in ({path: wanted[path] for path in written} | callers).items():
+            if path in written or (file and file.data != read_file(os.path.join(self.root, path))):
+                self._stage_file(transaction, path, file)
         for path, file in guards.items():
             if file is None:
                 transaction.delete(path)

@@ -24,17 +24,22 @@ _KNOWN_TO_SHIP_MODULES = ("flashinfer",)
 _BUILD_INPUTS = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inl", ".hip", ".rs", ".cmake", "CMakeLists.txt")
 
 
-def may_be_bypassed(patch: Patch, declared: Mapping[str, list[str]]) -> bool:
+def _may_be_bypassed(patch: Patch, declared: Mapping[str, list[str]]) -> bool:
     """Whether prebuilt modules could bypass the patch: as its header says, or else unless it changes only Python."""
     if patch.name in declared:
         return bool(declared[patch.name])
     return any(not path.endswith((".py", ".pyi")) or "/jit/" in path for path in patch.paths)
 
 
+def bypassable(patches: list[Patch], declared: Mapping[str, list[str]]) -> tuple[tuple[str, list[str]], ...]:
+    """Each patch that prebuilt modules may bypass, with the globs of their names, for a guard to look for."""
+    return tuple((x.name, declared.get(x.name, ["*"])) for x in patches if _may_be_bypassed(x, declared))
+
+
 def bypass_warnings(package: str, patches: list[Patch], declared: Mapping[str, list[str]]) -> Iterator[str]:
     """A warning for each patch that prebuilt modules may bypass, for exports that cannot look at the install."""
     top = import_names(package)[-1]
-    for patch in (patch for patch in patches if may_be_bypassed(patch, declared)):
+    for patch in (patch for patch in patches if _may_be_bypassed(patch, declared)):
         if patch.name in declared or top in _KNOWN_TO_SHIP_MODULES:
             named = f" named {' or '.join(declared[patch.name])}" if patch.name in declared else ""
             yield (
@@ -45,7 +50,7 @@ def bypass_warnings(package: str, patches: list[Patch], declared: Mapping[str, l
 
 def prebuilt_errors(package: Package, declared: Mapping[str, list[str]], root: str, site: Site) -> list[SeriesError]:
     """An error for each patch and each place whose prebuilt modules may bypass it."""
-    patches = [patch for patch in package.patches if may_be_bypassed(patch, declared)]
+    patches = [patch for patch in package.patches if _may_be_bypassed(patch, declared)]
     errors = [
         SeriesError(
             f"Python imports the prebuilt {compiled} in place of {path}",

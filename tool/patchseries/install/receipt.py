@@ -45,6 +45,8 @@ class Layer(NamedTuple):
     """The files as it left them. Stored only for the lowest of several layers, whose files the others may change."""
     prebuilt: bool = False
     """Whether it was applied with `--allow-prebuilt` beside modules that may bypass it."""
+    bypassed_by: tuple[tuple[str, list[str]], ...] = ()
+    """Otherwise, each patch that modules installed later may bypass, with the globs of their names."""
 
 
 class Receipt(NamedTuple):
@@ -81,7 +83,8 @@ def dump_receipt(receipt: Receipt) -> bytes:
 
 
 def _layer_fields(layer: Layer) -> dict[str, object]:
-    optional = {key: value for key in ("left_out", "on_top", "prebuilt") if (value := getattr(layer, key))}
+    keys = ("left_out", "on_top", "prebuilt", "bypassed_by")
+    optional = {key: value for key in keys if (value := getattr(layer, key))}
     return {"image": layer.image, "patches": layer.patches, "drift": layer.drift, **optional}
 
 
@@ -125,7 +128,8 @@ def load_receipt(data: bytes, where: str) -> Receipt:
 
 def _layer_from(row: dict[str, Any]) -> Layer:
     left_out, on_top, prebuilt = list(row.get("left_out", [])), row.get("on_top", False), row.get("prebuilt", False)
-    return Layer(row["image"], list(row["patches"]), row["drift"], left_out, on_top, prebuilt=prebuilt)
+    layer = Layer(row["image"], list(row["patches"]), row["drift"], left_out, on_top, prebuilt=prebuilt)
+    return layer._replace(bypassed_by=tuple((patch, list(globs)) for patch, globs in row.get("bypassed_by", ())))
 
 
 def _content_from(saved: dict[str, Any]) -> Original:

@@ -34,6 +34,7 @@ class RestorePoint:
             paths = [(found.root, path) for found, path in touched]
             paths += [(found.install.info, name) for found in survey.packages for name in (RECEIPT, "RECORD")]
             paths += [(found.root, copy_name(found.install)) for found in survey.packages]
+            paths += [(found.root, init) for found, path in touched for init in found.guarding.inits([path])]
             images = [bundle.image]
             paths += [os.path.split(path) for found in survey.packages for path in found.guarding.paths(images)]
             self._files = {(root, path): _read(os.path.join(root, path)) for root, path in paths}

@@ -84,6 +84,6 @@ def _package_status(bundle: Bundle, package: Package, found: Installed) -> tuple
         return "outdated", [f"{package.name} carries another revision of the series"]
     if missing := [path for path, file in plan.changes.items() if found.current(path) != file]:
         return "partial", [f"{path} is not patched" for path in missing]
-    if found.lacks_guard():
+    if found.receipt and found.guarding.is_missing(found.receipt):
         return "partial", [f"{package.name} lacks the start-up guard for these files; apply the series again"]
     return "applied", other_release + [f"{path} is not the pinned file" for path in plan.drifted]
