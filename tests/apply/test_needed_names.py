@@ -1,5 +1,8 @@
 """`--without` refuses to leave out a patch whose names a later one uses."""
 
+import subprocess
+import sys
+
 import pytest
 
 from support.project import unified
@@ -32,6 +35,7 @@ def two_patches(project, first, second):
         (("demo/lib.py", "# top", "import os"), ("demo/lib.py", "# bottom", "os.getcwd()"), "os"),
         (("demo/lib.py", "pass", "self.ids = []"), (*APP, "return request.ids"), "ids"),
         (("demo/lib.py", "size)", "size, pad=0)"), (*APP, "return lib.Request(1, pad=2)"), "pad"),
+        (("demo/lib.py", "# top", "LIMIT = 1"), (*APP, "return f'at most {lib.LIMIT}'"), "LIMIT"),
         (("demo/extra.py", "", "X = 1\n"), (*APP, "import demo.extra"), "extra"),
         (("demo/kernel.cuh", "// top", "int tile();"), ("demo/kernel.cuh", "// bottom", "int n = tile();"), "tile"),
     ],
@@ -62,6 +66,9 @@ def test_a_name_that_is_only_spelled_alike_is_no_need(project, first, second):
 def test_installs_and_exports_refuse_too(project):
     site = project.install(two_patches(project, ("demo/lib.py", "# top", "LIMIT = 1"), (*APP, "return lib.LIMIT")))
     assert "it uses LIMIT" in project.refused("export --format diff -o ../out --without first")
+    project.run("export --format pyz -o", pyz := site.parent / "img.pyz")
+    done = subprocess.run([sys.executable, "-S", pyz, "--site", site, "--without", "first"], capture_output=True)
+    assert (done.returncode, b"it uses LIMIT" in done.stderr) == (1, True)
     project.run("apply --site", site)
     project.clear_cache()
     assert "it uses LIMIT" in project.refused("--offline apply --without first --site", site)

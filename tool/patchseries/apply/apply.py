@@ -78,10 +78,6 @@ def apply_installed(
     """
     bundle, installs = bundle_and_site(workspace, image, site, python, without, until)
     require_fit_to_install(workspace, bundle, installs)
-    if without:
-        from patchseries.repo.selection import require_names_kept_in_site
-
-        require_names_kept_in_site(bundle, installs, workspace.reporter, on_top=on_top)
     return apply_to_site(
         bundle,
         installs,

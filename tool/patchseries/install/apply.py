@@ -32,6 +32,8 @@ def apply(
     if replace and on_top:
         raise UsageError("--replace reverts the series that is there, and --on-top keeps it", hint="give one of them")
     with locked_site(site, reporter):
+        if bundle.left_out:
+            _require_names_kept(bundle, site, on_top=on_top)
         survey = Survey(bundle, site)
         replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
         leaving = {bundle.image, *replaced}
@@ -63,6 +65,17 @@ def apply(
     for folder in folders:
         reporter.note(f"the guard gives the patched code a folder of its own in {folder}")
     return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
+
+
+def _require_names_kept(bundle: Bundle, site: Site, *, on_top: bool) -> None:
+    """Refuse to leave out a patch whose names a later one uses, as the installed files show it."""
+    from patchseries.languages.python.needed_names import require_names_kept
+
+    targets = Survey(bundle._replace(left_out=[]), site, lenient=True).targets
+    # A lower series may hold the very patch that is left out.
+    readers = {x.name: found.current if on_top else found.unpatched for own, found in targets for x in own.patches}
+    patches = sorted((x for own, _ in targets for x in own.patches), key=lambda x: bundle.series.index(x.name))
+    require_names_kept(patches, bundle.left_out, lambda patch, path: readers[patch.name](path))
 
 
 def _another_series_error(image: str, other: str) -> SeriesError:

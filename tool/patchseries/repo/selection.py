@@ -5,16 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from patchseries.install.bundle import Bundle
-from patchseries.install.locate import Site
-from patchseries.install.survey import Survey, locked_site
 from patchseries.languages.python.needed_names import require_names_kept
 from patchseries.model.patch.leave_out import leave_out, names_left_out
 from patchseries.model.patch.values import Patch
 from patchseries.model.stack import Stack
 from patchseries.repo.shared_patches import require_same_places
 from patchseries.repo.workspace import Workspace
-from patchseries.reporter import Reporter
 
 
 class Selection(NamedTuple):
@@ -59,13 +55,3 @@ class Selection(NamedTuple):
             for patch in leave_out([patch for patch in patches if patch.pin == pin], self.left_out, tree.get)
         }
         return [placed[patch.name] for patch in patches if patch.name in placed]
-
-
-def require_names_kept_in_site(bundle: Bundle, site: Site, reporter: Reporter, *, on_top: bool) -> None:
-    """What `Selection.of` requires, judged by the installed files, so that it needs no network."""
-    with locked_site(site, reporter, writing=False):
-        targets = Survey(bundle._replace(left_out=[]), site, lenient=True).targets
-        # A lower series may hold the very patch that is left out.
-        readers = {x.name: found.current if on_top else found.unpatched for own, found in targets for x in own.patches}
-        patches = sorted((x for own, _ in targets for x in own.patches), key=lambda x: bundle.series.index(x.name))
-        require_names_kept(patches, bundle.left_out, lambda patch, path: readers[patch.name](path))
