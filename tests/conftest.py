@@ -79,7 +79,12 @@ def demo(project, tmp_path, templates):
 
 @pytest.fixture(scope="session")
 def real_downloads(tmp_path_factory):
-    """One folder for all tests on real releases, and for all of xdist's workers."""
+    """One folder for all tests on real releases, and for all of xdist's workers.
+
+    Runs on the same commit share it too, if SERIES_TEST_DOWNLOADS names it.
+    """
+    if named := os.environ.get("SERIES_TEST_DOWNLOADS"):
+        return Path(named).absolute()
     base = tmp_path_factory.getbasetemp()
     return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "real"
 

@@ -18,6 +18,7 @@ def blocks(page, language):
 
 
 @pytest.mark.real
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:console|python)")])
 def test_examples(glm, page):
     """Each line shown must begin a line of the output, in order; `...` stands for any text.

@@ -1,7 +1,6 @@
 """Each Dockerfile and compose file of the manual, taken from its page, gives a container that runs the patched code."""
 
 import json
-import os
 import re
 import sys
 
@@ -13,6 +12,7 @@ from support.images import SITE
 from support.index import Index
 from support.project import CHECKOUT, Project, replacing, snapshot, tool, write
 
+pytestmark = pytest.mark.slow
 PAGE = (CHECKOUT / "docs/guides/docker.md").read_text()
 VLLM, SGLANG = "vllm/vllm-openai:v0.30.0", "lmsysorg/sglang:v0.5.21"
 HEADER = "flashinfer/data/include/tile.cuh"
@@ -89,8 +89,6 @@ def test_dockerfile(shipped, dockerfile):
     project, buildah = shipped
     base = re.findall(r"^FROM (\S+)", dockerfile, re.MULTILINE)[-1]
     if "patchseries-" in dockerfile:
-        if not os.environ.get("CI"):
-            pytest.skip("this downloads and installs the tool's dependencies, which is slow; set CI=true to run it")
         tool(sys.executable, "-m", "pip", "wheel", "-q", "-w", project.root / "dist", CHECKOUT)
     image = buildah.build(dockerfile, project.root)
     assert_patched(base, buildah.run(image, buildah.entrypoint(image)))

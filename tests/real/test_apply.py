@@ -5,7 +5,7 @@ import pytest
 
 from support.project import snapshot, tool
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.slow]
 PINNED = ("vllm==0.30.0", "flashinfer-python==0.6.18.post1")
 
 

@@ -12,6 +12,7 @@ def by_patch(report):
     return {row["patch"]: row for row in report["patches"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["0.31.0", "0.33.0"])
 def test_a_file_split_into_twins(glm, version):
     result = glm.run(f"refresh --to vllm=={version} --dry-run", status=3)
@@ -30,6 +31,7 @@ def test_the_fp8_gate_is_followed_unaided(glm):
     glm.run("check")
 
 
+@pytest.mark.slow
 def test_vllm_alone_names_the_flashinfer_that_it_needs(glm):
     assert "--to flashinfer==0.7.0.post1" in glm.run("refresh --to vllm==0.31.0 --dry-run", status=3).err
 
@@ -45,6 +47,7 @@ def sm120(glm):
     return workspace.tree(workspace.repo.pin("old")).get(SM120).data.decode()
 
 
+@pytest.mark.slow
 def test_a_local_whose_use_moved_to_another_method(glm, sm120):
     top = "        num_actual_toks = q.shape[0]\n"
     assert top in sm120
@@ -54,6 +57,7 @@ def test_a_local_whose_use_moved_to_another_method(glm, sm120):
     assert "rope_width" in glm.run("refresh --to old==0.30.0 --dry-run", status=3).out
 
 
+@pytest.mark.slow
 def test_a_fix_that_upstream_made_in_other_words_is_not_applied_again(glm, sm120):
     patched = sm120.replace("=attn_metadata.topk_tokens,", "=topk_indices_physical.shape[-1],")
     glm.add("old/width.patch", unified(SM120, sm120, patched), "old")

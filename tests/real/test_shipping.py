@@ -6,7 +6,7 @@ import pytest
 from support.images import SITE, build_image
 from support.project import CHECKOUT, Project, snapshot, tool, write
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.slow]
 IMAGES = sorted(path.name for path in (CHECKOUT / "series").iterdir())
 KPOOL = "vllm/model_executor/layers/sparse_attn_indexer_kpool.py=vllm/models/glm5next/nvidia/sparse_indexer.py"
 
