@@ -63,8 +63,9 @@ def test_to_json_gives_what_each_command_prints(toured):
     assert [name for name in COMMANDS if not any(f"{step} ".startswith(f"{name} ") for step in toured)] == ["edit"]
 
 
-def test_the_json_of_the_first_release_still_holds(toured):
-    then = json.loads((CHECKOUT / "tests/released/json.json").read_text())
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_the_json_of_each_release_still_holds(toured, version):
+    then = json.loads((CHECKOUT / f"tests/released/{version}/json.json").read_text())
     assert as_far_as(then, {command: [status, printed] for command, (status, printed, _) in toured.items()}) == then
 
 

@@ -1,8 +1,8 @@
-"""Record what version 0.1.0 (commit adbad64) offered, printed and stored, for test_released.py and test_api.py.
+"""Record what a release offered, printed and stored, for test_released.py and test_api.py.
 
-Install that commit in a virtual environment of its own, then run this with today's:
+Install its commit, which CHANGELOG.md names, in a virtual environment of its own. Then run this with today's:
 
-    PYTHONPATH=tests python tests/released/record.py OLD_VENV/bin
+    PYTHONPATH=tests python tests/released/record.py VERSION OLD_VENV/bin
 """
 
 import base64
@@ -20,13 +20,15 @@ from support.process import Result
 from support.project import CORE, Project, replacing, snapshot, write
 
 HERE = Path(__file__).parent
-OLD_BIN = Path(sys.argv[1]).absolute()
+VERSION, OLD_BIN = sys.argv[1], Path(sys.argv[2]).absolute()
+IS_FIRST = VERSION == "0.1.0"
 DESCRIBE = """
 import json, typer
 from patchseries import api
-from patchseries.main import load_commands
+from patchseries.cli import main
 from support.interface import describe_api, describe_commands
-commands = describe_commands(typer.main.get_command(load_commands()))
+root = main.root_command() if hasattr(main, "root_command") else typer.main.get_command(main.load_commands())
+commands = describe_commands(root)
 print(json.dumps({"commands": commands, "api": describe_api(api)}))
 """
 
@@ -44,7 +46,7 @@ class OldProject(Project):
 
 
 def stored_files(project, wheel):
-    """The files at three moments of one history. A later one holds what differs from the first; None is gone."""
+    """The files at several moments of one history. A later one holds what differs from the first; None is gone."""
 
     def files():
         found = snapshot(project.root.parent, without=("cache",))
@@ -67,14 +69,33 @@ def stored_files(project, wheel):
     write(project.root / "vendor/img/demo/core.py", "# 2.0\n" + CORE.replace("x + 2", "x + 30 - 1"))
     project.run("refresh --continue", status=3)
     moments["waiting"] = files()
-    for name in ("unsaved", "waiting"):
+    if not IS_FIRST:
+        moments |= later_moments(project, files)
+    for name in list(moments)[1:]:
         then = dict.fromkeys(first) | moments[name]
         moments[name] = {path: text for path, text in then.items() if first.get(path) != text}
     return moments
 
 
+def later_moments(project, files):
+    """What only 0.2.0 and later store."""
+    project.run("refresh --abort")
+    moments = {"answered": files()}
+
+    write(project.root / "late.diff", replacing("LIMIT = 5", "LIMIT = 6", "demo/util.py", "LIMIT = 5\n"))
+    project.run("import late.diff --into img --from demo==2.0 --merge", status=3)
+    moments["merging"] = files()
+
+    project.run("refresh --abort")
+    project.add("demo/upper.patch", replacing("x + 7", "x + 70"), image="upper")
+    project.run("apply img --site ../site --without two")
+    project.run("apply upper --site ../site --on-top")
+    return moments | {"stacked": files()}
+
+
 def save(name, value):
-    (HERE / name).write_text(json.dumps(value, indent=1) + "\n")
+    (HERE / VERSION).mkdir(exist_ok=True)
+    (HERE / VERSION / name).write_text(json.dumps(value, indent=1) + "\n")
 
 
 def main():
@@ -83,7 +104,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         project = OldProject(Path(scratch, "tour"), index)
         tour.set_up(project, wheel)
-        save("json.json", {step.command: tour.printed(project, step) for step in tour.RELEASED})
+        steps = tour.RELEASED if IS_FIRST else [*tour.RELEASED, *tour.LATER]
+        save("json.json", {step.command: tour.printed(project, step) for step in steps})
         wheels = {name: base64.b64encode(data).decode() for name, data in index.files.items() if "demo" in name}
         save("files.json", {"wheels": wheels, **stored_files(OldProject(Path(scratch, "files"), index), wheel)})
     env = {"PYTHONPATH": str(HERE.parent)}

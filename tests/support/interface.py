@@ -1,4 +1,4 @@
-"""Describe the command line and the API as data. This runs under version 0.1.0 too."""
+"""Describe the command line and the API as data. This runs under the earlier releases too."""
 
 import inspect
 import typing
@@ -32,7 +32,9 @@ def describe_api(api):
             found[name] = {"parameters": [_parameter(each) for each in inspect.signature(item).parameters.values()]}
         if inspect.isfunction(item):
             found[name]["results"] = {
-                x.__name__: list(x.__annotations__) for x in result_types(item) if not issubclass(x, Exception)
+                x.__name__: " ".join(dict.fromkeys([*getattr(x, "_fields", ()), *x.__annotations__]))
+                for x in result_types(item)
+                if not issubclass(x, Exception)
             }
     return found
 

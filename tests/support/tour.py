@@ -1,6 +1,6 @@
 """One walk through every command, with each step spelled for the command line and for the API.
 
-`RELEASED` holds the steps that version 0.1.0 could take too. What it printed for them is in released/json.json.
+`RELEASED` holds the steps that version 0.1.0 could take too. What each release printed is in released/.
 """
 
 import json

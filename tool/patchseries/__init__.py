@@ -1,3 +1,3 @@
 """Ordered patches against pinned upstream packages. The public functions are in `patchseries.api`."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
