@@ -8,10 +8,11 @@ from shlex import quote
 from patchseries.disk.transaction import Transaction
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError
 from patchseries.model.patch.values import pin_of
+from patchseries.model.series_file import find_patch
 from patchseries.repo.files_tables import update_tables
 from patchseries.repo.landings import hunks_apart, landings
 from patchseries.repo.workspace import Workspace
-from patchseries.vendor_folder.state import VendorState, find_patch
+from patchseries.vendor_folder.state import VendorState
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from patchseries.errors import SeriesError
 from patchseries.model.patch.values import pin_of
-from patchseries.model.series_file import patch_file_name
+from patchseries.model.series_file import find_patch, patch_file_name
 from patchseries.repo.workspace import Workspace
 from patchseries.vendor_folder.folder import VendorFolder
-from patchseries.vendor_folder.state import VendorState, find_patch
+from patchseries.vendor_folder.state import VendorState
 
 
 @dataclass(frozen=True)

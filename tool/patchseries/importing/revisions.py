@@ -6,10 +6,11 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from patchseries.errors import SeriesError, UsageError, unknown
+from patchseries.errors import SeriesError, UsageError
 from patchseries.importing.batch import with_origin
 from patchseries.model.patch.header import header_field
 from patchseries.model.patch.values import Patch
+from patchseries.model.series_file import find_patch
 from patchseries.model.stack import Stack
 from patchseries.repo.patch_comparison import substance
 from patchseries.repo.workspace import Workspace
@@ -27,7 +28,8 @@ class Replaced(NamedTuple):
 def find_replaced(workspace: Workspace, typed: str, images: Sequence[str]) -> Replaced:
     """`images` are series that must list the patch; with none, every series is searched."""
     repo = workspace.repo
-    name = _full_name(typed, {name for image in images or repo.images() for name in repo.series(image).patches})
+    names = {name for image in images or repo.images() for name in repo.series(image).patches}
+    name = find_patch(typed, names, "listed patch", hint="import it with --into IMAGE first")
     users = repo.images_using(name)
     if strangers := [image for image in images if image not in users]:
         raise UsageError(
@@ -83,14 +85,3 @@ def as_revisions(replaced: Replaced, adopted: Sequence[Patch], label: str, origi
         for pin, old in replaced.patches.items()
         if pin in by_pin
     ]
-
-
-def _full_name(typed: str, listed: set[str]) -> str:
-    """A patch may be named without `patches/`, its pin or its suffix."""
-    wanted = [typed.removeprefix("patches/") + suffix for suffix in ("", ".patch", ".diff")]
-    found = sorted(name for name in listed if name in wanted or name.partition("/")[2] in wanted)
-    if len(found) > 1:
-        raise UsageError(f"{typed} could be any of {', '.join(found)}", hint="give the patch's full name")
-    if not found:
-        raise unknown("listed patch", typed, listed, hint="import it with --into IMAGE first")
-    return found[0]

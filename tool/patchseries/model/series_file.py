@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from copy import copy
 from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, UsageError, unknown
 from patchseries.model.paths import checked_path, is_backup
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._+-]{0,99}")
@@ -51,6 +52,26 @@ def patch_file_name(pin: str, name: str) -> str:
     if not name.rpartition("/")[2].strip(".") or not name.isprintable():
         raise SeriesError(f"`{name}` cannot name a patch", hint="spell it PIN/NAME", code="bad-name")
     return checked_patch_name(f"{pin}/{name}" + ("" if name.endswith(PATCH_SUFFIXES) else ".patch"), "the name")
+
+
+def patches_named(typed: str, names: Collection[str]) -> list[str]:
+    """Those of `names` that the user may mean. `patches/`, the pin and the suffix may each be left off."""
+    wanted = typed.strip().removeprefix("patches/")
+    if wanted in names:
+        return [wanted]
+    spellings = {wanted + suffix for suffix in ("", *PATCH_SUFFIXES)}
+    return sorted({name for name in names if spellings & {name, name.partition("/")[2]}})
+
+
+def find_patch(typed: str, names: Collection[str], kind: str, hint: str = "start one with `series new NAME`") -> str:
+    """The one of `names` that the user means. `kind` and `hint` are for the error if there is none."""
+    found = patches_named(typed, names)
+    if len(found) > 1:
+        raise UsageError(f"{typed} could be {' or '.join(found)}", hint="give the whole name")
+    if not found:
+        has_pin = "/" in typed.removeprefix("patches/")
+        raise unknown(kind, typed, {name if has_pin else name.partition("/")[2] for name in names}, hint=hint)
+    return found[0]
 
 
 def words_of(line: str) -> list[str]:

@@ -11,11 +11,9 @@ from typing import NamedTuple
 
 from patchseries.model.patch.align import align
 from patchseries.model.patch.match import Lines, place_hunks
-from patchseries.model.patch.values import FileDiff, Patch, sha256, split_lines
+from patchseries.model.patch.traced import LineId, TracedFiles
+from patchseries.model.patch.values import FileDiff, Patch
 from patchseries.model.stack import Stack
-
-_LineId = tuple[str, str, int]
-"""The patch and the file that added a line, and a count. For upstream's: no patch, and the file's digest."""
 
 
 class HunkMatches(NamedTuple):
@@ -24,7 +22,7 @@ class HunkMatches(NamedTuple):
     patch: str
     diff: FileDiff
     lines: list[bytes]
-    ids: list[_LineId]
+    ids: list[LineId]
     places: dict[int, int]
 
     @property
@@ -35,24 +33,13 @@ class HunkMatches(NamedTuple):
 
 def landings(stack: Stack, patches: Sequence[Patch]) -> Iterator[HunkMatches]:
     """Apply `patches` in turn to the stack's pristine trees, leaving out the hunks that do not match."""
-    files: dict[tuple[str, str | None], tuple[list[bytes], list[_LineId]]] = {}
+    files = {pin: TracedFiles(tree.pristine.get) for pin, tree in stack.trees.items()}
     for patch in patches:
-        for diff in patch.diffs:
-            if (patch.pin, diff.old_path) in files:
-                lines, ids = files.pop((patch.pin, diff.old_path))
-            else:
-                file = stack.trees[patch.pin].pristine.get(diff.old_path) if diff.old_path else None
-                lines, digest = (split_lines(file.data), sha256(file.data)) if file else ([], "")
-                ids = [("", digest, number) for number in range(len(lines))]
+        for position, diff in enumerate(patch.diffs):
+            lines, ids = files[patch.pin].before(diff)
             places = place_hunks(Lines(lines), diff.hunks)[0]
             yield HunkMatches(patch.name, diff, lines, ids, places)
-            lines, ids, added = list(lines), list(ids), 0
-            for edit in sorted((x for index, at in places.items() for x in diff.hunks[index].edits(at)), reverse=True):
-                lines[edit.start : edit.end] = edit.lines
-                ids[edit.start : edit.end] = [(patch.name, diff.paths[-1], added + n) for n in range(len(edit.lines))]
-                added += len(edit.lines)
-            if diff.new_path:
-                files[patch.pin, diff.new_path] = lines, ids
+            files[patch.pin].apply(patch, position, places)
 
 
 def hunks_apart(one: HunkMatches, other: HunkMatches) -> list[int]:

@@ -11,8 +11,9 @@ from typing import get_args
 
 from patchseries.conflicts.blocks import Labels, PlacedBlock, Side, replace_blocks
 from patchseries.disk.transaction import Transaction, read_file
-from patchseries.errors import SeriesError, UsageError, unknown
+from patchseries.errors import SeriesError, UsageError
 from patchseries.model.patch.values import File, to_text
+from patchseries.model.series_file import find_patch, patches_named
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import Workspace
 from patchseries.resolve.block_choice import Selection, Wanted, select_blocks
@@ -171,20 +172,10 @@ def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
 
 
 def _patch_named(typed: str, names: Sequence[str], kind: str) -> str:
-    """The one of `names` that the user means.
-
-    `patches/`, the pin and `.patch` may each be left off. The pin may be the one that a fork was made from.
-    """
-    wanted = typed.strip().removeprefix("patches/")
-    for spelling in (wanted, wanted.partition("/")[2]):
-        found = {
-            x for x in names for form in (x, x.partition("/")[2]) if spelling in (form, form.removesuffix(".patch"))
-        }
-        if len(found) > 1:
-            raise UsageError(f"{typed} could be {' or '.join(sorted(found))}", hint="give the whole name")
-        if found:
-            return found.pop()
-    raise unknown(kind, typed, {name.removeprefix("/") for name in names}, hint="there is nothing to redo")
+    """The one of `names` that the user means. The pin that they name may be the one that a fork was made from."""
+    without_pin = typed.strip().removeprefix("patches/").partition("/")[2]
+    spelling = without_pin if without_pin and not patches_named(typed, names) else typed
+    return find_patch(spelling, names, kind, hint="there is nothing to redo")
 
 
 def _warn_of_repeats(workspace: Workspace, stop: Stop, chosen: Selection) -> None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from shlex import quote
 
-from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, unknown
+from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
+from patchseries.model.series_file import find_patch
 from patchseries.model.stack import Stack
 from patchseries.repo.workspace import Workspace
 from patchseries.vendor_folder.folder import VendorFolder
@@ -135,20 +135,6 @@ class VendorState:
                 f"or, {self._how_to_keep_edits()}",
             ]
         return error
-
-
-def find_patch(typed: str, names: Sequence[str], kind: str) -> str:
-    """The one of `names` that the user means. `patches/`, the pin and `.patch` may each be left off."""
-    wanted = typed.strip().removeprefix("patches/")
-    if wanted in names:
-        return wanted
-    found = [name for name in names if {wanted, f"{wanted}.patch"} & {name, name.partition("/")[2]}]
-    if len(found) > 1:
-        raise UsageError(f"{typed} could be {' or '.join(found)}", hint="give the whole name")
-    if not found:
-        known = names if "/" in wanted else [name.partition("/")[2] for name in names]
-        raise unknown(kind, typed, known, hint="start one with `series new NAME`")
-    return found[0]
 
 
 @dataclass(frozen=True)
