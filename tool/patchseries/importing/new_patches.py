@@ -12,6 +12,7 @@ from patchseries.model.patch.render import render_patch
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import pin_named
 from patchseries.model.stack import Stack
+from patchseries.model.tree import Patched
 from patchseries.repo.files_tables import update_tables
 from patchseries.repo.repository import Repository
 from patchseries.repo.shared_patches import misplaced_hunks, unambiguous_everywhere
@@ -46,6 +47,10 @@ class Addition(NamedTuple):
     patches: list[Patch]
 
 
+_Forms = dict[str, tuple[Patch, Patched]]
+"""By image: its own form of one patch, and the tree that this goes on."""
+
+
 def stack_so_far(workspace: Workspace, image: str, named: Sequence[str], *, every_package: bool) -> Stack:
     """The series applied, beside the pins that are `named` or, with `every_package`, those of other packages."""
     repo = workspace.repo
@@ -70,9 +75,10 @@ def append_patches(workspace: Workspace, additions: Mapping[str, Addition]) -> A
     So does an image whose new patch has the name and the effect of a stored one.
     """
     repo = workspace.repo
-    shared = _shared_forms(additions)
+    forms = _forms_by_name(additions)
+    shared = {name: _shared_form(by_image) for name, by_image in forms.items()}
     stored = [name for name in shared if repo.has_patch(name) or repo.images_using(name)]
-    if taken := [name for name in stored if not _can_share(repo, name, additions)]:
+    if taken := [name for name in stored if not _can_share(repo, name, forms[name])]:
         raise Problems(
             [SeriesError(f"patches/{name} exists already", code="name-taken") for name in taken],
             hint="give it another name with --name; `series import --replace PATCH` takes a new revision of it",
@@ -121,46 +127,42 @@ def merge_in(
     return Added(images[0], saved, images=dict.fromkeys(images, saved), replaced=bool(replaces), merge=report)
 
 
-def _can_share(repo: Repository, name: str, additions: Mapping[str, Addition]) -> bool:
-    """Whether the stored patch `name` is new to each image that is to get one so named, and does the same there."""
-    if not repo.has_patch(name):
-        return False
+def _forms_by_name(additions: Mapping[str, Addition]) -> dict[str, _Forms]:
+    forms: dict[str, _Forms] = {}
     for image, (stack, patches) in additions.items():
         for patch in patches:
-            if patch.name == name:
-                tree = stack.trees[patch.pin]
-                attempt = tree.attempt(repo.patch(name), only_once=True)
-                is_listed = name in repo.series(image, create=True).patches_and_parked
-                if is_listed or attempt.errors or attempt.changes != tree.attempt(patch).changes:
-                    return False
-            stack = stack.push([patch])
-    return True
-
-
-def _shared_forms(additions: Mapping[str, Addition]) -> dict[str, Patch]:
-    """For each name, one text that does in every image what that image's own form of the patch does."""
-    uses: dict[str, dict[str, tuple[Patch, Stack]]] = {}
-    for image, (stack, patches) in additions.items():
-        for patch in patches:
-            if image in uses.setdefault(patch.name, {}):
+            if image in forms.setdefault(patch.name, {}):
                 raise SeriesError(
                     f"two of these would be named {patch.name}",
                     hint="import one of them with --name",
                     code="name-taken",
                 )
-            uses[patch.name][image] = patch, stack
+            forms[patch.name][image] = patch, stack.trees[patch.pin]
             stack = stack.push([patch])
-    shared = {}
-    for name, by_image in uses.items():
-        forms = {image: (patch, stack.trees[patch.pin]) for image, (patch, stack) in by_image.items()}
-        home = next(iter(forms))
-        shared[name] = unambiguous_everywhere(*forms[home], [tree for _, tree in forms.values()])
-        for image, (own, tree) in forms.items():
-            attempt = tree.attempt(shared[name])
-            if attempt.errors or attempt.changes != tree.attempt(own).changes:
-                raise SeriesError(
-                    f"{name} needs one form in {home} and another in {image}",
-                    hint=f"import it into {image} on its own, with another --name",
-                    code="shared-patch-misplaced",
-                )
+    return forms
+
+
+def _shared_form(forms: _Forms) -> Patch:
+    """One text that does in every image what that image's own form of the patch does."""
+    home = next(iter(forms))
+    shared = unambiguous_everywhere(*forms[home], [tree for _, tree in forms.values()])
+    for image, form in forms.items():
+        if not _does_the_same(shared, *form):
+            raise SeriesError(
+                f"{shared.name} needs one form in {home} and another in {image}",
+                hint=f"import it into {image} on its own, with another --name",
+                code="shared-patch-misplaced",
+            )
     return shared
+
+
+def _can_share(repo: Repository, name: str, forms: _Forms) -> bool:
+    """Whether the stored patch `name` is new to each image that is to get one so named, and does the same there."""
+    if not repo.has_patch(name) or any(name in repo.series(x, create=True).patches_and_parked for x in forms):
+        return False
+    return all(_does_the_same(repo.patch(name), *form, only_once=True) for form in forms.values())
+
+
+def _does_the_same(patch: Patch, own: Patch, tree: Patched, *, only_once: bool = False) -> bool:
+    attempt = tree.attempt(patch, only_once=only_once)
+    return not attempt.errors and attempt.changes == tree.attempt(own).changes

@@ -23,7 +23,13 @@ FORMAT = 1
 DIGEST_KEYS = ("sha256", "record", "tree")
 _WHEEL_KEYS = ("filename", "sha256", "record")
 _OPTIONAL_KEYS = ("index_url", "platform", "installed_in")
-_RESTORE = "mend it, or restore the file from version control"
+
+
+class BadPins(SeriesError):
+    """vendor-pins.toml is not as the tool writes it."""
+
+    def __init__(self, message: str, *, hint: str = "mend it, or restore the file from version control") -> None:
+        super().__init__(message, hint=hint, code="bad-pins")
 
 
 @dataclass(frozen=True)
@@ -76,12 +82,10 @@ def parse_pins(text: str) -> dict[str, Pin]:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SeriesError(f"{PINS_FILE} is not valid TOML: {error}", hint=_RESTORE, code="bad-pins") from None
+        raise BadPins(f"{PINS_FILE} is not valid TOML: {error}") from None
     version = document.get("format")
     if type(version) is not int or version < 1:
-        raise SeriesError(
-            f"{PINS_FILE} has no format number", hint=f"begin it with `format = {FORMAT}`", code="bad-pins"
-        )
+        raise BadPins(f"{PINS_FILE} has no format number", hint=f"begin it with `format = {FORMAT}`")
     if version > FORMAT:
         raise SeriesError(
             f"{PINS_FILE} has format {version}, newer than this tool's {FORMAT}",
@@ -97,11 +101,9 @@ def pin_from(name: str, value: object) -> Pin:
     table = _table(value, where, ("package", "version", "wheels", "source", "files", *DIGEST_KEYS, *_OPTIONAL_KEYS))
     listed = table.get("wheels", [])
     if not NAME.fullmatch(name):
-        raise SeriesError(
-            f"{where}: the name cannot be a folder's", hint="use letters, digits, `-`, `_` and `.`", code="bad-pins"
-        )
+        raise BadPins(f"{where}: the name cannot be a folder's", hint="use letters, digits, `-`, `_` and `.`")
     if not isinstance(listed, list) or bool(listed) == ("source" in table):
-        raise SeriesError(f"{where} needs either a list of `wheels` or a `source`", hint=_RESTORE, code="bad-pins")
+        raise BadPins(f"{where} needs either a list of `wheels` or a `source`")
     wheels = tuple(
         Wheel(_text(row, "filename", where), _digest(row, "sha256", where), _digest(row, "record", where))
         for row in (_table(row, where, _WHEEL_KEYS) for row in listed)
@@ -147,23 +149,21 @@ def outside_package(pin: Pin, paths: Iterable[str]) -> list[str]:
 
 def _table(value: object, where: str, keys: tuple[str, ...] | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise SeriesError(f"{where}: expected a table, found {value!r}", hint=_RESTORE, code="bad-pins")
+        raise BadPins(f"{where}: expected a table, found {value!r}")
     if keys and (extra := value.keys() - keys):
-        raise SeriesError(
-            f"{where}: unknown key `{min(extra)}`", hint=f"the keys here are {', '.join(keys)}", code="bad-pins"
-        )
+        raise BadPins(f"{where}: unknown key `{min(extra)}`", hint=f"the keys here are {', '.join(keys)}")
     return value
 
 
 def _text(table: dict[str, Any], key: str, where: str) -> str:
     value = table.get(key)
     if not isinstance(value, str) or not value.strip():
-        raise SeriesError(f"{where}: `{key}` is missing or is not a quoted string", hint=_RESTORE, code="bad-pins")
+        raise BadPins(f"{where}: `{key}` is missing or is not a quoted string")
     return value.strip()
 
 
 def _digest(table: dict[str, Any], key: str, where: str) -> str:
     digest = _text(table, key, where).lower()
     if not re.fullmatch(r"[0-9a-f]{64}", digest):
-        raise SeriesError(f"{where}: `{key}` is not a SHA-256 digest", hint=_RESTORE, code="bad-pins")
+        raise BadPins(f"{where}: `{key}` is not a SHA-256 digest")
     return digest

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from patchseries.errors import SeriesError, UsageError
+from patchseries.errors import UsageError
 from patchseries.model.packages.metadata import normalized
 from patchseries.model.packages.platforms import names_a_platform
-from patchseries.model.pins import PINS_FILE, Pin
+from patchseries.model.pins import PINS_FILE, BadPins, Pin
 from patchseries.upstream.access import Access
 from patchseries.upstream.cached_tree import CachedTree
 from patchseries.upstream.snapshots.tree import SnapshotTree, pin_snapshot
@@ -43,9 +43,7 @@ def open_tree(access: Access, pin: Pin) -> CachedTree:
         return release.open_tree(access, pin)
     source = parse_source(pin.source)
     if source.kind == "release" or (source.kind == "wheel") == ("tree" in pin.digests):
-        raise SeriesError(
-            f"{PINS_FILE}, pin {pin.name}: its digests do not fit its source", hint="pin it again", code="bad-pins"
-        )
+        raise BadPins(f"{PINS_FILE}, pin {pin.name}: its digests do not fit its source", hint="pin it again")
     if source.kind == "wheel":
         return single_wheel.open_tree(access, source, pin)
     return SnapshotTree(access, source, pin)

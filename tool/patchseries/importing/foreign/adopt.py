@@ -31,7 +31,7 @@ from patchseries.model.patch.sections import (
     require_patch_size,
     starts_from_nothing,
 )
-from patchseries.model.patch.unreadable import refuse_unreadable
+from patchseries.model.patch.unreadable import Unreadable, refuse_unreadable
 from patchseries.model.patch.values import File, FileDiff, signs_of, split_lines
 from patchseries.model.paths import is_litter
 from patchseries.model.tree import Patched
@@ -100,10 +100,9 @@ class _Adoption:
         refuse_conflict_markers(self._foreign.data, self._label)
         if not parsed.sections:
             refuse_unreadable(parsed.header, self._label)
-            raise SeriesError(
+            raise Unreadable(
                 f"{self._label} holds no unified diff",
                 hint="make one with `diff -ruN` or `git diff`; for a pull request, add .diff to its URL",
-                code="unreadable-patch",
             )
         folders = set().union(*self._mapper.folders.values())
         self._speller = Speller(parsed.sections, folders, self._label, self._foreign.strip)
@@ -249,20 +248,18 @@ class _Adoption:
                 hint="make the diff again without git's -D and -C options",
             )
         if section.may_be_empty and not section.new_name:
-            raise SeriesError(
+            raise Unreadable(
                 f"{self._label} does not say whether it deletes {target.path} or empties it",
                 details=["both sides are dated 1970-01-01, which is also how `diff -N` marks a missing file"],
                 hint="on the empty side's `---` or `+++` line, put /dev/null to delete the file, or take the date off "
                 "to keep it; or make the diff with git",
-                code="unreadable-patch",
             )
         lines = Lines(split_lines(before.data))
         hunks, is_recounted = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
         if not section.old_blob and has_initial_tabs(hunks, lines):
-            raise SeriesError(
+            raise Unreadable(
                 f"{self._label}: every line for {target.path} begins with a tab, as `diff -T` writes them",
                 hint="make the diff again without -T; if the tabs are meant, make it with git",
-                code="unreadable-patch",
             )
         base_blob = section.new_blob if self._foreign.reverse else section.old_blob
         is_made_for_this = bool(base_blob) and _has_git_hash(before.data, base_blob)
@@ -303,10 +300,9 @@ class _Adoption:
         changes = self._mode_changes.setdefault(target, [])
         changes.append(is_expected)
         if len(changes) > 1 and not all(changes):
-            raise SeriesError(
+            raise Unreadable(
                 f"{self._label} changes the mode of {target.path} more than once, not from the mode that it has",
                 hint="the commits may be out of order; give `git log -p` its --reverse, or make one diff of them all",
-                code="unreadable-patch",
             )
 
     def _upstream(self, target: Target, base_blob: str) -> Upstream | None:

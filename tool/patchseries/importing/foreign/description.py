@@ -7,10 +7,9 @@ from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import NamedTuple
 
-from patchseries.errors import SeriesError, counted
-from patchseries.model.patch.parse import DIFF_IN_TEXT, check_header
+from patchseries.errors import counted
+from patchseries.model.patch.parse import check_header, refuse_stray_changes
 from patchseries.model.patch.sections import BINARY, Section, Sections, Unsupported
-from patchseries.model.patch.unreadable import refuse_unreadable
 from patchseries.model.patch.values import split_lines, to_text
 
 _MESSAGE_START = re.compile(rb"(From|commit) [0-9a-f]{7,}\b|From \S+ +\w{3} \w{3} |(Subject|From|Description): |# HG ")
@@ -72,7 +71,8 @@ def describe(parsed: Sections, name: str, is_side_folder: Callable[[str], bool])
     for index, (lines, line_number) in enumerate([*gaps, (parsed.text_after, 0)]):
         start = next((at for at, line in enumerate(lines) if _MESSAGE_START.match(line)), len(lines))
         loose = without_remarks(lines[:start], line_number)
-        footer_start = _footer_start(loose, name)
+        footer_start = next((at for at, line in enumerate(loose) if _RULE.fullmatch(line)), len(loose))
+        refuse_stray_changes(loose, name, footer_start)
         if index < len(gaps):
             texts.append(b"".join(loose[:footer_start]))
             loose = loose[footer_start:]
@@ -108,17 +108,3 @@ def _only_on_one_side(line: str, is_side_folder: Callable[[str], bool], *, is_pr
         folders = filter(is_side_folder, re.findall(r"[\w./+-]{2,}", only["words"], re.ASCII))
         return next((f"{folder}/{only['name']}" for folder in folders), None)
     return None
-
-
-def _footer_start(lines: list[bytes], name: str) -> int:
-    """The index of the rule of dashes that opens a footer. Above it, no line may look like a change."""
-    start = next((index for index, line in enumerate(lines) if _RULE.fullmatch(line)), len(lines))
-    for index, line in enumerate(lines):
-        if (index < start and line[:1] in b"+-") or DIFF_IN_TEXT.match(line):
-            raise SeriesError(
-                f"{name}: this line stands outside any hunk: {to_text(line).strip()}",
-                hint="a line above it may have lost its leading space; mend it or make the diff again",
-                code="unreadable-patch",
-            )
-    refuse_unreadable(b"".join(lines), name)
-    return start

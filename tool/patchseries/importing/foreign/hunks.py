@@ -12,8 +12,9 @@ from patchseries.importing.foreign.headings import Definitions
 from patchseries.model.patch.align import align
 from patchseries.model.patch.diff import CONTEXT
 from patchseries.model.patch.hunk_text import Miscounted, hunk_from_body, read_hunk
-from patchseries.model.patch.match import Lines, Mismatch, place_hunk, place_hunks, splice
+from patchseries.model.patch.match import Lines, Mismatch, is_inserted_already, place_hunk, place_hunks, splice
 from patchseries.model.patch.sections import RawHunk, Section, stated_counts
+from patchseries.model.patch.unreadable import Unreadable
 from patchseries.model.patch.values import Hunk, signs_of, to_text
 
 _SWAPPED = bytes.maketrans(b"+-", b"-+")
@@ -74,11 +75,10 @@ def _recounted(raw: RawHunk, file: Lines, where: str, reverse: bool) -> Hunk:
     sought = hunk.new if reverse else hunk.old
     places = file.find(sought, 2)
     if len(places) != 1:
-        raise SeriesError(
+        raise Unreadable(
             f"{where}: the hunk's counts are wrong or missing, and "
             + ("it matches in more than one way" if places else "its lines do not match the file"),
             hint="correct its `@@` line and its lines' first characters; --from names another release",
-            code="unreadable-patch",
         )
     stated = stated_counts(raw.at_line)
     is_open = hunk.lines[-1][:1] in b"+-" and (not sought or places[0] + len(sought) < len(file.lines))
@@ -99,7 +99,7 @@ def refuse_cut_short(last: Section, name: str) -> None:
 
 def _cut_short(where: str) -> SeriesError:
     hint = "fetch or make the diff again; if it is whole, correct its counts"
-    return SeriesError(f"{where}: the hunk looks cut short", hint=hint, code="unreadable-patch")
+    return Unreadable(f"{where}: the hunk looks cut short", hint=hint)
 
 
 def has_initial_tabs(hunks: Sequence[Hunk], file: Lines) -> bool:
@@ -256,8 +256,5 @@ def _has_result_elsewhere(file: Lines, hunk: Hunk) -> bool:
 
 def _repeats_an_insertion(file: Lines, hunk: Hunk, at: int) -> bool:
     """Whether the hunk was applied here already. It still matches if the lines that it adds repeat its context."""
-    if len(hunk.lines) > len(file.lines) or b"-" in signs_of(hunk.lines):
-        return False
-    old, new = hunk.old, hunk.new
-    is_present = file.has(new, at) or file.has(new, at + len(old) - len(new))
-    return is_present and any(line.strip() for line in set(new) - set(old))
+    is_present = is_inserted_already(file, hunk, at, unverified=True)
+    return is_present and any(line.strip() for line in set(hunk.new) - set(hunk.old))

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-from patchseries.errors import SeriesError
 from patchseries.model.patch.sections import Section
+from patchseries.model.patch.unreadable import Unreadable
 
 BACKUP_SUFFIX = re.compile(r"(\.(orig|bak|old|new|patched)|~)$")
 _GIT_PREFIXES = ("a", "b", "i", "w", "c", "o")
@@ -52,15 +52,12 @@ class Speller:
         spelled = [parts for name in names if (parts := self._without_sides(name))]
         if not spelled:
             reason = f"-p{self._strip} leaves nothing of {names[0]}" if self._strip else "a file's name is empty"
-            raise SeriesError(
-                f"{where}: {reason}", hint="give a smaller -p, or correct the name", code="unreadable-patch"
-            )
+            raise Unreadable(f"{where}: {reason}", hint="give a smaller -p, or correct the name")
         if inside := ["/".join(parts) for parts in spelled if ".." not in parts]:
             return inside
-        raise SeriesError(
+        raise Unreadable(
             f"{where}: the path {names[0]} leaves the tree",
             hint="make the diff again from the package's folder or one above it, or strip the `..` with -p",
-            code="unreadable-patch",
         )
 
     def _without_sides(self, name: str) -> Parts:

@@ -10,6 +10,7 @@ from unidiff.patch import PatchSet
 
 from patchseries.errors import SeriesError
 from patchseries.model.patch.sections import RawHunk, counted_length
+from patchseries.model.patch.unreadable import Unreadable
 from patchseries.model.patch.values import Hunk, signs_of, to_bytes, to_text
 
 
@@ -48,19 +49,11 @@ def hunk_from_body(start: int, body: list[bytes], heading: bytes, where: str) ->
         done = remark.end()
     lines += body[done:]
     if any(0 in line for line in lines):
-        raise SeriesError(
-            f"{where}: the hunk holds binary data",
-            hint="copy that file into the image instead",
-            code="unreadable-patch",
-        )
+        raise Unreadable(f"{where}: the hunk holds binary data", hint="copy that file into the image instead")
     old, new = ([line for line in lines if line[0] != other_side] for other_side in b"+-")
     for side in (old, new):
         if done and side and (len(side[-1]) == 1 or not all(line.endswith(b"\n") for line in side[:-1])):
-            raise SeriesError(
-                f"{where}: `\\ No newline at end of file` is misplaced",
-                hint="make the diff again",
-                code="unreadable-patch",
-            )
+            raise Unreadable(f"{where}: `\\ No newline at end of file` is misplaced", hint="make the diff again")
     if len(old) == len(new) and all(before[1:] == after[1:] for before, after in zip(old, new, strict=True)):
-        raise SeriesError(f"{where}: the hunk changes nothing", hint="take it out", code="unreadable-patch")
+        raise Unreadable(f"{where}: the hunk changes nothing", hint="take it out")
     return Hunk(start, tuple(lines), heading)

@@ -72,7 +72,7 @@ def place_hunk(file: Lines, hunk: Hunk, *, drift: int = 0, only_once: bool = Fal
             lines = ", ".join(str(place + 1) for place in places)
             raise Mismatch(f"is for line {hunk.start + 1} and matches in several places: lines {lines}")
         at = places[0]
-    if _is_inserted_already(file, hunk, at, only_once):
+    if is_inserted_already(file, hunk, at, unverified=only_once):
         raise Mismatch(f"inserts lines that already stand at line {at + 1}")
     last = next((line for line in reversed(hunk.lines) if line[:1] != b"-"), b"\n")
     ends_early = not last.endswith(b"\n") and at + len(old) < len(file.lines)
@@ -81,7 +81,7 @@ def place_hunk(file: Lines, hunk: Hunk, *, drift: int = 0, only_once: bool = Fal
     return at
 
 
-def _is_inserted_already(file: Lines, hunk: Hunk, at: int, unverified: bool) -> bool:
+def is_inserted_already(file: Lines, hunk: Hunk, at: int, *, unverified: bool) -> bool:
     """Whether the hunk only adds lines, and the file has them there.
 
     With no context on one side, such a hunk still matches after it was applied. `unverified` tests both sides anyway.

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 
-from patchseries.errors import SeriesError
 from patchseries.model.git_conflicts import refuse_conflict_markers
 from patchseries.model.patch.hunk_text import read_hunk
 from patchseries.model.patch.sections import Section, read_sections
-from patchseries.model.patch.unreadable import refuse_unreadable, require_plain_header
+from patchseries.model.patch.unreadable import Unreadable, refuse_unreadable, require_plain_header
 from patchseries.model.patch.values import FileDiff, Patch, to_text
 from patchseries.model.paths import checked_path, is_metadata
 
@@ -29,7 +28,6 @@ def parse_patch(name: str, data: bytes) -> Patch:
         hunks = tuple(read_hunk(hunk, name) for hunk in section.hunks)
         diffs.append(FileDiff(*_paths(section, where), hunks, section.executable))
     for text in [*(section.text_before for section in sections[1:]), text_after]:
-        refuse_unreadable(b"".join(text), name)
         refuse_stray_changes(text, name)
     return Patch(name, header, tuple(diffs))
 
@@ -39,21 +37,22 @@ def check_header(header: bytes, name: str) -> None:
     refuse_unreadable(header, name)
     if found := DIFF_IN_TEXT.search(header):
         line_number = header.count(b"\n", 0, found.start()) + 1
-        raise SeriesError(
+        raise Unreadable(
             f"{name}, line {line_number}: the header holds part of a diff, which GNU patch would apply",
             hint="begin each quoted line with `> `; a real change needs a unified diff under `---` and `+++` lines",
-            code="unreadable-patch",
         )
 
 
-def refuse_stray_changes(text: list[bytes], name: str) -> None:
-    """Text between or after the diffs must not hide lines that were meant as changes."""
-    for line in text:
-        if (line[:1] in b"+-" and line.strip() not in (b"--", b"---")) or DIFF_IN_TEXT.match(line):
-            raise SeriesError(
+def refuse_stray_changes(text: list[bytes], name: str, footer_start: int | None = None) -> None:
+    """Text between or after the diffs must not hide a change. Only a footer's lines may begin with `+` or `-`."""
+    refuse_unreadable(b"".join(text), name)
+    for index, line in enumerate(text):
+        is_in_footer = footer_start is not None and index >= footer_start
+        is_signed = line[:1] in b"+-" and line.strip() not in (b"--", b"---")
+        if (is_signed and not is_in_footer) or DIFF_IN_TEXT.match(line):
+            raise Unreadable(
                 f"{name}: this line stands outside any hunk: {to_text(line).strip()}",
                 hint="a line above it may have lost its leading space; mend it or make the diff again",
-                code="unreadable-patch",
             )
 
 
@@ -65,18 +64,12 @@ def _paths(section: Section, where: str) -> tuple[str | None, str | None]:
             return None
         prefix, slash, path = name.partition("/")
         if not slash or prefix in ("", ".."):
-            raise SeriesError(
-                f"{where}: the path {name} leaves the tree or is not -p1", hint=_USE_IMPORT, code="unreadable-patch"
-            )
+            raise Unreadable(f"{where}: the path {name} leaves the tree or is not -p1", hint=_USE_IMPORT)
         if is_metadata(path):
-            raise SeriesError(
-                f"{where}: {path} is packaging metadata", hint="patch source files only", code="unreadable-patch"
-            )
+            raise Unreadable(f"{where}: {path} is packaging metadata", hint="patch source files only")
         return checked_path(path, where)
 
     old, new = stripped(section.old_name), stripped(section.new_name)
     if old and new and old != new and not section.renamed:
-        raise SeriesError(
-            f"{where}: the old and new names differ: {old}, {new}", hint=_USE_IMPORT, code="unreadable-patch"
-        )
+        raise Unreadable(f"{where}: the old and new names differ: {old}, {new}", hint=_USE_IMPORT)
     return old, new

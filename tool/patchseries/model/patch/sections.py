@@ -12,7 +12,8 @@ from typing import NamedTuple
 from patchseries.errors import SeriesError
 from patchseries.model.patch.name_lines import NameLine, read_name_line
 from patchseries.model.patch.quoting import QUOTED, unquote
-from patchseries.model.patch.values import signs_of, to_text
+from patchseries.model.patch.unreadable import Unreadable
+from patchseries.model.patch.values import signs_of, split_lines, to_text
 
 MAX_PATCH_BYTES = 32 << 20
 
@@ -30,7 +31,6 @@ _TO_NOTHING = re.compile(rb"@@ -[\d,]+ \+0,0 ")
 _RULE = re.compile(rb"-{2,} *\n")
 _GLUED_DIFF = re.compile(rb"..+diff --git \S+ \S+\n")
 _BLANK = (b"\n", b"\r\n")
-_SHORT_LINE = 12
 # git's hashes of no file, and of an empty one in SHA-1 and in SHA-256.
 _NO_CONTENT = (
     "0" * 64,
@@ -101,11 +101,9 @@ def read_sections(data: bytes, name: str, *, foreign: bool = False) -> Sections:
     """
     require_patch_size(len(data), name)
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise SeriesError(f"{name} is saved as UTF-16", hint="save it as UTF-8", code="unreadable-patch")
+        raise Unreadable(f"{name} is saved as UTF-16", hint="save it as UTF-8")
     if b"\n" not in data and re.search(rb"\r(@@|\+\+\+|diff) ", data):
-        raise SeriesError(
-            f"{name} ends its lines with CR alone", hint="save it with LF line endings", code="unreadable-patch"
-        )
+        raise Unreadable(f"{name} ends its lines with CR alone", hint="save it with LF line endings")
     return _Scanner(data, name, foreign).scan()
 
 
@@ -148,9 +146,7 @@ def _lines_of(data: bytes) -> list[bytes]:
     data = data.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
     if b"\r\n" in data:
         data = b"".join(map(_without_editors_cr, re.split(rb"(?m)^(?=@@|diff --git )", data)))
-    # A line costs some 50 bytes more than its text, so the shortest ones, which must repeat, are kept only once.
-    short: dict[bytes, bytes] = {}
-    lines = [short.setdefault(x, x) if len(x) < _SHORT_LINE and len(short) < 1 << 16 else x for x in io.BytesIO(data)]
+    lines = split_lines(data)
     if lines and not lines[-1].endswith(b"\n"):
         lines[-1] += b"\n"
     return lines
@@ -185,7 +181,7 @@ class _Scanner:
         return self.lines[self.at - 1]
 
     def _error(self, message: str, hint: str) -> SeriesError:
-        return SeriesError(f"{self.name}, line {self.at + 1}: {message}", hint=hint, code="unreadable-patch")
+        return Unreadable(f"{self.name}, line {self.at + 1}: {message}", hint=hint)
 
     def _at_names(self) -> bool:
         return self._peek().startswith(b"--- ") and self._peek(1).startswith(b"+++ ")

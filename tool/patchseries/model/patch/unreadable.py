@@ -27,10 +27,14 @@ _SIGNS_WITHOUT_DIFF = (
 _HEADER_START = re.compile(rb"(?im)\A\s*\Z|^(Subject|Description|From|Author|Origin):")
 
 
-class OnlyFreeText(SeriesError):
-    """The patch holds text and no diff. That may be a description, or what a failed download left."""
+class Unreadable(SeriesError):
+    """A patch file, or part of it, is not a diff that can be trusted to mean one thing."""
 
     code = "unreadable-patch"
+
+
+class OnlyFreeText(Unreadable):
+    """The patch holds text and no diff. That may be a description, or what a failed download left."""
 
 
 def refuse_unreadable(text: bytes, name: str) -> None:
@@ -55,4 +59,4 @@ def header_without_diff(header: bytes) -> bytes:
 def _refuse_signs(text: bytes, name: str, signs: tuple[tuple[bytes, str, str], ...]) -> None:
     for pattern, what, hint in signs if text else ():
         if re.search(pattern, text.removeprefix(BOM_UTF8), re.MULTILINE):
-            raise SeriesError(f"{name} {what}, so its diff cannot be read", hint=hint, code="unreadable-patch")
+            raise Unreadable(f"{name} {what}, so its diff cannot be read", hint=hint)

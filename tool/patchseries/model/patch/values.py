@@ -10,7 +10,8 @@ from operator import itemgetter
 from typing import NamedTuple
 
 _MANY_LINES = 200_000
-_SHORT_LINE = 7
+_SHORT_LINE = 12
+_MOST_SHARED_LINES = 1 << 16
 _PLUS, _MINUS = b"+-"
 
 
@@ -72,7 +73,7 @@ def _without_signs(lines: list[bytes]) -> list[bytes]:
 def _sharing_equal_lines(lines: Iterable[bytes]) -> list[bytes]:
     """A short line takes many times its length in memory, and millions of short lines must repeat."""
     known: dict[bytes, bytes] = {}
-    return [known.setdefault(line, line) if len(line) <= _SHORT_LINE else line for line in lines]
+    return [known.setdefault(x, x) if len(x) < _SHORT_LINE and len(known) < _MOST_SHARED_LINES else x for x in lines]
 
 
 class FileDiff(NamedTuple):
