@@ -9,7 +9,7 @@ from patchseries.install.status import status as status_of_site
 from patchseries.repo.bundles import bundle_and_site
 from patchseries.repo.selection import Selection
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
-from patchseries.restack.view import waiting_notes
+from patchseries.restack.waiting.read_only import waiting_notes
 from patchseries.vendor_folder.folder import VendorFolder
 from patchseries.vendor_folder.status import folder_fingerprint, folder_state
 

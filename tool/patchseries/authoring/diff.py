@@ -11,7 +11,7 @@ from patchseries.model.patch.diff import diff_changes
 from patchseries.model.patch.render import render_diffs
 from patchseries.model.patch.values import FileDiff, to_text
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.view import view_waiting_move
+from patchseries.restack.waiting.read_only import view_waiting_move
 from patchseries.vendor_folder.edits import edits_of_pin, fold_edits
 from patchseries.vendor_folder.state import VendorState
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from patchseries.errors import SeriesError
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.view import view_waiting_move
+from patchseries.restack.waiting.read_only import view_waiting_move
 from patchseries.vendor_folder.state import VendorState
 
 

@@ -11,7 +11,7 @@ from patchseries.model.patch.render import join_header
 from patchseries.model.patch.unreadable import header_without_diff
 from patchseries.model.patch.values import to_bytes, to_text
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.view import view_waiting_move
+from patchseries.restack.waiting.read_only import view_waiting_move
 from patchseries.vendor_folder.state import VendorState
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.view import view_waiting_move
+from patchseries.restack.waiting.read_only import view_waiting_move
 from patchseries.vendor_folder.state import VendorState
 
 

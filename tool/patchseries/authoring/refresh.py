@@ -17,8 +17,8 @@ from patchseries.vendor_folder.edits import edits_of_pin, fold_edits, lowered_ed
 from patchseries.vendor_folder.state import VendorState
 
 if TYPE_CHECKING:
+    from patchseries.restack.jobs.later_patches import Rewrite
     from patchseries.restack.report import MoveReport
-    from patchseries.restack.rewrite import Rewrite
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,11 @@ def refresh(
             new = fold_edits(old, below, own, lowered_edits(edits, edited, index, own, state.image))
         carried = []
         if new != old:
-            from patchseries.restack.rewrite import rewrite_patch
+            from patchseries.restack.jobs.later_patches import rewrite_patch
 
             rewrite = rewrite_patch(workspace, new, made_in=state.image)
             if merge and rewrite.stranded and not rewrite.misplaced:
-                from patchseries.restack.run import merge_patches
+                from patchseries.restack.waiting.finish_or_wait import merge_patches
 
                 image, name = state.image, new.name
                 report = merge_patches(workspace, transaction, [image], [rewrite.patch], replaces=name, edited=image)

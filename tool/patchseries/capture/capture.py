@@ -25,7 +25,7 @@ from patchseries.model.patch.values import Changes, Patch, digest_of
 from patchseries.model.series_file import patch_file_name
 from patchseries.model.stack import Stack
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.backport import Backport, BackportConflict, open_backport, rebase_onto_pins
+from patchseries.restack.jobs.backport import Backport, BackportConflict, open_backport, rebase_onto_pins
 from patchseries.vendor_folder.scan import Scanner, read_changes
 
 

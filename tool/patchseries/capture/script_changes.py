@@ -19,7 +19,7 @@ from patchseries.model.paths import checked_path, is_metadata
 from patchseries.model.stack import Stack
 from patchseries.model.tree import differing_paths
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.backport import Backport
+from patchseries.restack.jobs.backport import Backport
 from patchseries.vendor_folder.fill import fill_folder
 from patchseries.vendor_folder.scan import Scanner, read_changes
 

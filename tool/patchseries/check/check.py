@@ -15,7 +15,7 @@ from patchseries.repo.files_tables import files_table
 from patchseries.repo.repository import Repository
 from patchseries.repo.shared_patches import misplaced_hunks
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.parked import readable
+from patchseries.restack.jobs.parked import readable
 
 
 @dataclass(frozen=True)

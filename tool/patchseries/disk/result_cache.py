@@ -54,7 +54,7 @@ def recall(cache: Cache, inputs: object, references: References | None = None) -
     if (data := cache.get_result(_key(inputs))) is None:
         return None
     reader = _RecordReader(io.BytesIO(data))
-    reader.persistent_load = (references or References()).named  # type: ignore[method-assign, assignment]
+    reader.persistent_load = (references or References()).named  # type: ignore[method-assign]
     try:
         return reader.load()
     except pickle.UnpicklingError:
@@ -64,7 +64,7 @@ def recall(cache: Cache, inputs: object, references: References | None = None) -
 def remember(cache: Cache, inputs: object, result: object, references: References | None = None) -> None:
     writer = pickle.Pickler(stream := io.BytesIO())
     if references:
-        writer.persistent_id = references.name_of  # type: ignore[method-assign, assignment]
+        writer.persistent_id = references.name_of  # type: ignore[method-assign]
     writer.dump(result)
     with suppress(OSError):  # a cache that cannot be written to only costs time
         cache.put_result(_key(inputs), stream.getvalue())

@@ -16,8 +16,8 @@ from patchseries.importing.new_patches import Added, Addition, append_patches, m
 from patchseries.importing.revisions import Replaced, as_revisions, copies_left_behind, find_replaced, recorded_origin
 from patchseries.model.patch.values import Patch
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.backport import Backport, BackportConflict, open_backport, rebase_onto_pins
-from patchseries.restack.rewrite import rewrite_patch
+from patchseries.restack.jobs.backport import Backport, BackportConflict, open_backport, rebase_onto_pins
+from patchseries.restack.jobs.later_patches import rewrite_patch
 
 
 class _Options(NamedTuple):

@@ -17,7 +17,7 @@ from patchseries.repo.files_tables import update_tables
 from patchseries.repo.repository import Repository
 from patchseries.repo.shared_patches import misplaced_hunks, unambiguous_everywhere
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.backport import Backport
+from patchseries.restack.jobs.backport import Backport
 from patchseries.restack.report import MoveReport
 
 
@@ -115,7 +115,7 @@ def merge_in(
     replaces: str | None = None,
 ) -> Added:
     """Hand patches that conflict over to the machinery of a pin move, which waits with markers."""
-    from patchseries.restack.run import merge_patches
+    from patchseries.restack.waiting.finish_or_wait import merge_patches
 
     for image in (image for image in images if image not in workspace.repo.images()):
         workspace.note_new_image(image)

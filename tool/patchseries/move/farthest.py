@@ -15,9 +15,9 @@ from patchseries.errors import SeriesError, UsageError
 from patchseries.model.packages.metadata import public_version
 from patchseries.model.pins import Pin
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.pins import resolve_targets
-from patchseries.restack.plan import MovePlan
-from patchseries.restack.state import MoveState, load_answers
+from patchseries.restack.jobs.pin_move import MovePlan
+from patchseries.restack.jobs.pins import resolve_targets
+from patchseries.restack.waiting.state import MoveState, load_answers
 from patchseries.upstream.spelling import Source
 from patchseries.upstream.wheels.release import final_releases, preview_release
 
@@ -84,7 +84,7 @@ def farthest_clean(
 
 def _is_clean(workspace: Workspace, state: MoveState) -> bool:
     try:
-        return not MovePlan(workspace, state, load_answers(workspace)).restack.conflicts
+        return not MovePlan(workspace, state, load_answers(workspace)).rebase.conflicts
     finally:
         workspace.repo.forget_changes()
 

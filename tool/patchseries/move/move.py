@@ -12,13 +12,12 @@ from patchseries.model.patch.values import to_text
 from patchseries.move.farthest import farthest_clean
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import END_THE_MOVE, Workspace
-from patchseries.restack.pins import resolve_targets, sources_by_pin
-from patchseries.restack.plan import Request
+from patchseries.restack.jobs.pins import resolve_targets, sources_by_pin
 from patchseries.restack.report import MoveReport
-from patchseries.restack.restack import resolved
-from patchseries.restack.run import give_up, plan_move, run_move, set_work_aside
-from patchseries.restack.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
-from patchseries.restack.stop import read_resolution, stack_below, waiting_stop
+from patchseries.restack.step import Request, resolved
+from patchseries.restack.waiting.finish_or_wait import give_up, plan_move, run_move, set_work_aside
+from patchseries.restack.waiting.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
+from patchseries.restack.waiting.stop import read_resolution, stack_below, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
 
 
@@ -59,7 +58,7 @@ def move(
         with workspace.reading():
             state, notes = start()
             plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
-            report = plan.report() if plan.restack.conflicts else plan.stage()
+            report = plan.report() if plan.rebase.conflicts else plan.stage()
             return replace(report, notes=report.notes + notes)
     with workspace.writing(during_move=not as_far_as_clean) as transaction:
         state, notes = start()

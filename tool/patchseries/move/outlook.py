@@ -13,8 +13,8 @@ from patchseries.rebase.carry import Outcome
 from patchseries.rebase.conflict import ReasonCode
 from patchseries.rebase.redirects import Redirect, parse_redirects
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.plan import MovePlan
-from patchseries.restack.state import MoveState, load_answers
+from patchseries.restack.jobs.pin_move import MovePlan
+from patchseries.restack.waiting.state import MoveState, load_answers
 from patchseries.upstream.wheels.release import preview_release
 
 
@@ -109,14 +109,14 @@ def _try_release(
     target = replace(preview_release(workspace.access, pin.package, version, previous=pin), name=pin.name)
     plan = MovePlan(workspace, options._replace(targets={pin.name: target}), load_answers(workspace))
     report = plan.report()
-    unused -= plan.restack.used_redirects
+    unused -= plan.rebase.carrier.used_redirects
     workspace.forget_tree(target)
     return ReleaseOutlook(
         version,
         {result.patch: result.outcome for result in report.patches},
         report.warnings,
         reasons={x.patch: list(dict.fromkeys(y.code for y in x.conflicts)) for x in report.patches if x.conflicts},
-        notes={step.patch.name: notes for step in plan.steps if (notes := plan.deciding_notes(step))},
+        notes={step.patch.name: notes for step in plan.rebase.steps.values() if (notes := plan.deciding_notes(step))},
     )
 
 

@@ -12,8 +12,8 @@ from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.model.patch.values import File
 from patchseries.rebase.conflict import ReasonCode
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.state import Stop
-from patchseries.restack.stop import describe_blocks, open_blocks
+from patchseries.restack.waiting.state import Stop
+from patchseries.restack.waiting.stop import describe_blocks, open_blocks
 from patchseries.vendor_folder.folder import VendorFolder
 
 Selection = dict[str, tuple[File, list[PlacedBlock], bool]]

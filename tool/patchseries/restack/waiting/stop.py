@@ -7,16 +7,18 @@ from dataclasses import replace
 
 from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import PlacedBlock, find_blocks, gained_markers, replace_blocks
-from patchseries.conflicts.markers import package_that_shadows
+from patchseries.conflicts.markers import Draft, draft_of, package_that_shadows
 from patchseries.disk.transaction import read_file
 from patchseries.errors import SeriesError, abridged
 from patchseries.model.patch.values import Changes, File, digest_of
 from patchseries.model.stack import Stack
+from patchseries.rebase.carry import carry_each_edit
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.plan import MovePlan, Plan
+from patchseries.restack.jobs.pin_move import MovePlan
+from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import OpenConflict
-from patchseries.restack.restack import Step
-from patchseries.restack.state import MoveState, Stop, waiting_state
+from patchseries.restack.step import Step
+from patchseries.restack.waiting.state import MoveState, Stop, waiting_state
 from patchseries.vendor_folder.edits import edits_of_pin
 from patchseries.vendor_folder.folder import VendorFolder
 
@@ -28,7 +30,7 @@ _INHERITED = OpenConflict("", None, "upstream-changed", "", False)
 
 def stop_at(plan: Plan, step: Step) -> tuple[Stop, Changes]:
     """The record of a conflicting step, and the files that show it."""
-    draft, shown = plan.restack.drafts(step)
+    draft, shown = _drafts(plan, step)
     conflicts = step.carried.conflicts
     blocks = {placed.block.key: _INHERITED for path in shown.files for placed in find_blocks(step.new.get(path))}
     marked = set()
@@ -43,7 +45,7 @@ def stop_at(plan: Plan, step: Step) -> tuple[Stop, Changes]:
             blocks[key] = OpenConflict("", None, first.code, reason, True)
     unmarked = []
     for conflict in conflicts:
-        if conflict.code in FINDING_CODES and step.findings:
+        if conflict.code in FINDING_CODES and step.objections:
             for at, place in zip(conflict.locations, conflict.places, strict=True):
                 line = None if shown.blocks_in(at.path) else at.line  # markers shift it
                 unmarked.append(OpenConflict(at.path, line, conflict.code, place.partition(": ")[2], False))
@@ -52,10 +54,35 @@ def stop_at(plan: Plan, step: Step) -> tuple[Stop, Changes]:
     names = [patch.name for patch in plan.series[step.image]]
     series = [*step.base.applied, *plan.series[step.image][names.index(step.patch.name) :]]
     digests = {path: digest_of(file) for path, file in shown.files.items()}
-    acceptable = [name for finding in step.findings for name in finding.names]
-    return Stop(
-        step.base.pins, series, plan.labels(step.patch), draft, digests, blocks, unmarked, acceptable
-    ), shown.files
+    acceptable = [name for objection in step.objections for name in objection.names]
+    return Stop(step.base.pins, series, step.labels, draft, digests, blocks, unmarked, acceptable), shown.files
+
+
+def _drafts(plan: Plan, step: Step) -> tuple[Draft, Draft]:
+    """For a step that conflicts: what the engine alone makes of the patch, and what a person is to be shown."""
+    patch, carried, labels = step.patch, step.carried, step.labels
+    engine = plan.rebase.carrier.merged(step)
+    own = Draft(engine.changes, {}, [], {})
+    if engine.conflicts:
+        own = draft_of(patch, engine, step.old, step.new, labels)
+    faulty = [place for objection in step.objections if objection.is_marked for place in objection.conflict.locations]
+    if step.is_answered or (step.objections and not faulty):
+        return own, own._replace(files=carried.changes)
+    if engine.conflicts:
+        return own, own
+    paths = {place.path for place in faulty}
+    each_edit = engine if engine.edit_results else carry_each_edit(patch, step.old, step.new)
+    shown = draft_of(
+        patch,
+        each_edit,
+        step.old,
+        step.new,
+        labels,
+        lambda at, x: any(y.path == at and y.line in x for y in faulty),
+    )
+    if not shown.origins:
+        shown = draft_of(patch, each_edit, step.old, step.new, labels, lambda at, _: at in paths or not paths)
+    return own, shown
 
 
 def waiting_stop(workspace: Workspace, *, unchanged: bool = True) -> tuple[MoveState, Stop]:
@@ -64,8 +91,8 @@ def waiting_stop(workspace: Workspace, *, unchanged: bool = True) -> tuple[MoveS
     if state.stop:
         return state, state.stop
     plan = MovePlan(workspace, waiting_state(workspace.repo)._replace(quick=True), Answers())
-    steps = (step for step in plan.restack.every_step if (step.image, step.patch.name) == state.waits_at)
-    stop = stop_at(plan, next(steps, plan.restack.steps[state.waits_at[1]]))[0]
+    steps = (step for step in plan.rebase.every_step if (step.image, step.patch.name) == state.waits_at)
+    stop = stop_at(plan, next(steps, plan.rebase.steps[state.waits_at[1]]))[0]
     workspace.repo.forget_changes()
     return state, stop._replace(shown=dict.fromkeys(VendorFolder(workspace.root, state.waits_at[0]).edited, ""))
 

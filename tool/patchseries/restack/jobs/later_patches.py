@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from patchseries.errors import Problems, SeriesError
 from patchseries.model.patch.render import render_patch
 from patchseries.model.patch.values import Patch, pin_of
-from patchseries.rebase.carry import Carried
-from patchseries.rebase.redirects import Redirect
 from patchseries.repo.files_tables import update_tables
 from patchseries.repo.shared_patches import misplaced_hunks, unambiguous_everywhere
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.restack import Restack, Step
+from patchseries.restack.driver import Rebase
+from patchseries.restack.step import SeriesToCarry, Step
 
 
 class Rewrite(NamedTuple):
@@ -27,7 +25,6 @@ class Rewrite(NamedTuple):
     """Why series that applied before no longer do."""
     misplaced: list[SeriesError]
     """The hunks that now land on different code in two series. Nothing may overrule these."""
-    restack: Restack
 
     def require_fit(self, hint: str) -> None:
         """Refuse unless every series that applied before still does."""
@@ -35,19 +32,12 @@ class Rewrite(NamedTuple):
             raise Problems([*self.misplaced, *self.errors], hint=hint)
 
 
-def rewrite_patch(
-    workspace: Workspace,
-    new: Patch,
-    *,
-    made_in: str | None = None,
-    redirects: Sequence[Redirect] = (),
-    decided: Mapping[str, Carried] | None = None,
-) -> Rewrite:
+def rewrite_patch(workspace: Workspace, new: Patch, *, made_in: str) -> Rewrite:
     """Put `new` in the place of the stored patch of its name, among the repository's pending changes.
 
     The carried patches and the pins' files tables are written too; vendor folders are left alone. What no longer
     fits is returned, not raised, so call `require_fit` on the result. `made_in` is the image whose tree `new` was
-    made on. `redirects` and `decided` are the user's answers to conflicts, as `Restack` takes them.
+    made on.
     """
     repo = workspace.repo
     uses = [(image, name) for name in repo.patch_aliases(new.name) for image in repo.images_using(name)]
@@ -57,17 +47,17 @@ def rewrite_patch(
         for image, name in uses
         if not workspace.failing_patches(image, indexes[image])
     }
-    if made_in and (home := bases.get((made_in, new.name))):
+    if home := bases.get((made_in, new.name)):
         trees = [base.trees[pin_of(name)] for (_, name), base in bases.items()]
         new = unambiguous_everywhere(new, home.trees[new.pin], trees)
-    restack = Restack(redirects, decided, tests_code=False)
+    series = []
     for (image, name), base in bases.items():
         own = new._replace(name=name)
         # Later patches can only be carried from a tree that they fit.
         if not workspace.failing_patches(image) and not base.trees[own.pin].attempt(own).errors:
             later = repo.patches(image)[indexes[image] + 1 :]
-            restack.add(image, later, base.push([repo.patch(name)]), base.push([own]))
-    changed = [step for step in restack.steps.values() if step.carried.patch != step.patch]
+            series.append(SeriesToCarry(image, later, base.push([repo.patch(name)]), base.push([own]), replaced=name))
+    changed = [step for step in Rebase(workspace, series).steps.values() if step.carried.patch != step.patch]
     stranded = [step for step in changed if not step.carried.patch]
     written = [new, *(step.carried.patch for step in changed if step.carried.patch)]
     names = [alias for patch in written for alias in repo.patch_aliases(patch.name)]
@@ -85,7 +75,7 @@ def rewrite_patch(
             message = f"{image} would no longer apply: {failure.message}"
             errors.append(SeriesError(message, details=failure.details, code="breaks-series"))
     carried = [patch.name for patch in written[1:]]
-    return Rewrite(new, carried, stranded, errors, list(misplaced_hunks(workspace, names)), restack)
+    return Rewrite(new, carried, stranded, errors, list(misplaced_hunks(workspace, names)))
 
 
 def _stranded_error(step: Step) -> SeriesError:

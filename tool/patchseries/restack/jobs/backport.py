@@ -13,7 +13,8 @@ from patchseries.model.stack import Stack
 from patchseries.model.tree import Patched
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.restack import Restack
+from patchseries.restack.driver import Rebase
+from patchseries.restack.step import SeriesToCarry
 from patchseries.upstream.kinds import resolve
 from patchseries.upstream.spelling import parse_source
 
@@ -54,31 +55,18 @@ def origin_stack(workspace: Workspace, target: Stack, origins: Mapping[str, Pin]
     return target._replace(trees=target.trees | {name: Patched(workspace.tree(pin)) for name, pin in origins.items()})
 
 
-def as_written(origin: Stack, origins: Mapping[str, Pin], patches: Sequence[Patch]) -> Stack:
-    """The patches on their origin, as the check of references needs it: that knows a release by its pin."""
-    below = tuple(patch for patch in origin.applied if patch.pin not in origins)
-    return origin._replace(pins={**origin.pins, **origins}, applied=below).push(patches)
-
-
 def rebase_onto_pins(
     workspace: Workspace, backport: Backport, image: str, patches: Sequence[Patch], moves: Sequence[str]
 ) -> tuple[list[Patch], list[str]]:
     """The patches as they apply to the target, and the names of those whose change it has already."""
     if backport.origin_stack.trees == backport.target.trees:
         return list(patches), []
-    redirects = parse_redirects(moves)
-    restack = Restack(redirects)
-    after = restack.add(image, patches, backport.origin_stack, backport.target)
-    if backport.origins and not backport.quick:
-        from patchseries.restack.findings import reference_findings
-
-        before = as_written(backport.origin_stack, backport.origins, patches)
-        findings, warnings = reference_findings(workspace, {image: (before, after)}, restack)
-        restack.take_findings(findings)
-        for warning in warnings:
-            workspace.reporter.warn(warning)
-    if restack.conflicts:
-        is_brief = sum(len(step.carried.conflicts) for step in restack.conflicts) <= _MOST_CONFLICTS_SHOWN_IN_FULL
+    series = SeriesToCarry(image, patches, backport.origin_stack, backport.target, backport.origins)
+    rebase = Rebase(workspace, [series], moves=moves, quick=backport.quick)
+    for warning in rebase.warnings:
+        workspace.reporter.warn(warning)
+    if rebase.conflicts:
+        is_brief = sum(len(step.carried.conflicts) for step in rebase.conflicts) <= _MOST_CONFLICTS_SHOWN_IN_FULL
         raise BackportConflict(
             [
                 SeriesError(
@@ -90,16 +78,16 @@ def rebase_onto_pins(
                     ],
                     code="backport-conflict",
                 )
-                for step in restack.conflicts
+                for step in rebase.conflicts
                 for conflict in step.carried.conflicts
             ],
             hint="add --merge to settle it with conflict markers, or pass a --move if one is listed",
         )
-    for move, redirect in zip(moves, redirects, strict=True):
-        if redirect not in restack.used_redirects:
+    for move, redirect in zip(moves, parse_redirects(moves), strict=True):
+        if redirect not in rebase.carrier.used_redirects:
             workspace.reporter.warn(f"--move {move} was not needed by any edit")
-    for name, step in restack.steps.items():
+    for name, step in rebase.steps.items():
         if step.carried.patch:
             workspace.reporter.note("; ".join([f"{name}: {step.carried.outcome}", *step.carried.notes]))
-    carried = {name: step.carried.patch for name, step in restack.steps.items()}
+    carried = {name: step.carried.patch for name, step in rebase.steps.items()}
     return [patch for patch in carried.values() if patch], [name for name, patch in carried.items() if not patch]

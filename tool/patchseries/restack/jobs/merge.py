@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from patchseries.conflicts.answers import Answers
-from patchseries.conflicts.blocks import Labels
 from patchseries.model.patch.render import render_patch
-from patchseries.model.patch.values import Patch
 from patchseries.model.stack import Stack
 from patchseries.repo.files_tables import update_tables
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.backport import as_written, origin_stack
-from patchseries.restack.plan import Plan, Request
+from patchseries.restack.jobs.backport import origin_stack
+from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport
-from patchseries.restack.restack import Step
-from patchseries.restack.state import Merge, MoveState
+from patchseries.restack.step import Request, SeriesToCarry
+from patchseries.restack.waiting.state import Merge, MoveState
 
 
 class MergePlan(Plan):
@@ -24,24 +24,16 @@ class MergePlan(Plan):
     ) -> None:
         self._merge = merge
         self._incoming = {patch.name: patch for patch in merge.patches}
-        self._results: dict[str, Stack] = {}
+        self._as_given: dict[str, Stack] = {}
+        """By image, the stack up to the incoming patches, where those need no carrying."""
         super().__init__(workspace, state, answers, request, {})
 
-    @property
-    def steps(self) -> list[Step]:
-        return [x for x in super().steps if x.patch.name in self._incoming or x.carried.patch != x.patch]
-
-    def labels(self, patch: Patch) -> Labels:
-        if patch.name not in self._incoming:
-            return Labels(f"{self._merge.replaces}, new", f"{self._merge.replaces}, as it was", patch.name)
-        pin = self._workspace.repo.pin(patch.pin)
-        return Labels(pin.label, self._merge.origins.get(patch.pin, pin).label, patch.name)
-
     def report(self) -> MoveReport:
-        return MoveReport([], self.images, [self._result(step) for step in self.steps], self._check_warnings)
+        steps = (x for x in self.rebase.steps.values() if x.patch.name in self._incoming or x.carried.patch != x.patch)
+        return MoveReport([], self.images, list(map(self._result, steps)), self.rebase.warnings)
 
-    def _stage(self) -> None:
-        workspace, repo, steps = self._workspace, self._workspace.repo, self.restack.steps
+    def stage(self) -> MoveReport:
+        workspace, repo, steps, report = self._workspace, self._workspace.repo, self.rebase.steps, self.report()
         for name, step in steps.items():
             if name not in self._incoming:
                 self._store(step)
@@ -57,9 +49,11 @@ class MergePlan(Plan):
                     series.insert(name, position=len(series.patches))
                     repo.write_series(image, series)
         update_tables(workspace, {patch.pin for patch in self._merge.patches})
-        self._verify({image: stack for image, stack in self._results.items() if image in repo.images()})
+        results = self._as_given | {series.image: series.after for series in self.rebase.carried}
+        self._verify({image: stack for image, stack in results.items() if image in repo.images()})
+        return self._with_new_names(report)
 
-    def _carry(self) -> None:
+    def _series_to_carry(self) -> Iterator[SeriesToCarry]:
         workspace, repo, merge = self._workspace, self._workspace.repo, self._merge
         for image in self.images:
             listed, pins = (repo.patches(image), repo.pins_of(image)) if image in repo.images() else ([], {})
@@ -68,11 +62,11 @@ class MergePlan(Plan):
             self.series[image] = [*listed[:index], *merge.patches, *listed[index + 1 :]]
             below = workspace.pristine(pins, listed).push(listed[:index])
             if merge.origins:
-                origin = origin_stack(workspace, below, merge.origins)
-                after = self.restack.add(image, merge.patches, origin, below)
-                self._stacks[image] = as_written(origin, merge.origins, merge.patches), after
+                yield SeriesToCarry(
+                    image, merge.patches, origin_stack(workspace, below, merge.origins), below, merge.origins
+                )
             else:
-                after = below.push(merge.patches)
-            if merge.replaces and not any(step.patch.name in self._incoming for step in self.restack.conflicts):
-                after = self.restack.add(image, listed[index + 1 :], below.push([listed[index]]), after)
-            self._results[image] = after
+                self._as_given[image] = below.push(merge.patches)
+            if merge.replaces:
+                old, new = below.push([listed[index]]), self._as_given.get(image)
+                yield SeriesToCarry(image, listed[index + 1 :], old, new, replaced=merge.replaces)

@@ -12,7 +12,8 @@ from patchseries.rebase.carry import Carried
 from patchseries.rebase.conflict import Conflict
 from patchseries.repo.repository import Repository
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.restack import Restack, Step
+from patchseries.restack.driver import Rebase
+from patchseries.restack.step import SeriesToCarry, Step
 
 
 def carry_parked(
@@ -46,14 +47,13 @@ def carry_parked(
             together = _pushed(together, patch, carried)
             continue
         old, new = next((x for x in (alone, together) if x and _pushed(x, patch, None)), (None, alone[1]))
+        series = SeriesToCarry(image, [patch], old or alone[0], new)
         if old is None or not patch.diffs:
             reason = f"it does not apply to {pin.label} either" if patch.diffs else "it has no diff that can be read"
             conflict = Conflict(patch.paths[0] if patch.diffs else f"patches/{name}", None, reason)
-            step = Step(image, patch, Carried("conflict", None, {}, (), (conflict,)), alone[0].trees[pin.name], new)
+            step = Step(series, patch, Carried("conflict", None, {}, (), (conflict,)), alone[0].trees[pin.name], new)
         else:
-            restack = Restack(decided=decided)
-            restack.add(image, [patch], old, new)
-            step = restack.steps[name]
+            step = Rebase(workspace, [series], decided=decided, quick=True).steps[name]
         together = _pushed(together, patch, step.carried.patch) or together
         if name not in seen:
             seen.add(name)

@@ -17,10 +17,12 @@ from patchseries.model.patch.values import Changes, Patch, digest_of
 from patchseries.model.pins import Pin
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
-from patchseries.restack.merge import MergePlan
-from patchseries.restack.plan import MovePlan, Plan, Request
+from patchseries.restack.jobs.merge import MergePlan
+from patchseries.restack.jobs.pin_move import MovePlan
+from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, Waiting
-from patchseries.restack.state import (
+from patchseries.restack.step import Request
+from patchseries.restack.waiting.state import (
     ANSWERS,
     Merge,
     MoveState,
@@ -30,7 +32,7 @@ from patchseries.restack.state import (
     load_answers,
     save_state,
 )
-from patchseries.restack.stop import FINDING_CODES, describe_blocks, stop_at
+from patchseries.restack.waiting.stop import FINDING_CODES, describe_blocks, stop_at
 from patchseries.vendor_folder.edits import edits_of_pin
 from patchseries.vendor_folder.folder import STATE_FOLDER, VendorFolder
 
@@ -77,8 +79,10 @@ def plan_move(
         plan: Plan = MergePlan(workspace, state, state.merge, answers, request)
     else:
         plan = MovePlan(workspace, state, answers, request)
-    for unused in (redirect for redirect in parse_redirects(fresh) if redirect not in plan.restack.used_redirects):
-        touched = any(unused.old in step.patch.paths for step in plan.steps)
+    for unused in (
+        redirect for redirect in parse_redirects(fresh) if redirect not in plan.rebase.carrier.used_redirects
+    ):
+        touched = any(unused.old in step.patch.paths for step in plan.rebase.steps.values())
         raise SeriesError(
             f"--move {unused} fits no change",
             details=[
@@ -111,14 +115,14 @@ def run_move(
     state = state._replace(inputs=digests_of_inputs(repo, state))
     plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
     _require_resolution_stands(plan, state, request)
-    if plan.restack.conflicts:
+    if plan.rebase.conflicts:
         report = plan.report()
         report = replace(report, waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
     else:
         if keeps_edits:
             _edits_to_keep(workspace, state, None)
         report = _finish(workspace, transaction, state, plan, force)
-    repo.write(ANSWERS, plan.answers.dump())
+    repo.write(ANSWERS, plan.rebase.answers.dump())
     return report
 
 
@@ -174,7 +178,7 @@ def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -
     not list. With --accept any broken code that it did not list does, so that nothing is accepted unseen.
     """
     name, folder = request.resolved, f"vendor/{state.waits_at[0]}"
-    conflicts = plan.restack.steps[name].carried.conflicts if name else ()
+    conflicts = plan.rebase.steps[name].carried.conflicts if name else ()
     if request.accepts and not request.accepting and not conflicts:
         raise UsageError(f"the checks found nothing in {name} to accept", hint="run `series refresh --continue`")
     stop = state.stop
@@ -214,7 +218,7 @@ def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, pl
         count = state.borrowed.get(folder.image, len(folder.applied))
         if merge and not merge.replaces and count == len(listed) - len(merge.patches):
             count = None  # all were applied, and the new ones were resolved here
-        steps = (plan.restack.steps.get(patch.name) for patch in listed[:count])
+        steps = (plan.rebase.steps.get(patch.name) for patch in listed[:count])
         folder.stage(transaction, workspace.stack(folder.image, sum(not x or bool(x.carried.patch) for x in steps)))
     repo.write(WAITING_MOVE, None)
     return replace(report, written=True)
@@ -224,7 +228,7 @@ def _wait(
     workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool, keeps_edits: bool
 ) -> Waiting:
     """Show the first conflict in its image's vendor folder."""
-    repo, step = workspace.repo, plan.restack.conflicts[0]
+    repo, step = workspace.repo, plan.rebase.conflicts[0]
     stop, files = stop_at(plan, step)
     repo.forget_changes()
     folder, waits_at = VendorFolder(workspace.root, step.image), (step.image, step.patch.name)

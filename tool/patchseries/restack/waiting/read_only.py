@@ -21,7 +21,7 @@ def view_waiting_move(workspace: Workspace, image: str | None) -> str | None:
     repo = workspace.repo
     if repo.read(WAITING_MOVE) is None:
         return image
-    from patchseries.restack.stop import waiting_stop
+    from patchseries.restack.waiting.stop import waiting_stop
 
     state, stop = waiting_stop(workspace, unchanged=False)
     inside = workspace.start.relative_to(workspace.root).parts
@@ -42,7 +42,7 @@ def waiting_notes(workspace: Workspace, image: str) -> list[str]:
     """What `status` says of a vendor folder that shows a conflict; nothing for any other."""
     if workspace.repo.read(WAITING_MOVE) is None:
         return []
-    from patchseries.restack.stop import open_conflicts, waiting_stop
+    from patchseries.restack.waiting.stop import open_conflicts, waiting_stop
 
     state, stop = waiting_stop(workspace, unchanged=False)
     if image != state.waits_at[0]:

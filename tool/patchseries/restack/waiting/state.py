@@ -93,7 +93,7 @@ class MoveState(NamedTuple):
         return self.images or sorted({image for pin in self.targets for image in users_of(repo, pin)})
 
     def decided(self) -> dict[str, Carried]:
-        """The resolutions, as `Restack` takes them."""
+        """The resolutions, as the driver takes them."""
 
         def carried(name: str, text: str | None) -> Carried:
             if text is None:

@@ -17,9 +17,9 @@ from patchseries.model.pins import Pin, pin_named
 from patchseries.model.series_file import checked_name
 from patchseries.repo.repository import Repository
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.parked import readable
-from patchseries.restack.restack import Step
-from patchseries.restack.state import users_of
+from patchseries.restack.jobs.parked import readable
+from patchseries.restack.step import Step
+from patchseries.restack.waiting.state import users_of
 from patchseries.upstream.kinds import resolve
 from patchseries.upstream.spelling import Source, parse_source
 

@@ -1,0 +1,1 @@
+"""The checks on carried series. `driver.CHECKS` lists them."""

@@ -1,0 +1,178 @@
+"""Carry whole series and check the result, for every command that rebases. Nothing is written here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from patchseries.conflicts.answers import Answers
+from patchseries.model.stack import Stack
+from patchseries.rebase.carry import Carried
+from patchseries.rebase.conflict import Conflict
+from patchseries.rebase.redirects import parse_redirects
+from patchseries.repo.workspace import Workspace
+from patchseries.restack.checks.broken_code import broken_code
+from patchseries.restack.checks.platforms import platform_dependent_files
+from patchseries.restack.checks.references import references_broken_by_release
+from patchseries.restack.checks.shared_resolution import needless_changes
+from patchseries.restack.one_patch import PatchCarrier
+from patchseries.restack.step import CarriedSeries, Objection, Request, SeriesToCarry, Step
+
+Check = Callable[["Rebase"], Iterable[tuple[Step, Objection]]]
+
+CHECKS: tuple[Check, ...] = (broken_code, needless_changes, platform_dependent_files, references_broken_by_release)
+"""What every carried series must pass, whether the engine or a person settled it. The slow ones come last."""
+
+
+class Rebase:
+    """What becomes of each patch of these series. A shared patch must come out the same in each.
+
+    A conflicting patch is left out, so that later ones are still judged.
+
+    Args:
+        moves: The values of --move.
+        decided: By patch, its final form. One that no longer applies is carried afresh.
+        answers: The remembered answers. They settle what they can, and learn the redirects and accepted objections.
+        quick: Whether to go without the type checker.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        series: Sequence[SeriesToCarry],
+        *,
+        moves: Sequence[str] = (),
+        decided: Mapping[str, Carried] | None = None,
+        answers: Answers | None = None,
+        quick: bool = False,
+        request: Request | None = None,
+    ) -> None:
+        self.workspace, self.quick = workspace, quick
+        self.request, self.answers = request or Request(), answers or Answers()
+        self.carrier = PatchCarrier(workspace.access.cache, parse_redirects(moves), self.answers, self.request)
+        self._decided = dict(decided or {})
+        self._left_out: dict[tuple[str, str], Step] = {}
+        """By image and patch, the steps that a check has taken out of their series."""
+        self._carry(series)
+        while not all(map(self._stands_after, CHECKS)):
+            self._carry(series)
+
+    @property
+    def every_step(self) -> list[Step]:
+        """Series by series, from the bottom, as they were carried and before any objection that left them in."""
+        return [step for series in self.carried for step in series.steps]
+
+    @property
+    def conflicts(self) -> list[Step]:
+        """The steps that conflict, in the order in which to settle them."""
+        order = {(step.image, step.patch.name): index for index, step in enumerate(self.every_step)}
+        stopped = (step for step in self.steps.values() if step.carried.conflicts)
+        return sorted(stopped, key=lambda step: order[step.image, step.patch.name])
+
+    def is_type_checked(self, series: CarriedSeries) -> bool:
+        return not self.quick and series.before.pins != series.after.pins
+
+    def _carry(self, every_series: Sequence[SeriesToCarry]) -> None:
+        self.carried: list[CarriedSeries] = []
+        self.steps: dict[str, Step] = {}
+        """By patch: its first conflict, else how it was first carried."""
+        self.warnings: list[str] = []
+        """What the checks saw, and do not stop for."""
+        for series in every_series:
+            if series.new:
+                self._carry_series(series, series.new)
+            elif not any(step.carried.conflicts for step in self.carried[-1].steps):
+                self._carry_series(series, self.carried[-1].after)
+
+    def _carry_series(self, series: SeriesToCarry, new: Stack) -> None:
+        below = tuple(patch for patch in series.old.applied if patch.pin not in series.origins)
+        old, steps = Stack({**series.old.pins, **series.origins}, series.old.trees, below), []
+        for patch in series.patches:
+            pending = Step(series, patch, Carried("unchanged", patch, {}), old.trees[patch.pin], new)
+            step = self._left_out.get((series.image, patch.name)) or self._carried_consistently(pending)
+            steps.append(step)
+            old = old.push([patch])
+            new = new.with_patch(step.carried.patch, step.carried.changes) if step.carried.patch else new
+        self.carried.append(CarriedSeries(series.image, list(_with_notes_on_left_out_patches(steps)), old, new))
+        for step in self.carried[-1].steps:
+            known = self.steps.setdefault(step.patch.name, step)
+            if step.carried.conflicts and not known.carried.conflicts:
+                self.steps[step.patch.name] = step
+
+    def _carried_consistently(self, step: Step) -> Step:
+        """Carry a patch. If a person or an earlier series has given it a form, that form must serve here too."""
+        name, earlier = step.patch.name, self.steps.get(step.patch.name)
+        if earlier and earlier.carried.conflicts:
+            return earlier._replace(series=step.series, old=step.old, base=step.base)
+        decided = self._decided.get(name)
+        if decided and (not earlier or earlier.carried.patch == decided.patch):
+            if (changes := step.changes_by(decided)) is not None:
+                return step._replace(carried=decided._replace(changes=changes), is_answered=True)
+            if earlier or name == self.request.resolved:
+                return self._shared_patch_conflict(
+                    step, f"its resolution does not apply in {step.image}, which shares it"
+                )
+        own = self.carrier.carried(step)
+        if own.carried.conflicts or not earlier or own.carried.patch == earlier.carried.patch:
+            return own
+        if step.changes_by(earlier.carried) == own.carried.changes:
+            return own._replace(carried=own.carried._replace(patch=earlier.carried.patch))
+        reason = f"it needs one form in {earlier.image} and another in {step.image}; move one of these images alone"
+        return self._shared_patch_conflict(step, reason)
+
+    def _shared_patch_conflict(self, step: Step, reason: str) -> Step:
+        conflict = Conflict(step.patch.paths[0], None, reason, code="shared-patch")
+        return step._replace(carried=self.carrier.merged(step)).stopped_by([conflict])
+
+    def _stands_after(self, check: Check) -> bool:
+        """Make conflicts of a check's objections. False if a patch was repaired or left out: all is carried again."""
+        stopped: dict[str, Step] = {}
+        for step, objection in check(self):
+            name, known = step.patch.name, self.steps[step.patch.name]
+            if known.carried.conflicts and not known.objections and not objection.leaves_out:
+                self.steps[name] = known.stopped_by([*known.carried.conflicts, objection.conflict])
+                continue
+            is_begun = known.image == step.image or (known.objections and not objection.leaves_out)
+            step = self._with_objection(known if is_begun else step, objection)
+            if step.carried.conflicts or not known.carried.conflicts:
+                self.steps[name] = step
+            if step.carried.conflicts and not step.is_answered:
+                stopped[name] = step
+        repairs = {
+            name: x
+            for name, step in stopped.items()
+            if name not in self._decided and (x := self.carrier.repaired(step))
+        }
+        if repairs:
+            self._decided, self._left_out = self._decided | repairs, {}
+            return False
+        left_out = {(x.image, name): x for name, x in stopped.items() if any(y.leaves_out for y in x.objections)}
+        is_news = not left_out.keys() <= self._left_out.keys()
+        self._left_out |= left_out
+        return not is_news
+
+    def _with_objection(self, step: Step, objection: Objection) -> Step:
+        """The step as a conflict, unless the objection has been accepted."""
+        name = step.patch.name
+        if name == self.request.resolved:
+            self.answers.accept(name, (each for each in objection.names if each in self.request.accepting))
+        if objection.names and all(self.answers.is_accepted(name, each) for each in objection.names):
+            notes = [f"you accepted this: {each}" for each in objection.names]
+            if name not in self._decided:  # else it was accepted in this very move
+                self.carrier.reuse_notes.update(notes)
+            return step._replace(
+                carried=step.carried._replace(notes=tuple(dict.fromkeys([*step.carried.notes, *notes])))
+            )
+        standing = tuple(dict.fromkeys([*step.objections, objection]))
+        return step._replace(objections=standing).stopped_by([each.conflict for each in standing])
+
+
+def _with_notes_on_left_out_patches(steps: list[Step]) -> Iterator[Step]:
+    """Add a note to each conflict that may only be due to a lower patch which conflicts, and so was left out."""
+    left_out: dict[tuple[str, str], str] = {}
+    for step in steps:
+        patch, carried = step.patch, step.carried
+        causes = dict.fromkeys(name for x in carried.conflicts if (name := left_out.get((patch.pin, x.path))))
+        notes = (f"judged without {name}, which conflicts and changes the same file" for name in causes)
+        yield step._replace(carried=carried._replace(notes=(*carried.notes, *notes))) if causes else step
+        if carried.conflicts:
+            left_out |= {(patch.pin, path): patch.name for path in patch.paths}

@@ -1,0 +1,1 @@
+"""What each command has the driver carry, and how it stores the result."""
