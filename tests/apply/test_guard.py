@@ -275,3 +275,10 @@ def test_a_series_that_patches_the_calling_file_keeps_an_overlays_call(kernel):
     assert BASE in seen(site)
     kernel.run("revert upper --site", site)
     assert BASE in seen(site)
+
+
+@pytest.mark.parametrize("route", ["overlay", "diff"])
+def test_an_export_that_another_copy_shadows_stops_the_import(kernel, route):
+    ship(kernel, route, site := kernel.install())
+    other = kernel.install(name="other")
+    assert f"imports flashinfer from {other}," in python(site, "import flashinfer", PYTHONPATH=str(other)).stderr

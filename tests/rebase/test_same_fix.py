@@ -50,6 +50,12 @@ def test_different_fixes_merge(path, text, ours, theirs):
     assert text_after(merge(path, text, (ours, "k"), ("q", theirs)), path) == text.format(ours, theirs)
 
 
+def test_a_name_in_an_f_string_counts():
+    (conflict,) = merge("demo/m.py", CALL, ('f"{scale!r:>4}.{q}"', "k"), ("q", "k * scale")).conflicts
+    assert conflict.code == "upstream-fixed"
+    assert not merge("demo/m.py", CALL, ('f"{{scale}} scale {q}"', "k"), ("q", "k * scale")).conflicts
+
+
 def test_an_insertion_stops_also_in_a_file_that_moved():
     result = merge("demo/m.py", CALL, ("q,\n        scale", "k"), ("q", "k * scale"), "demo/moved.py")
     assert [conflict.code for conflict in result.conflicts] == ["upstream-fixed"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from patchseries.install.bundle import Bundle, Package
 from patchseries.install.layers import plan_with
@@ -19,7 +19,8 @@ from patchseries.model.paths import is_litter, is_metadata
 from patchseries.reporter import Reporter
 
 
-class Differences(NamedTuple):
+@dataclass(frozen=True)
+class Differences:
     image: str
     diff: str
     files: list[str]

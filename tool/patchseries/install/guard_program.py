@@ -12,7 +12,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 if TYPE_CHECKING:
@@ -90,6 +90,11 @@ class Guard(NamedTuple):
         is_editable = '"editable":true' in (install.read_text("direct_url.json") or "").replace(" ", "")
         if is_editable and os.path.samefile(str(install.locate_file("")), root):
             return f"it is an editable install, so the files belong in its checkout and not in {root}"
+        own = [top for top in self.modules if top in self.package.replace("-", "_")]  # not a checkout's `tests`
+        for spec in filter(None, map(PathFinder.find_spec, own)):
+            folder = os.path.dirname((spec.origin or "").removesuffix("/__init__.py"))
+            if folder and os.path.realpath(folder) != os.path.realpath(root):
+                return f"Python imports {spec.name} from {folder}, and the patched files are in {root}"
         return next(self._overlay_faults(root, install), None) if self.overwritten else None
 
     def _overlay_faults(self, root: str, install: Distribution) -> Iterator[str]:

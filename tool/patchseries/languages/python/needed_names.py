@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from patchseries.errors import NOTHING_CHANGED, SeriesError
 from patchseries.languages.python.edited import words
-from patchseries.languages.python.outline import code_only
+from patchseries.languages.python.outline import code_only, with_fields_as_code
 from patchseries.model.patch.apply import creates_file
 from patchseries.model.patch.values import File, FileDiff, Patch, to_bytes, to_text
 
@@ -110,5 +110,5 @@ def _code(path: str, data: bytes) -> bytes:
     """Less strings and comments; nothing of a file that is not source code."""
     data = data.replace(b"\r\n", b"\n")
     if path.endswith(_PYTHON):
-        return code_only(data)
+        return code_only(with_fields_as_code(data))
     return _C_STRING_OR_COMMENT.sub(b" ", data) if path.endswith(_C_FAMILY) else b""

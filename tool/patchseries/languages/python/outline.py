@@ -18,6 +18,8 @@ _STRING_OR_COMMENT = re.compile(
     rb"'[^'\\\n]*(?:\\.[^'\\\n]*)*'",
     re.DOTALL,
 )
+_F_PREFIX = re.compile(rb"(?i)\b(?:f|fr|rf)\Z")
+_FIELD = re.compile(rb"\{([^{}]*?)=?(?:![rsa])?(?=[:}])")
 _DEFINITION = re.compile(rb"\n([ \t]*)(class|def|async def)[ \t]+[\w\x80-\xff]+")
 _AFFECTS_TYPES = (
     re.compile(rb"self\.\w+(?:[\w.,* ]*\)? =[^=]| *=[^=]| *: *\w)"),
@@ -46,6 +48,17 @@ class _Definition(NamedTuple):
 def code_only(data: bytes) -> bytes:
     """The same number of bytes, with comments turned into spaces and strings into tildes."""
     return _STRING_OR_COMMENT.sub(lambda found: (b" " if found[0][:1] == b"#" else b"~") * len(found[0]), data)
+
+
+def with_fields_as_code(data: bytes) -> bytes:
+    """The text with each f-string replaced by the expressions in its braces."""
+
+    def fields(found: re.Match[bytes]) -> bytes:
+        if found[0][:1] == b"#" or not _F_PREFIX.search(data[max(found.start() - 3, 0) : found.start()]):
+            return found[0]
+        return b'"" (%s)' % b", ".join(_FIELD.findall(found[0].replace(b"{{", b"")))
+
+    return _STRING_OR_COMMENT.sub(fields, data)
 
 
 def outline(data: bytes, keeps: Keeps) -> bytes:

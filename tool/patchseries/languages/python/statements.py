@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from patchseries.languages import cpp
 from patchseries.languages.lines import code_lines, is_directive, names_in, without_comment
 from patchseries.languages.python import nodes
+from patchseries.languages.python.outline import with_fields_as_code
 from patchseries.languages.python.parsed import PythonFile
 
 _NAME = rb"(?P<name>[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)*)(?P<after>\s*\(|=(?!=))?|[\d.]\w*"
@@ -42,7 +43,7 @@ def inputs_of(text: bytes, modules: Collection[bytes], *, is_python: bool) -> Co
     A method's call counts for its object, since `q.contiguous()` and `k.contiguous()` are different work.
     """
     found: Counter[bytes] = Counter()
-    for token in (_PYTHON_TOKEN if is_python else _CPP_TOKEN).finditer(text):
+    for token in _PYTHON_TOKEN.finditer(with_fields_as_code(text)) if is_python else _CPP_TOKEN.finditer(text):
         if token["name"] and token["after"] != b"=":
             *owners, name = re.split(rb"\.|->", token["name"])
             is_method = token["after"] and owners and owners[-1] not in (b"self", b"this", *modules)
