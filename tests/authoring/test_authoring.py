@@ -288,3 +288,15 @@ def test_refresh_merge_waits_at_the_later_patch(demo):
     demo.run("refresh --continue")
     assert "-    y = x + 21\n+    y = x + 200\n" in demo.read("patches/demo/more.patch")
     demo.run("check --quick")
+
+
+def test_giving_up_a_merge_undoes_no_change_that_came_meanwhile(demo):
+    demo.add("demo/more.patch", replacing("x + 20", "x + 200", text=CORE.replace("x + 2", "x + 20")))
+    demo.run("push")
+    demo.edit("x + 20", "x + 21")
+    demo.run("refresh --merge", status=3)
+    for patch in (demo.root / "patches/demo").iterdir():
+        patch.write_text(patch.read_text().replace("x + 20", "x + 30"))
+    demo.run("refresh --abort")
+    assert demo.vendored() == CORE.replace("x + 2", "x + 30")
+    assert "x + 21" in demo.read("vendor/.series/discarded/img/before-the-merge/demo/core.py")

@@ -94,7 +94,7 @@ def test_a_wheel_needs_a_platform_and_an_intact_original(project):
     assert "no wheel" in project.refused(command, "--platform=linux/s390x")
     good = project.index.files[arm]
     project.index.files[arm] = good[:10] + b"\1" + good[11:]
-    assert "sha256" in project.refused(command, "--platform=linux/arm64")
+    assert "does not match its digest" in project.refused(command, "--platform=linux/arm64")
     project.index.files[arm] = good
     (name,) = project.json(command, "--platform=linux/arm64")["files"]
     assert zipfile.ZipFile(project.root.parent / "wheels" / name).read("demo/_C.so") == b"arm"

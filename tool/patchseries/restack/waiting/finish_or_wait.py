@@ -136,11 +136,17 @@ def give_up(workspace: Workspace, transaction: Transaction, state: MoveState) ->
         folder, unsaved = VendorFolder(workspace.root, edited), state.merge.unsaved
         if edited not in state.borrowed:
             folder.require_saved()
-        if changed_inputs(workspace.repo, state):
+        if unsaved and changed_inputs(workspace.repo, state):
+            # They are whole files, so the next refresh would save them and undo what has changed beneath them.
+            aside = f"{_DISCARDED}/{edited}/before-the-merge"
+            for path, file in unsaved.items():
+                if file:
+                    transaction.write(str(workspace.root / aside / path), file.data)
             workspace.reporter.warn(
-                f"your edits are back in {folder.label}, but the series changed while the merge waited; "
-                "check with `series diff -z` that they undo none of that"
+                f"the series changed while the merge waited, so make your edits to {', '.join(sorted(unsaved))} "
+                f"again in {folder.label}; the files as you had them are in {aside}"
             )
+            unsaved = {}
         _give_back(workspace, transaction, edited, state.borrowed.get(edited, len(folder.applied)), unsaved)
     workspace.repo.write(WAITING_MOVE, None)
 
