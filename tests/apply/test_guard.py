@@ -228,6 +228,9 @@ def test_a_prebuilt_module_that_comes_after_apply_stops_the_import_until_it_is_a
     ship(kernel, "apply", site)
     write(root / "flashinfer/data/aot/mla/mla.so", "")
     assert "bypass flashinfer-python/p.patch, such as mla" in python(site, "import flashinfer").stderr
+    if editable:
+        write(stock := kernel.install(name="stock") / "flashinfer_jit_cache/mla.so", "")
+        assert BASE in seen(site, PYTHONPATH=str(stock.parents[1]))
     kernel.run("apply --allow-prebuilt --site", site)
     assert BASE in seen(site)
 

@@ -64,6 +64,8 @@ class Guard(NamedTuple):
 
     def _refusal(self) -> str | None:
         root, stem = self.checkout or os.path.dirname(os.path.abspath(__file__)), __file__.removesuffix(".py")
+        if self.checkout and self._other_copy(root):  # pip leaves this guard when it replaces an editable install
+            return None
         if self.image and not os.environ.get("SERIES_ALLOW_DRIFT") and (cause := self._other_install(root)):
             return (
                 f"the series {self.image} does not fit this {self.package}: {cause}\n"
@@ -90,12 +92,15 @@ class Guard(NamedTuple):
         is_editable = '"editable":true' in (install.read_text("direct_url.json") or "").replace(" ", "")
         if is_editable and os.path.samefile(str(install.locate_file("")), root):
             return f"it is an editable install, so the files belong in its checkout and not in {root}"
+        return self._other_copy(root) or (next(self._overlay_faults(root, install), None) if self.overwritten else None)
+
+    def _other_copy(self, root: str) -> str | None:
         own = [top for top in self.modules if top in self.package.replace("-", "_")]  # not a checkout's `tests`
         for spec in filter(None, map(PathFinder.find_spec, own)):
             folder = os.path.dirname((spec.origin or "").removesuffix("/__init__.py"))
             if folder and os.path.realpath(folder) != os.path.realpath(root):
                 return f"Python imports {spec.name} from {folder}, and the patched files are in {root}"
-        return next(self._overlay_faults(root, install), None) if self.overwritten else None
+        return None
 
     def _overlay_faults(self, root: str, install: Distribution) -> Iterator[str]:
         """What went wrong where the overlay was laid on other files than the pinned ones."""
