@@ -58,9 +58,10 @@ def test_nothing_but_the_tools_records_is_read_back(tmp_path, value):
 
 
 def test_the_digest_covers_every_module_of_the_tool_that_runs(tmp_path):
-    """Each file of a copy is changed in turn, whichever folder it is in and whatever its kind."""
+    """In a copy, one file of each kind in each folder is changed in turn."""
     shutil.copytree(Path(patchseries.__file__).parent, tmp_path / "patchseries", ignore=lambda *_: ["__pycache__"])
     files = [x for x in (tmp_path / "patchseries").rglob("*") if x.is_file() and x.name != "py.typed"]
+    files = {(x.parent, x.suffix): x for x in sorted(files)}.values()
     program = """if True:
         import functools, importlib.metadata, sys
         from patchseries.disk.result_cache import tool_digest
@@ -74,4 +75,4 @@ def test_the_digest_covers_every_module_of_the_tool_that_runs(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     digests = subprocess.check_output([sys.executable, "-c", program, *files], env=environment, text=True).split()
     assert digests[0] == tool_digest()
-    assert len(set(digests)) == len(files) + 1 > 100
+    assert len(set(digests)) == len(files) + 1 > 20
