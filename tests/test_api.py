@@ -148,6 +148,10 @@ def test_each_result_is_exported_and_documented():
     assert listed.keys() == fields.keys()
 
 
+def test_the_manual_has_each_finding_code():
+    assert sorted(code for row in rows("Findings") for code in row[0]) == sorted(get_args(api.FindingCode))
+
+
 def test_the_manual_has_each_error_code():
     """mypy holds the source to `ErrorCode`."""
     assert sorted(code for row in rows("Error codes") for code in row[0]) == sorted(get_args(api.ErrorCode))

@@ -2,10 +2,12 @@ import pytest
 
 from support.project import DEMO, replacing, snapshot, unified, write
 
+PASSED = {"ok": True, "images": {"img": True}, "errors": [], "warnings": [], "findings": []}
+
 
 def test_a_sound_repository_passes_and_is_not_written_to(demo):
     before = snapshot(demo.root)
-    assert demo.json("check") == {"ok": True, "images": {"img": True}, "errors": [], "warnings": []}
+    assert demo.json("check") == PASSED
     assert snapshot(demo.root) == before
     assert not (demo.root / "vendor").exists()
 
@@ -45,7 +47,10 @@ def test_all_problems_are_reported_at_once(demo):
 def test_pins_that_disagree_get_a_warning(demo):
     demo.pin({"app/a.py": "A = 1\n"}, "app", requires=["demo==2.0", "demo==3.0; extra == 'x'"])
     demo.add("app/p.patch", replacing("1", "2", "app/a.py", "A = 1\n"))
-    assert demo.json("check")["warnings"] == ["img: app 1.0 requires demo==2.0, but demo pins 1.0"]
+    report = demo.json("check")
+    assert report["warnings"] == ["img: app 1.0 requires demo==2.0, but demo pins 1.0"]
+    (found,) = report["findings"]
+    assert (found["code"], found["place"]["image"], found["place"]["pin"]) == ("unmet-requirement", "img", "app")
 
 
 def importing(*lines):
@@ -74,7 +79,7 @@ def test_imports_that_may_work_or_may_fail_pass(project):
         "try:\n        from demo.new import a\n    except ImportError:\n        from demo.old import a",
     ]
     project.add("demo/p.patch", importing(*lines))
-    assert project.json("check") == {"ok": True, "images": {"img": True}, "errors": [], "warnings": []}
+    assert project.json("check") == PASSED
 
 
 TYPED = """\
@@ -139,7 +144,7 @@ def test_a_certain_crash_fails_unless_the_header_overrules_it(project, old, new,
     write(
         project.root / "patches/demo/p.patch", f"{field}, it is set later\r\n\n" + project.read("patches/demo/p.patch")
     )
-    assert project.json("check") == {"ok": True, "images": {"img": True}, "errors": [], "warnings": []}
+    assert project.json("check") == PASSED
 
 
 @pytest.mark.parametrize(("old", "new"), [("def load", "def read"), ("self.width =", "self.size =")])

@@ -22,7 +22,6 @@ from support.project import DEMO, replacing, snapshot, unified, write
 
 LIB = """\
 import abc
-from dataclasses import dataclass
 
 import torch
 
@@ -58,16 +57,8 @@ class Base(abc.ABC, torch.nn.Module):
     def blend(self, left, right=None): ...
 
 
-@dataclass
-class Reply:
-    text: str
-    cost: int = 0
-
-
 class Pool:
     def __init__(self, rows, depth=1): ...
-
-    async def drain(self): ...
 """
 APP = """\
 from demo.lib import Request
@@ -86,9 +77,6 @@ class Batch:
         self.trimmed = True
         return self
 """
-LAZY = (
-    "MOVED = {'old': 1}\n\ndef __getattr__(name):\n    if name in MOVED:\n        return 1\n    raise AttributeError\n"
-)
 SUBPOOL = "from demo.lib import Pool\nclass Sub(Pool):\n    def __init__(self):\n        super().__init__(1)\n"
 FILES = {"demo/__init__.py": "", "demo/lib.py": LIB, "demo/app.py": APP}
 
@@ -127,7 +115,7 @@ def broken(tmp_path):
         patch, old, new = parse_patch("demo/p.patch", text.encode()), stack("1", FILES), stack("2", new_files)
         carried = carry(patch, old.trees["demo"], new.trees["demo"], ())
         stacks = old.push([patch]), new.with_patch(carried.patch, carried.changes)
-        return "\n".join(map(str, broken_references(workspace, {"img": stacks}).broken))
+        return "\n".join(map(str, (x for x in broken_references(workspace, {"img": stacks}) if x.severity == "error")))
 
     return move
 
@@ -165,35 +153,23 @@ BROKEN = {
         FILES | {"demo/fresh.py": "from demo.lib import helper\n\nhelper(1)\n"},
         ["demo/fresh.py:3", "`ours`"],
     ),
-    "override": (HOOK, changed("first, second):", "first, second, third=0):"), ["`Ours.hook`", "not take `third`"]),
-    "override of nothing": (HOOK, changed("hook", "callback"), ["nothing calls it"]),
-    "abstract method": (HOOK, changed("    def blend", "    @abc.abstractmethod\n    def blend"), ["abstract `blend`"]),
-    "upstream's new override": (
-        replacing("first, second):", "first, second, ours=0):", "demo/lib.py", LIB),
-        FILES | {"demo/fresh.py": "from demo import lib\nclass New(lib.Base):\n    def hook(self, a, b): ...\n"},
-        ["demo/fresh.py:3", "not take `ours`"],
+    "override": (
+        HOOK,
+        changed("first, second):", "first, second, third=0):"),
+        ["override of method `hook`", "third=0"],
     ),
+    "override of nothing": (HOOK, changed("hook", "callback"), ["nothing calls it"]),
     "unpacking": (
         subclass("def f(self):", "    a, b = self.hook(1, 2)"),
         changed("return first, second", "return first, second, 3"),
         ["returns 3 values, and 2 are unpacked"],
     ),
-    "upstream's new unpacking": (
-        replacing("return x, x", "return x, x, 3", "demo/lib.py", LIB),
-        FILES | {"demo/fresh.py": "from demo.lib import pair\n\na, b = pair(1)\n"},
-        ["demo/fresh.py:3", "returns 3 values"],
-    ),
-    "upstream's new return": (
-        replacing("return x, x", "return x, x, 3", "demo/lib.py", LIB),
-        changed("def pair(x):\n", "def pair(x):\n    if not x:\n        return 0, 0\n    print()\n"),
-        ["returns 2 and 3 values"],
+    "untyped call that gives an argument twice": (
+        adding("untyped.hook(1, second=2)"),
+        changed("first, second):", "second, first=0):"),
+        ["`second` is given twice"],
     ),
     "untyped call": (adding("untyped.blend(1, right=2)"), changed("right", "other"), ["no parameter `right`"]),
-    "shifted position": (
-        adding("untyped.blend(1, request.right)"),
-        changed("left, right", "left, middle=None, right"),
-        ["passes `right` as `middle`"],
-    ),
     "attribute of a torch module": (
         subclass("def f(self):", "    return self.width"),
         changed("self.width", "self.size") | {"demo/other.py": "class Other:\n    width = 1\n"},
@@ -209,52 +185,10 @@ BROKEN = {
         changed("        self.elapsed = 0\n", "\n    @property\n    def elapsed(self): ...\n"),
         ["read-only"],
     ),
-    "import from a lazy module": (
-        adding("from demo.lib import helper"),
-        FILES | {"demo/lib.py": LIB.replace("helper", "aid") + LAZY},
-        ["`helper`"],
-    ),
-    "attribute that we only set": (adding("untyped.elapsed = 1"), changed("elapsed", "spent"), ["has it nowhere"]),
-    "shifted field": (
-        new_file("from demo.lib import Reply", "def f(text, cost):", "    return Reply(text, cost)"),
-        changed("    cost:", "    kind: int = 0\n    cost:"),
-        ["passes `cost` as `kind`"],
-    ),
-    "upstream's new use of a constructor that we shifted": (
-        replacing("rows, depth", "rows, ours=0, depth", "demo/lib.py", LIB),
-        FILES | {"demo/other.py": "from demo.lib import Pool\ndef f(depth):\n    return Pool(1, depth)\n"},
-        ["passes `depth` as `ours`"],
-    ),
     "upstream's new subclass": (
         replacing("rows, depth", "rows, ours, depth", "demo/lib.py", LIB),
         FILES | {"demo/other.py": SUBPOOL},
         ["`ours`"],
-    ),
-    "kernel launch": (
-        adding("from demo.lib import helper", "helper[(1,)](1, scale=2, num_warps=4)"),
-        changed("scale", "factor"),
-        ["no parameter `scale`"],
-    ),
-    "now async": (adding("x = untyped.drive()"), changed("def drive", "async def drive"), ["is not awaited"]),
-    "no longer async": (
-        new_file("async def f(pool):", "    await pool.drain()"),
-        changed("async def", "def"),
-        ["is not async"],
-    ),
-    "no longer async, in a condition": (
-        new_file("async def f(pool):", "    if await pool.drain():", "        return 1"),
-        changed("async def", "def"),
-        ["is not async"],
-    ),
-    "now a tuple": (
-        adding("from demo.lib import helper", "x = helper(1)"),
-        changed("x * scale", "x, scale"),
-        ["not unpacked"],
-    ),
-    "our early return": (
-        adding("if untyped:", "    return 0"),
-        changed("return result", "return result, 1"),
-        ["but for the patch's `return`"],
     ),
     "import under a test of our own state": (
         new_file("def f(self):", "    if self.kv_version or hasattr(self, 'x'):", "        from demo.lib import pair"),
@@ -278,22 +212,22 @@ SOUND = {
     "it is guarded": (adding("if hasattr(untyped, 'tokens'):", "    untyped.tokens"), changed("tokens", "ids")),
     "we put it on the object": (adding("untyped.ours = 1", "untyped.ours"), changed("untyped)", "untyped: Request)")),
     "the base renames a positional parameter": (HOOK, changed("second", "other")),
+    "the base changes only a type": (
+        subclass("def hook(self, first, second) -> int:", "    return 1"),
+        changed("first, second):", "first, second) -> tuple:"),
+    ),
+    "the call never fitted": (adding("untyped.drive(1, 2)"), changed("drive(self)", "drive(self, x)")),
+    "it runs for type checkers alone": (
+        new_file("import typing", "if not typing.TYPE_CHECKING: ...", "else:", "    from demo.lib import helper"),
+        changed("helper", "aid"),
+    ),
     "the override never fitted": (subclass("def hook(self): ..."), changed("second):", "second, third=0):")),
     "a star takes the new value": (adding("a, *b = untyped.hook(1, 2)"), changed("return first,", "return 0, first,")),
-    "another class has the method": (
-        adding("untyped.drive()"),
-        changed("drive(self)", "drive(self, x)") | {"demo/other.py": "def f(car):\n    car.drive()\n"},
-    ),
     "a subclass has the attribute now": (
         new_file("def f(base):", "    base.width"),
         changed("self.width", "self.size") | {"demo/other.py": "def f(base):\n    return base.width\n"},
     ),
-    "a lazy module serves it": (
-        adding("from demo.lib import helper"),
-        FILES | {"demo/lib.py": LIB.replace("helper", "aid") + LAZY.replace("old", "helper")},
-    ),
     "we set it and read it": (adding("untyped.elapsed = 1", "untyped.elapsed"), changed("elapsed", "spent")),
-    "it was a tuple before too": (adding("x = untyped.hook(1, 2)"), changed("return first,", "return 0, first,")),
     "upstream's own fault": (adding("request.tokens"), changed("    return result", "    return request.typo")),
     "setattr builds it": (
         adding("request.tokens"),
@@ -360,7 +294,7 @@ def test_the_users_settings_and_a_damaged_cache_change_nothing(project, tmp_path
 def test_an_edit_can_break_a_function_that_it_does_not_touch(old, new, fault):
     text = "import os\n\nX = 1\n\nclass A:\n    def f(self, x):\n      if x:\n        return os.sep\n"
     (found,) = gained_faults("a.py", File(text.encode()), File(text.replace(old, new).encode()))
-    assert found.what == fault
+    assert found.message == fault
 
 
 PIECES = [
@@ -393,6 +327,8 @@ def test_an_outline_parses_and_keeps_its_line_numbers(pieces):
         ("", "if not TYPE_CHECKING:\n    Base = object\nelse:\n    Base = Config\n", False),
         ("", "def f():\n    try: ...\n    except OSError as Config:\n        return Config\n", False),
         ("", "def f(x):\n    match x:\n        case [Config]:\n            return Config\n", False),
+        ("", "if not TYPE_CHECKING:\n    Config()\n", True),
+        ("", "if TYPE_CHECKING and print:\n    Config()\n", False),
         ("", "def f(Config):\n    return lambda: Config()\n", False),
         ("", "def f():\n    from demo import Config\ndef g():\n    return Config()\n", True),
     ],
@@ -400,13 +336,13 @@ def test_an_outline_parses_and_keeps_its_line_numbers(pieces):
 def test_a_name_that_is_imported_for_type_checkers_is_not_there_at_run_time(first, added, is_broken):
     text = f"{first}from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from demo import Config\n"
     found = gained_faults("a.py", File(text.encode()), File((text + added).encode()))
-    assert [fault.what for fault in found] == ["'Config' is imported only under TYPE_CHECKING"] * is_broken
+    assert [fault.message for fault in found] == ["'Config' is imported only under TYPE_CHECKING"] * is_broken
 
 
 def test_an_import_that_we_keep_for_type_checkers_breaks_a_function_that_we_do_not_touch():
     text = "from typing import TYPE_CHECKING\n{}from demo import Config\nX = 1\n\n\ndef f():\n    return Config()\n"
     before, after = (File(text.format(guard).encode()) for guard in ("", "if TYPE_CHECKING:\n    "))
-    assert [fault.line for fault in gained_faults("a.py", before, after)] == [8]
+    assert [fault.place.line for fault in gained_faults("a.py", before, after)] == [8]
 
 
 def test_a_move_stops_where_our_enum_member_would_become_an_alias(project):
@@ -452,3 +388,14 @@ def test_a_merge_waits_until_the_reference_is_mended_or_accepted(project, backpo
     project.edit("tokens", name, "demo/app.py")
     project.run("refresh --continue" + " --accept" * (name == "tokens"))
     assert f"+    return request.{name}()" in project.read("patches/demo/p.patch")
+
+
+def test_a_guarded_reference_is_a_warning_with_a_code_and_a_place(project):
+    project.pin(FILES)
+    project.add("demo/p.patch", adding("if hasattr(untyped, 'tokens'):", "    untyped.tokens"))
+    project.index.publish("demo", "2.0", changed("tokens", "ids"))
+    report = project.json("refresh --to demo==2.0")
+    (found,) = report["findings"]
+    assert (found["code"], found["severity"], found["name"]) == ("guarded-reference", "warning", "tokens")
+    assert found["place"] == {"image": "img", "pin": None, "patch": "demo/p.patch", "path": "demo/app.py", "line": 7}
+    assert report["warnings"] == [f"demo/p.patch: demo/app.py:7: {found['message']}; upstream now writes `ids`"]

@@ -54,6 +54,7 @@ def test_the_shipped_repository_passes_check(glm):
         "images": dict.fromkeys(IMAGES, True),
         "errors": [],
         "warnings": [],
+        "findings": [],
     }
 
 

@@ -25,6 +25,7 @@ from patchseries.export.export import Exported, ExportedAll, export, export_all,
 from patchseries.importing.import_patches import import_patches
 from patchseries.importing.new_patches import Added
 from patchseries.install.outcome import AppliedSeries, Status, Written
+from patchseries.model.finding import Finding, FindingCode, Place
 from patchseries.model.pins import Pin, Wheel
 from patchseries.move.move import abort_move, continue_move, move, skip_patch
 from patchseries.move.outlook import OutlookList, PinOutlook, ReleaseOutlook, outlook
@@ -75,6 +76,8 @@ __all__ = [
     "FileCount",
     "FileLines",
     "FilesToEdit",
+    "Finding",
+    "FindingCode",
     "ImageList",
     "ImageSummary",
     "Labels",
@@ -97,6 +100,7 @@ __all__ = [
     "PinMove",
     "PinOutlook",
     "PinUse",
+    "Place",
     "Position",
     "Problems",
     "Refreshed",

@@ -9,26 +9,42 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from typing import Literal
 
-from patchseries.analysis.typed_stack import Suspect, TypedStack
+from patchseries.analysis.typed_stack import TypedStack
 from patchseries.languages.python.corpus import Corpus
 from patchseries.languages.python.definitions import Class, Definitions
 from patchseries.languages.python.edited import whole_module
-from patchseries.languages.python.names import DEFINITIONS, FUNCTIONS, imports, statements
+from patchseries.languages.python.names import DEFINITIONS, imports, statements
+from patchseries.languages.python.references import Reference, Suspect
 from patchseries.languages.python.signatures import parameters_of
+from patchseries.model.finding import Severity
+from patchseries.model.patch.values import to_bytes
+from patchseries.model.paths import is_metadata
 
-Severity = Literal["error", "warning", "pedantic"]
-
+_LACKING_MODULE = re.compile(r"Module `([\w.]+)` has no member")
 _LACKING_TYPE = re.compile(r"(?:Object of type|Class) `([^`]*)` has no attribute")
 _CALLED_METHOD = re.compile(r"bound method `(\w+)\.(\w+)`")
+_BASE_METHOD = re.compile(r"`(\w+)\.\w+`$")
 _LOOSE_TYPE = re.compile(r"\bNone\b| in union |`object`")
 """In a message, this shows that only one of a value's possible types is at fault, or that its type is not known."""
 
 
+def is_worth_saying(side: TypedStack, suspect: Suspect) -> bool:
+    reference, file = suspect.reference, side.edited.get(suspect.path)
+    if suspect.guarded:
+        return False
+    if reference.kind == "name":
+        return not side.pyflakes_sees_names(suspect.path) and not _may_come_by_star(side, suspect.path, reference.name)
+    if reference.owner == "invalid-syntax":
+        return bool(file and not file.module)  # else it is an error already
+    if module := _LACKING_MODULE.match(suspect.message):
+        reference = Reference("import", reference.name, module[1])
+    return reference.kind != "import" or not _may_exist_at_run_time(side, reference)
+
+
 def severity_of(side: TypedStack, suspect: Suspect) -> Severity:
-    reference, message = suspect.use.reference, suspect.finding.message
-    if reference.kind in ("import", "name") or suspect.finding.rule == "invalid-syntax":
+    reference, message = suspect.reference, suspect.message
+    if reference.kind in ("import", "name") or reference.owner == "invalid-syntax":
         return "error"
     ambiguous = _names_with_several_meanings(side, suspect.path)
     if reference.kind in ("keyword", "call"):
@@ -43,9 +59,19 @@ def severity_of(side: TypedStack, suspect: Suspect) -> Severity:
     return "pedantic" if _LOOSE_TYPE.search(message.rpartition(", found ")[2]) else "warning"
 
 
+def narrows_its_base(side: TypedStack, override: Suspect) -> bool:
+    """Whether a call that fits the base method, which the message names, may not fit the override's parameters."""
+    base_paths = [x for title in _BASE_METHOD.findall(override.message) for x in side.definitions.paths_defining(title)]
+    own, inherited = (
+        [parameters_of(x) for x in side.definitions.functions(override.reference.name, paths) if x]
+        for paths in ([override.path], base_paths)
+    )
+    return any(x.narrows(y) for x in own for y in inherited)
+
+
 def _class_around(side: TypedStack, suspect: Suspect) -> str:
     """The name of the innermost class that holds the finding. The type checker names only the method."""
-    module, line = whole_module(side.definitions.texts[suspect.path]), suspect.finding.line
+    module, line = whole_module(side.definitions.texts[suspect.path]), suspect.lines.start
     classes = (x for x in statements(module) if isinstance(x, ast.ClassDef)) if module else ()
     return ["", *(x.name for x in classes if x.lineno <= line <= (x.end_lineno or 0))][-1]
 
@@ -62,13 +88,12 @@ def _names_with_several_meanings(side: TypedStack, path: str) -> set[str]:
 
 
 def _may_reach_another_signature(definitions: Definitions, message: str) -> bool:
-    """Whether the call is of a method that some subclass overrides with other parameters."""
+    """Whether the call is of a method that the file of some subclass defines with other parameters."""
     called = _CALLED_METHOD.search(message)
     if not called or called[2] == "__init__":
         return False
     family = [x for owner in definitions.classes_named(called[1], "") for x in definitions.with_descendants(owner)]
-    methods = (definitions.member(owner, called[2]) for owner in family)
-    signatures = [parameters_of(method) for method in methods if isinstance(method, FUNCTIONS)]
+    signatures = [parameters_of(x) for x in definitions.functions(called[2], {x.path for x in family}) if x]
     return any(signature != signatures[0] for signature in signatures)
 
 
@@ -95,3 +120,44 @@ def _family_defines(definitions: Definitions, owner: Class, name: str) -> bool:
     files = Corpus({x.path: definitions.texts[x.path] for x in family})
     titles = {x.node.name for x in family}
     return files.classes_define(titles, name) or files.classes_define(titles, "__getattr__")
+
+
+def _may_come_by_star(side: TypedStack, path: str, name: str) -> bool:
+    """Whether an `import *` may bring the name in from a module that the type checker cannot see through."""
+    module = side.edited[path].module
+    starred = [x.module for x in imports(module, path) if x.name == "*"] if module else []
+    return any(
+        x.partition(".")[0] not in side.packages or _may_exist_at_run_time(side, Reference("import", name, x))
+        for x in starred
+    )
+
+
+def _may_exist_at_run_time(side: TypedStack, reference: Reference) -> bool:
+    """Whether an import may work although no Python file defines it, so that the type checker cannot see it."""
+    folder = reference.owner.replace(".", "/")
+    target = f"{folder}/{reference.name}".rstrip("/")
+    paths = [path for tree in side.stack.trees.values() for path in tree.entries]
+
+    compiled = re.compile(
+        rb"(?m)^(%s|%s)\.[^/,]*(so|pyd)," % (re.escape(to_bytes(folder)), re.escape(to_bytes(target)))
+    )
+    records = filter(None, (side.stack.get(path) for path in paths if path.endswith("/RECORD") and is_metadata(path)))
+    if any(compiled.search(record.data) for record in records):
+        return True
+
+    top, _, rest = target.partition("/")
+    in_top = [path.removeprefix(f"{top}/") for path in paths if path.startswith(f"{top}/")]
+    if in_top and all("/" in x and x.partition("/")[0] != rest.partition("/")[0] for x in in_top):
+        return True  # a namespace package, which other distributions add to
+
+    for path in (f"{folder}/__init__.py", f"{folder}.py") if reference.name else ():
+        if (file := side.stack.get(path)) and (module := whole_module(file.data)):
+            starred = {x.module.partition(".")[0] for x in imports(module, path) if x.name == "*"}
+            if b"globals()" in file.data or starred - side.packages:
+                return True
+            if path == f"{folder}.py":
+                return False  # it has no submodule that could be built, so upstream's own import is stale too
+
+    # What upstream itself imports is compiled or generated when the package is built, unless a patch removed it.
+    is_withdrawn = not side.withdrawn.keys().isdisjoint(target.split("/"))
+    return not is_withdrawn and side.upstream.has_import(reference)

@@ -12,7 +12,8 @@ from patchseries.disk.cache import Cache
 from patchseries.disk.result_cache import remembered
 from patchseries.errors import SeriesError
 from patchseries.languages.python.edited import EditedFile, edited_file
-from patchseries.languages.python.lint import Fault, gained_faults, is_too_new
+from patchseries.languages.python.lint import gained_faults, is_too_new
+from patchseries.model.finding import Finding, Place
 from patchseries.model.packages.metadata import normalized, public_version
 from patchseries.model.patch.diff import renames_in
 from patchseries.model.patch.values import digest_of
@@ -33,29 +34,19 @@ def broken_python(stack: Stack, only: Container[str] | None = None) -> Iterator[
                 culprits = ", ".join(patch.name for patch in stack.applied if path in patch.paths)
                 yield SeriesError(
                     f"{path} is broken by {culprits}",
-                    details=map(str, faults),
+                    details=(f"line {x.place.line}: {x.text}" for x in faults),
                     hint="mend the patch's added lines",
                     code="broken-code",
                 )
 
 
-def unparsed_warnings(stack: Stack, cache: Cache | None = None) -> list[str]:
-    """A warning for each patched file whose checks could not run, because this Python cannot parse upstream's text.
-
-    With a `cache`, the answer is remembered between runs.
-    """
-
-    def unparsed() -> list[str]:
-        return [path for path, file in edited_files(stack).items() if is_too_new(file)]
-
+def unparsed_warnings(stack: Stack, cache: Cache) -> list[Finding]:
+    """A warning for each patched file whose checks could not run, because this Python cannot parse upstream's text."""
     key = ["unparsed", [pin.content for pin in stack.pins.values()], *map(_digests, stack.trees.values())]
-    paths = remembered(cache, key, unparsed) if cache else unparsed()
-    python = "Python {}.{}".format(*sys.version_info)
-    return [
-        f"{path} was not checked for broken syntax, names and imports: {python} cannot parse upstream's version of it;"
-        " install this tool with a newer Python"
-        for path in paths
-    ]
+    paths = remembered(cache, key, lambda: [path for path, file in edited_files(stack).items() if is_too_new(file)])
+    reason = "Python {}.{} cannot parse upstream's version of it; install this tool with a newer Python"
+    unchecked = f"was not checked for broken syntax, names and imports: {reason.format(*sys.version_info)}"
+    return [Finding("not-checked", f"{path} {unchecked}", Place(path=path)) for path in paths]
 
 
 def require_parsed(stack: Stack, cache: Cache) -> None:
@@ -63,20 +54,16 @@ def require_parsed(stack: Stack, cache: Cache) -> None:
     if warnings := unparsed_warnings(stack, cache):
         raise SeriesError(
             "some patched files cannot be checked",
-            details=warnings,
+            details=map(str, warnings),
             hint="--quick goes on without their checks",
             code="type-checker-failed",
         )
 
 
-def remembered_faults(
-    cache: Cache, tree: Patched, path: str, origin: str, *, follow_imports: bool = True
-) -> list[Fault]:
-    """What `soundness.faults_in` gives, remembered between runs unless it depends on other files."""
-    if follow_imports or not path.endswith((".py", ".pyi")):
-        return faults_in(tree, path, origin, follow_imports=follow_imports)
+def remembered_faults(cache: Cache, tree: Patched, path: str, origin: str) -> list[Finding]:
+    """What `soundness.faults_in` gives, remembered between runs."""
     key = ["faults", path, digest_of(tree.pristine.get(origin)), digest_of(tree.get(path))]
-    return remembered(cache, key, lambda: faults_in(tree, path, origin, follow_imports=False))
+    return remembered(cache, key, lambda: faults_in(tree, path, origin)) if path.endswith((".py", ".pyi")) else []
 
 
 def _digests(tree: Patched) -> dict[str, str | None]:

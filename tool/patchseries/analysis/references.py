@@ -1,61 +1,46 @@
-"""Find the imports, attributes and calls that a pin move breaks although every patch merges cleanly."""
+"""Find the imports, attributes and calls that fail: in the patches as they stand, and as a move leaves them.
+
+Both ask the type checker for its suspects, and add those of `untyped.py`. A move then keeps what worked before it.
+`check` has nothing to compare with, and weighs each suspect with `certainty.py`.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
-from patchseries.analysis.attributes import vanished_attributes
+from patchseries.analysis.certainty import is_worth_saying, narrows_its_base, severity_of
 from patchseries.analysis.lint import require_parsed
-from patchseries.analysis.misfits import new_misfits
-from patchseries.analysis.typed_stack import Checker, Suspect, TypedStack
-from patchseries.languages.python.corpus import Corpus, replacement
-from patchseries.languages.python.edited import whole_module, words
-from patchseries.languages.python.references import Reference, is_guarded, nodes_around
+from patchseries.analysis.typed_stack import Checker, TypedStack
+from patchseries.analysis.untyped import lost_in_move, lost_to_patches
+from patchseries.languages.python.corpus import Corpus
+from patchseries.languages.python.edited import words
+from patchseries.languages.python.references import Reference, Suspect
+from patchseries.languages.python.replacement import replacement
+from patchseries.model.finding import Finding, FindingCode, Place, Severity
 from patchseries.model.patch.values import to_bytes
 from patchseries.model.stack import Stack
 from patchseries.repo.workspace import Workspace
 
-
-class BrokenReference(NamedTuple):
-    """Something that the patched code could find before a move, and cannot find after it."""
-
-    image: str
-    patch: str
-    path: str
-    line: int
-    """In the file as the whole series leaves it."""
-    message: str
-    replacement: str = ""
-    """What upstream has in its place, as a clause, where that is plain."""
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.line}: {self.message}{self.replacement and '; '}{self.replacement}"
+_CODES: dict[str, FindingCode] = {"import": "missing-import", "name": "broken-code", "other": "broken-code"}
 
 
-class ReferenceReport(NamedTuple):
-    broken: list[BrokenReference]
-    warnings: list[str]
-    """One for each broken reference that the code around it allows for."""
-
-
-class _Failure(NamedTuple):
-    patch: str
-    path: str
-    line: int
-    message: str
-    reference: Reference
-    guarded: bool
+def patch_findings(workspace: Workspace, stacks: Mapping[str, Stack]) -> list[Finding]:
+    """What is wrong in each image's patched stack."""
+    checker = Checker(workspace)
+    sides = {image: TypedStack(checker, stack) for image, stack in stacks.items()}
+    keys = {image: ["findings", side.key] for image, side in sides.items() if side.changes}
+    return checker.judge(keys, lambda image: _as_they_stand(sides[image]))
 
 
 def broken_references(
     workspace: Workspace, images: Mapping[str, tuple[Stack, Stack]], left_out: Collection[str] = ()
-) -> ReferenceReport:
-    """Compare each image's patched code before a move with the same after it.
+) -> list[Finding]:
+    """What each image's patched code could find before a move and cannot after it: an error, or if guarded a warning.
 
     `images` gives both stacks by image. `left_out` names the patches that conflict and so are missing from the second
-    stack; what fails only for want of them is not reported.
+    stack; what fails only for want of them is not reported. Lines count in the files as the whole series leaves them.
     """
     for _, new in images.values():
         require_parsed(new, workspace.access.cache)
@@ -66,72 +51,70 @@ def broken_references(
         for image, (before, after) in sides.items()
         if after.changes and before.content != after.content
     }
-    results = checker.judge(keys, lambda x: _compare(*sides[x], left_out))
-    broken, warnings = [], []
-    for image in keys:
-        for *fields, guarded in results[image]:
-            found = BrokenReference(image, *fields)
-            if guarded:
-                warnings.append(f"{found.patch}: {found} (it is guarded, so the move does not stop for it)")
-            else:
-                broken.append(found)
-    return ReferenceReport(broken, list(dict.fromkeys(warnings)))
+    return checker.judge(keys, lambda image: _after_move(*sides[image], left_out))
 
 
-def _compare(before: TypedStack, after: TypedStack, left_out: Collection[str]) -> list[list[Any]]:
-    """A row for each broken reference: the fields of BrokenReference but the image, then whether it is guarded."""
-    # Where both rules find the same use, the type checker's message is the more exact.
-    failures = {
-        (x.path, x.line, x.reference): x for x in (*_vanished_attributes(before, after), *_new_findings(before, after))
-    }
-    found = [*failures.values(), *_misfits(before, after, failures.values())]
-    found.sort(key=lambda x: (x.path, x.line, x.reference))
-    kept = [x for x in found if not _may_need(left_out, before, x.reference)]
-    if any(x.reference.kind == "attribute" for x in kept):
-        patched = Corpus(after.definitions.texts)
-        kept = [x for x in kept if x.reference.kind != "attribute" or not patched.builds_attribute(x.reference.name)]
-    instead = {x: replacement(x, before.upstream, after.upstream) for x in {failure.reference for failure in kept}}
-    return [[x.patch, x.path, x.line, x.message, instead[x.reference], x.guarded] for x in kept]
+def _as_they_stand(side: TypedStack) -> list[Finding]:
+    typed = side.without_inherited([x for x in side.suspects(side.users_of_withdrawn()) if is_worth_saying(side, x)])
+    suspects = _joined(typed, (x for x in lost_to_patches(side) if not x.guarded))
+    return [_finding(x, severity_of(side, x)) for x in suspects]
 
 
-def _new_findings(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
+def _after_move(before: TypedStack, after: TypedStack, left_out: Collection[str]) -> list[Finding]:
+    # A package that the new release no longer has at all is still ours to miss.
+    after.packages |= before.packages
+    suspects = _joined(_newly_failing(before, after), lost_in_move(before, after))
+    patched, findings = Corpus(after.definitions.texts), []
+    for reference in dict.fromkeys(x.reference for x in suspects):
+        is_built = reference.kind == "attribute" and patched.builds_attribute(reference.name)
+        if not is_built and not _may_need(left_out, before, reference):
+            instead = replacement(reference, before.upstream, after.upstream)
+            findings += [replace(_move_finding(x), detail=instead) for x in suspects if x.reference == reference]
+    return sorted(findings, key=lambda x: (x.place.path, x.place.line, x.name))
+
+
+def _joined(typed: list[Suspect], by_name: Iterable[Suspect]) -> list[Suspect]:
+    """Where both find the same use, the type checker's message is the more exact."""
+    listed = {(x.path, x.span.start, name) for x in typed for name in (x.reference.name, x.reference.owner)}
+    others = (x for x in by_name if (x.path, x.span.start, x.reference.name) not in listed)
+    return [*typed, *dict.fromkeys(others)]
+
+
+def _finding(suspect: Suspect, severity: Severity) -> Finding:
+    reference, place = suspect.reference, Place(patch=suspect.patch, path=suspect.path, line=suspect.lines.start)
+    return Finding(_CODES.get(reference.kind, "broken-reference"), suspect.message, place, severity, reference.word)
+
+
+def _move_finding(suspect: Suspect) -> Finding:
+    if not suspect.guarded:
+        return _finding(suspect, "error")
+    message = f"{suspect.message} (it is guarded, so the move does not stop for it)"
+    return replace(_finding(suspect, "warning"), code="guarded-reference", message=message)
+
+
+def _newly_failing(before: TypedStack, after: TypedStack) -> list[Suspect]:
     """What the type checker cannot resolve after the move, and could before. The old side is read only if need be."""
     old_entries = before.stack.entries() if after.withdrawn else {}
     new_entries = after.stack.entries() if after.withdrawn else {}
     changed_users = [path for path in after.users_of_withdrawn() if old_entries.get(path) != new_entries[path]]
-    # A package that the new release no longer has at all is still ours to miss.
-    after.packages |= before.packages
     suspects = [x for x in after.suspects(changed_users) if _is_reference(after, x)]
     if not suspects:
-        return
-    references = {x.use.reference for x in suspects}
+        return []
+    references = {x.reference for x in suspects}
     # An edit may have followed its code into another file.
     paths = {path for path, file in before.edited.items() if any(file.has_added(to_bytes(x.word)) for x in references)}
-    upstream_users = {x.path for x in suspects if not after.is_on_our_lines(x.path, x.use)}
-    failed_before = {
-        use.reference
-        for path, use in before.failures(paths | {x.path for x in suspects}, references)
-        if path in upstream_users or before.is_on_our_lines(path, use)
-    }
-    suspects = [x for x in suspects if x.use.reference not in failed_before and _existed(before, x.use.reference)]
-    for path, finding, use, patch in after.without_inherited(suspects):
-        yield _Failure(patch, path, finding.line, finding.message, use.reference, use.guarded)
-
-
-def _misfits(before: TypedStack, after: TypedStack, listed: Collection[_Failure]) -> Iterator[_Failure]:
-    """The calls and overrides that no longer fit, but for calls that the type checker has `listed` already."""
-    for misfit, patch in new_misfits(before, after):
-        path, node, reference = misfit.path, misfit.node, Reference("call", misfit.name)
-        lines = range(node.lineno, (node.end_lineno or 0) + 1)
-        if not any(x.path == path and x.line in lines and misfit.name in x.reference for x in listed if misfit.is_call):
-            module = whole_module(after.definitions.texts[path]) if misfit.is_call else None
-            guarded = bool(module and is_guarded(reference, nodes_around(module, node)))
-            yield _Failure(patch, path, node.lineno, misfit.message, reference, guarded)
+    upstream_users = {x.path for x in suspects if not after.is_on_our_lines(x)}
+    failures = before.failures(paths | {x.path for x in suspects}, references)
+    failed_before = {x.reference for x in failures if x.path in upstream_users or before.is_on_our_lines(x)}
+    new = [x for x in suspects if x.reference not in failed_before and _existed(before, x.reference)]
+    return after.without_inherited(new)
 
 
 def _is_reference(side: TypedStack, suspect: Suspect) -> bool:
-    """Undefined names are left to pyflakes, where it can see them."""
-    kind = suspect.use.reference.kind
+    """Undefined names are left to pyflakes, where it can see them. An override that differs only in its types runs."""
+    kind = suspect.reference.kind
+    if kind == "override":
+        return narrows_its_base(side, suspect)
     return kind != "other" and (kind != "name" or not side.pyflakes_sees_names(suspect.path))
 
 
@@ -148,11 +131,6 @@ def _existed(before: TypedStack, reference: Reference) -> bool:
     return True
 
 
-def _vanished_attributes(before: TypedStack, after: TypedStack) -> Iterator[_Failure]:
-    for found in vanished_attributes(before, after):
-        yield _Failure(after.author(found.path, [after.edited[found.path].lines[found.line - 1]]), *found)
-
-
 def _may_need(left_out: Collection[str], before: TypedStack, reference: Reference) -> bool:
     """Whether a patch that is left out may be what provides the reference. It is judged once that patch is in."""
     word = to_bytes(reference.word)
@@ -162,6 +140,6 @@ def _may_need(left_out: Collection[str], before: TypedStack, reference: Referenc
         if word in words(b" ".join([*changed, *map(to_bytes, diff.paths)])):
             return True
         files = filter(None, map(before.stack.get, diff.paths))
-        if reference.kind == "call" and any(definition.search(file.data) for file in files):
+        if reference.kind in ("call", "override") and any(definition.search(file.data) for file in files):
             return True
     return False

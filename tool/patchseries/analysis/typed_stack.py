@@ -6,7 +6,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from patchseries.analysis.lint import edited_files, origins_in
 from patchseries.analysis.type_checker import TypeCheckerFailed, check_types, checker_identity
@@ -18,25 +17,16 @@ from patchseries.languages.python.corpus import Corpus
 from patchseries.languages.python.definitions import Definitions
 from patchseries.languages.python.edited import EditedFile, mentioning, parse_outline, words
 from patchseries.languages.python.interface import withdrawn_names
-from patchseries.languages.python.lazy_modules import is_lazy, with_served_names
 from patchseries.languages.python.names import imports, module_name
 from patchseries.languages.python.outline import typed_outline
-from patchseries.languages.python.references import Diagnostic, Reference, Use, use_at
+from patchseries.languages.python.references import Diagnostic, Reference, Suspect, suspect_at
+from patchseries.model.finding import Finding
 from patchseries.model.patch.values import digest_of, sha256, to_bytes
 from patchseries.model.stack import Stack
 from patchseries.model.tree import Patched
 from patchseries.repo.workspace import Workspace
 
 _GO_WITHOUT = "--quick skips the type checker, and the downloads that it needs"
-
-
-class Suspect(NamedTuple):
-    """A finding in lines that a patch changed, or about a name that a patch changed."""
-
-    path: str
-    finding: Diagnostic
-    use: Use
-    patch: str
 
 
 class Checker:
@@ -64,13 +54,13 @@ class Checker:
             self._corpora[key] = Corpus({path: data for tree in trees for path, data in tree.texts.items()})
         return self._corpora[key]
 
-    def judge(self, keys: Mapping[str, object], work: Callable[[str], Any]) -> dict[str, Any]:
-        """By image, what `work(image)` gives, computed once for each key.
+    def judge(self, keys: Mapping[str, object], work: Callable[[str], list[Finding]]) -> list[Finding]:
+        """What `work(image)` finds in each image, computed once for each key.
 
         Refuses if that cannot be done, since a pass would be taken for a clean result.
         """
 
-        def judge_alike(images: list[str]) -> dict[str, Any]:
+        def judge_alike(images: list[str]) -> dict[str, list[Finding]]:
             try:
                 inputs = [checker_identity(), keys[images[0]]]
                 return dict.fromkeys(images, remembered(self.access.cache, inputs, lambda: work(images[0])))
@@ -86,7 +76,8 @@ class Checker:
         alike: dict[str, list[str]] = {}
         for image, key in keys.items():
             alike.setdefault(json.dumps(key), []).append(image)
-        return {image: x for group in in_parallel(judge_alike, alike.values(), 2) for image, x in group.items()}
+        found = {image: x for group in in_parallel(judge_alike, alike.values(), 2) for image, x in group.items()}
+        return [finding.at(image=image) for image in keys for finding in found[image]]
 
 
 class TypedStack:
@@ -169,8 +160,16 @@ class TypedStack:
         ]
         return exact[-1] if exact else diffs[-1][0]
 
-    def is_on_our_lines(self, path: str, use: Use) -> bool:
-        return path in self.edited and self.edited[path].touches(use.first_line, use.last_line)
+    def blamed(self, suspect: Suspect) -> Suspect:
+        """A suspect on our lines, with the patch that wrote them."""
+        file = self.edited[suspect.path]
+        own = [n for n in range(suspect.lines.start, suspect.span.stop) if n in file.added_lines][:1]
+        return suspect._replace(patch=self.author(suspect.path, [file.lines[n - 1] for n in own or suspect.span]))
+
+    def is_on_our_lines(self, suspect: Suspect) -> bool:
+        """A call can be broken by a change to any of its lines; anything else only by a change to its own."""
+        file, is_call = self.edited.get(suspect.path), suspect.reference.kind in ("call", "keyword")
+        return bool(file and file.touches(suspect.span if is_call else suspect.lines))
 
     def pyflakes_sees_names(self, path: str) -> bool:
         """Whether pyflakes reports this file's undefined names. It cannot past newer syntax, or an `import *`."""
@@ -187,62 +186,53 @@ class TypedStack:
         texts = {path: file.for_type_checker(wanted) for path, file in self.edited.items()}
         found: list[Suspect] = []
         for path, findings in self._findings(texts | self._shortened(users, wanted)).items():
-            file = self.edited.get(path)
-            on_our_lines = dict(self._on_our_lines(path, file, findings)) if file else {}
-            found += on_our_lines.values()
-            for finding, use in self._uses(path, [x for x in findings if x not in on_our_lines], wanted):
-                if patch := self._withdrawer(path, use.reference):
-                    found.append(Suspect(path, finding, use, patch))
-        return [x for x in found if x.finding.kind != "import" or self._is_own_import(x.use.reference)]
+            ours = dict(self._on_our_lines(path, findings))
+            others = self._about(path, [x for x in findings if x not in ours], wanted)
+            found += [*ours.values(), *(x._replace(patch=patch) for x in others if (patch := self._withdrawer(x)))]
+        return [x for x in found if x.reference.kind != "import" or x.reference.owner.split(".")[0] in self.packages]
 
-    def failures(self, paths: Iterable[str], references: Iterable[Reference]) -> list[tuple[str, Use]]:
+    def failures(self, paths: Iterable[str], references: Iterable[Reference]) -> list[Suspect]:
         """Where these files have findings in the functions that mention one of the references."""
         names = sorted({to_bytes(reference.word) for reference in references})
         findings = self._findings(self._shortened(sorted(filter(self.stack.get, paths)), names))
-        return [(path, use) for path in findings for _, use in self._uses(path, findings[path], names)]
+        return [x for path in findings for x in self._about(path, findings[path], names)]
 
     def without_inherited(self, suspects: list[Suspect]) -> list[Suspect]:
         """Drop those that upstream's file has without the patches, as when we only re-indent a line."""
         origins = origins_in(self.stack)
-        doubtful = Counter((x.path, x.use.reference) for x in suspects if not self._is_all_new(x))
+        doubtful = Counter((x.path, x.reference) for x in suspects if not self._is_all_new(x))
         failures = self.without_patches.failures(
             {origins.get(path, path) for path, _ in doubtful}, (reference for _, reference in doubtful)
         )
-        inherited = Counter((path, use.reference) for path, use in failures)
+        inherited = Counter((x.path, x.reference) for x in failures)
 
         def is_inherited(path: str, reference: Reference) -> bool:
             count = inherited[origins.get(path, path), reference]
             # An attribute that upstream itself reads in the same words is there, though the checker cannot see it.
             return count >= (1 if reference.kind == "attribute" else doubtful[path, reference])
 
-        return [x for x in suspects if self._is_all_new(x) or not is_inherited(x.path, x.use.reference)]
+        return [x for x in suspects if self._is_all_new(x) or not is_inherited(x.path, x.reference)]
 
     def _is_all_new(self, suspect: Suspect) -> bool:
         """Whether upstream's file cannot have the same finding, so that it need not be checked."""
-        file, finding, reference = self.edited.get(suspect.path), suspect.finding, suspect.use.reference
-        if not file or not file.added_lines.issuperset(range(finding.line, finding.end_line + 1)):
+        file, reference = self.edited.get(suspect.path), suspect.reference
+        if not file or not file.added_lines.issuperset(suspect.lines):
             return False
         if reference.kind == "attribute":
             return to_bytes(f"{reference.owner}.{reference.name}") not in file.upstream
         return not any(to_bytes(reference.word) in file.removed_text(x) for x in file.changes)
 
-    def _is_own_import(self, reference: Reference) -> bool:
-        return reference.kind == "import" and reference.owner.partition(".")[0] in self.packages
-
-    def _on_our_lines(
-        self, path: str, file: EditedFile, findings: list[Diagnostic]
-    ) -> Iterator[tuple[Diagnostic, Suspect]]:
-        """A call can be broken by a change to any of its lines; anything else only by a change to its own."""
+    def _on_our_lines(self, path: str, findings: list[Diagnostic]) -> Iterator[tuple[Diagnostic, Suspect]]:
+        file = self.edited.get(path)
         for finding in findings:
-            if finding.is_about_call or file.touches(finding.line, finding.end_line):
-                use = use_at(finding, file.module, file.lines, path)
-                if file.touches(use.first_line, use.last_line):
-                    own = [n for n in range(finding.line, use.last_line + 1) if n in file.added_lines][:1]
-                    lines = [file.lines[n - 1] for n in own or range(use.first_line, use.last_line + 1)]
-                    yield finding, Suspect(path, finding, use, self.author(path, lines))
+            # This first test spares a look at the syntax around most of upstream's own findings.
+            if file and (finding.is_about_call or file.touches(range(finding.line, finding.end_line + 1))):
+                suspect = suspect_at(finding, file.module, file.lines, path)
+                if self.is_on_our_lines(suspect):
+                    yield finding, self.blamed(suspect)
 
-    def _uses(self, path: str, findings: list[Diagnostic], names: Sequence[bytes]) -> list[tuple[Diagnostic, Use]]:
-        """The findings that may be about one of these names, each with the use that it points at."""
+    def _about(self, path: str, findings: list[Diagnostic], names: Sequence[bytes]) -> list[Suspect]:
+        """The findings that may be about one of these names."""
         data = self._text(path)
         names, lines = [name for name in names if name in data], data.splitlines(True)
         likely = [
@@ -254,10 +244,11 @@ class TypedStack:
             )
         ]
         module = parse_outline(data, mentioning(data, names)) if likely else None
-        return [(finding, use_at(finding, module, lines, path)) for finding in likely]
+        return [suspect_at(finding, module, lines, path) for finding in likely]
 
-    def _withdrawer(self, path: str, reference: Reference) -> str | None:
-        """The patch that withdrew what a reference names."""
+    def _withdrawer(self, suspect: Suspect) -> str | None:
+        """The patch that withdrew what a suspect names."""
+        path, reference = suspect.path, suspect.reference
         if reference.kind in ("other", "name"):
             return None
         names = [reference.name, *([] if reference.kind == "attribute" else reference.owner.split("."))]
@@ -282,10 +273,8 @@ class TypedStack:
         known: dict[str, list[Diagnostic]] = recall(cache, inputs) or {}
         if missing := {path: data for path, data in texts.items() if keys[path] not in known}:
             trees = self._checker.unpacked(self.stack)
-            lazy = {path: data for path, data in self.upstream.texts.items() if is_lazy(data)}
-            files = {path: data and with_served_names(data) for path, data in (lazy | self.changes | missing).items()}
             with cache.scratch() as project:
-                lay_out(project / "site", trees, files)
+                lay_out(project / "site", trees, self.changes | missing)
                 known |= {keys[path]: found for path, found in check_types(project, list(missing)).items()}
             remember(cache, inputs, known)
         return {path: known[keys[path]] for path in texts}

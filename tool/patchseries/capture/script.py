@@ -19,7 +19,7 @@ from patchseries.capture.mirror import Mirror
 from patchseries.capture.reach import require_out_of_reach
 from patchseries.capture.redirect import Redirector, is_package
 from patchseries.errors import SeriesError
-from patchseries.languages.python.lint import parsed
+from patchseries.languages.python.edited import whole_module
 from patchseries.model.patch.values import to_text
 
 
@@ -141,7 +141,7 @@ def _stand_in_variables(scratch: Path, site: Path, versions: Mapping[str, str]) 
 def _description(script: Path) -> str:
     """Its docstring, else its leading comment."""
     data = script.read_bytes()
-    if isinstance(module := parsed(data), ast.Module) and (docstring := ast.get_docstring(module)):
+    if (module := whole_module(data)) and (docstring := ast.get_docstring(module)):
         return docstring
     lines = [line for line in to_text(data).strip().splitlines() if not line.startswith(("#!", "# -*-", "# SPDX"))]
     return "\n".join(line[1:].removeprefix(" ") for line in takewhile(lambda line: line.startswith("#"), lines))

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import cast
 
 from patchseries.analysis.lint import broken_python, require_parsed, unmet_requirements, unparsed_warnings
+from patchseries.error_codes import ErrorCode
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
+from patchseries.model.finding import Finding, Place, texts_of
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import PINS_FILE, Pin
 from patchseries.model.stack import Stack
@@ -28,6 +31,8 @@ class CheckReport:
     warnings: list[str]
     ok: bool = True
     """Whether there is no error."""
+    findings: tuple[Finding, ...] = ()
+    """The warnings, each with its code and place."""
 
 
 def check(
@@ -46,7 +51,7 @@ def check(
         names = list(dict.fromkeys(images or repo.images()))
         faults: dict[str, list[SeriesError]] = {image: [] for image in names}
         errors: list[SeriesError] = []
-        warnings: list[str] = []
+        warnings: list[Finding] = []
 
         # Images that list the same patches are checked once.
         alike: dict[tuple[str, ...], list[str]] = {}
@@ -63,7 +68,7 @@ def check(
         code_faults = {image: _code_faults(stack) for image, stack in stacks.items()}
         unchecked: list[SeriesError] = []
         if quick:
-            warnings += [warning for stack in stacks.values() for warning in unparsed_warnings(stack)]
+            warnings += [x for stack in stacks.values() for x in unparsed_warnings(stack, workspace.access.cache)]
         else:
             with _collecting(unchecked):
                 warnings += _check_types(workspace, stacks, code_faults, pedantic=pedantic)
@@ -87,7 +92,7 @@ def check(
             with _collecting(errors):
                 _check_use(repo, errors, warnings)
         distinct = list({_identity(error): error for error in errors}.values())
-        return CheckReport(passed, distinct, list(dict.fromkeys(warnings)), ok=not distinct)
+        return CheckReport(passed, distinct, texts_of(warnings), not distinct, tuple(dict.fromkeys(warnings)))
 
 
 @contextmanager
@@ -117,15 +122,17 @@ def _applied(workspace: Workspace, image: str, errors: list[SeriesError]) -> Sta
     return None
 
 
-def _stack_warnings(workspace: Workspace, images: list[str], stack: Stack) -> Iterator[str]:
+def _stack_warnings(workspace: Workspace, images: list[str], stack: Stack) -> Iterator[Finding]:
     step = workspace.stack(images[0], 0)
     for patch in stack.applied:
         attempt = step.trees[patch.pin].attempt(patch, only_once=True)
         for error in attempt.errors:
-            yield f"{patch.name}: {'; '.join(error.details)}; `series refresh` on this patch gives it more context"
+            message = f"{patch.name}: {'; '.join(error.details)}; `series refresh` on this patch gives it more context"
+            yield Finding("ambiguous-hunk", message, Place(patch=patch.name))
         step = step.push([patch]) if attempt.errors else step.with_patch(patch, attempt.changes)
     for pin, requirement, other in unmet_requirements(workspace, stack.pins.values()):
-        yield from (f"{x}: {pin.label} requires {requirement}, but {other.name} pins {other.version}" for x in images)
+        message = f"{pin.label} requires {requirement}, but {other.name} pins {other.version}"
+        yield from (Finding("unmet-requirement", f"{x}: {message}", Place(x, pin.name)) for x in images)
 
 
 def _code_faults(stack: Stack) -> list[SeriesError]:
@@ -136,29 +143,29 @@ def _code_faults(stack: Stack) -> list[SeriesError]:
 
 def _check_types(
     workspace: Workspace, stacks: dict[str, Stack], faults: dict[str, list[SeriesError]], *, pedantic: bool
-) -> list[str]:
+) -> list[Finding]:
     """Add each image's certain crashes to `faults`, and give the type checker's other findings as warnings."""
     from patchseries.analysis.false_alarms import FIELD, false_alarms
-    from patchseries.analysis.findings import patch_findings
+    from patchseries.analysis.references import patch_findings
 
     overruled = {x for stack in stacks.values() for patch in stack.applied for x in false_alarms(patch)}
-    unused, warnings = set(overruled), []
-    for image, findings in patch_findings(workspace, stacks).items():
-        for x in findings:
-            if (x.patch, x.path, x.name) in overruled:
-                unused.discard((x.patch, x.path, x.name))
-            elif x.severity == "error":
-                optional = "if it is optional, put it in `try` with `except ImportError`; " * (
-                    x.code == "missing-import"
-                )
-                hint = f"mend it; {optional}if the check is mistaken, add `{FIELD}: {x.path} {x.name}` to the header"
-                message = f"{x.patch} leaves code that fails when it runs"
-                faults[image].append(SeriesError(message, details=[str(x)], hint=hint, code=x.code))
-            elif x.severity == "warning" or pedantic:
-                warnings.append(f"{x.patch}: {x}")
+    findings, warnings = patch_findings(workspace, stacks), []
+    for x in (x for x in findings if (x.place.patch, x.place.path, x.name) not in overruled):
+        if x.severity == "error":
+            optional = "if it is optional, put it in `try` with `except ImportError`; " * (x.code == "missing-import")
+            hint = f"mend it; {optional}if the check is mistaken, add `{FIELD}: {x.place.path} {x.name}` to the header"
+            message = f"{x.place.patch} leaves code that fails when it runs"
+            error = SeriesError(message, details=[x.located], hint=hint, code=cast("ErrorCode", x.code))
+            faults[str(x.place.image)].append(error)
+        elif x.severity == "warning" or pedantic:
+            warnings.append(x)
+    for image, stack in stacks.items():
         with _collecting(faults[image]):
-            require_parsed(stacks[image], workspace.access.cache)
-    return warnings + [f"{patch}: `{FIELD}: {path} {name}` overrules nothing" for patch, path, name in sorted(unused)]
+            require_parsed(stack, workspace.access.cache)
+    for patch, path, name in sorted(overruled - {(x.place.patch, x.place.path, x.name) for x in findings}):
+        message = f"{patch}: `{FIELD}: {path} {name}` overrules nothing"
+        warnings.append(Finding("unused-false-alarm", message, Place(patch=patch, path=path), name=name))
+    return warnings
 
 
 def _with_affected_images(faults: dict[str, list[SeriesError]], *, is_one_of_many: bool) -> Iterator[SeriesError]:
@@ -192,10 +199,11 @@ def _stale_table(workspace: Workspace, pin: Pin) -> Iterator[SeriesError]:
         )
 
 
-def _check_use(repo: Repository, errors: list[SeriesError], warnings: list[str]) -> None:
+def _check_use(repo: Repository, errors: list[SeriesError], warnings: list[Finding]) -> None:
     """Report the patches and pins that no series lists or parks, and the files that no command reads."""
     if skipped := repo.skipped_files():
-        warnings.append(f"skipped, since they are not named like a series or a patch: {', '.join(skipped)}")
+        message = f"skipped, since they are not named like a series or a patch: {', '.join(skipped)}"
+        warnings.append(Finding("skipped-files", message))
     used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
     # A file that a listed symlink points at is in use.
     identities = set(map(repo.patch_identity, used))
@@ -208,4 +216,5 @@ def _check_use(repo: Repository, errors: list[SeriesError], warnings: list[str])
         for name in repo.patch_files()
         if repo.patch_identity(name) not in identities
     ]
-    warnings += [f"no series uses the pin {name}" for name in sorted(repo.pins.keys() - set(map(pin_of, used)))]
+    spare = sorted(repo.pins.keys() - set(map(pin_of, used)))
+    warnings += [Finding("unused-pin", f"no series uses the pin {name}", Place(pin=name)) for name in spare]

@@ -45,7 +45,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that was found. Its text is its entry in a result's `warnings` or `notes`."""
+    """Something that was found. `str()` gives its entry in a result's `warnings` or `notes`."""
 
     code: FindingCode
     message: str
@@ -54,24 +54,24 @@ class Finding:
     severity: Severity = "warning"
     name: str = ""
     """For a reference: the module, attribute, keyword or function that the code refers to."""
+    detail: str = ""
+    """A clause that follows the message, such as what upstream has in the name's place."""
 
     def __str__(self) -> str:
-        if self.place.line is None:
-            return self.message
-        return ": ".join(filter(None, (self.place.patch, self.located)))
+        return ": ".join(filter(None, (self.place.patch, self.located))) if self.place.line else self.text
+
+    @property
+    def text(self) -> str:
+        return "; ".join(filter(None, (self.message, self.detail)))
 
     @property
     def located(self) -> str:
-        """The message after its file and line, for a list under the patch's name."""
-        return f"{self.place.path}:{self.place.line}: {self.message}"
+        """The text after its file and line, for a list under the patch's name."""
+        return f"{self.place.path}:{self.place.line}: {self.text}"
 
     def at(self, **parts: Any) -> Finding:
         """The same finding, with these parts of its place."""
         return replace(self, place=replace(self.place, **parts))
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Finding:
-        return cls(**fields | {"place": Place(**fields["place"])})
 
 
 def texts_of(findings: Iterable[Finding], severities: tuple[Severity, ...] = ("warning", "pedantic")) -> list[str]:

@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from patchseries.analysis.lint import unmet_requirements
 from patchseries.errors import SeriesError, UsageError
+from patchseries.model.finding import Finding, Place
 from patchseries.model.packages.metadata import public_version
 from patchseries.model.pins import Pin
 from patchseries.repo.workspace import Workspace
@@ -38,7 +39,7 @@ def newer_versions(workspace: Workspace, pin: Pin) -> list[str]:
 
 def farthest_clean(
     workspace: Workspace, sources: Mapping[str, Source], template: MoveState, platform: str | None
-) -> tuple[dict[str, Pin], list[str]]:
+) -> tuple[dict[str, Pin], list[Finding]]:
     """The targets of the farthest move that needs no hands, and a note for each pin that could not go all the way.
 
     The first pin goes as far as it can, then the second, and so on; a pin that cannot move has no target. Releases of
@@ -89,14 +90,16 @@ def _is_clean(workspace: Workspace, state: MoveState) -> bool:
         workspace.repo.forget_changes()
 
 
-def _shortfalls(pins: Mapping[str, Pin], versions: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> list[str]:
+def _shortfalls(
+    pins: Mapping[str, Pin], versions: Mapping[str, Sequence[str]], chosen: Mapping[str, str]
+) -> list[Finding]:
     """A note for each pin that stops short of its newest release, or does not move."""
-    notes = []
+    notes = {}
     for name, newest_first in versions.items():
         beyond = newest_first[: newest_first.index(chosen[name])] if name in chosen else newest_first
         if beyond:
             where = f"stops at {chosen[name]}" if name in chosen else f"stays at {pins[name].version}"
-            notes.append(f"{name} {where}; `series refresh --to {name}=={beyond[-1]} --dry-run` shows why")
+            notes[name] = f"{name} {where}; `series refresh --to {name}=={beyond[-1]} --dry-run` shows why"
         elif name not in chosen:
-            notes.append(f"{name} stays at {pins[name].version}: there is no newer release to try")
-    return notes
+            notes[name] = f"{name} stays at {pins[name].version}: there is no newer release to try"
+    return [Finding("stopped-short", note, Place(pin=name), "note") for name, note in notes.items()]

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from patchseries.errors import ConflictWaits, SeriesError, UsageError
-from patchseries.languages.python.lint import Fault, parsed
+from patchseries.languages.python.edited import parse, whole_module
+from patchseries.model.finding import Finding
 from patchseries.model.patch.render import render_patch
 from patchseries.model.patch.values import to_text
 from patchseries.move.farthest import farthest_clean
@@ -47,7 +48,7 @@ def move(
     images = list(dict.fromkeys(name.rstrip("/") for name in ([image] if isinstance(image, str) else image or ())))
     repo, request = workspace.repo, Request(explain)
 
-    def start() -> tuple[MoveState, tuple[str, ...]]:
+    def start() -> tuple[MoveState, tuple[Finding, ...]]:
         wanted, state = sources_by_pin(workspace, sources, images), MoveState.start({}, images, moves, quick=quick)
         if not as_far_as_clean:
             return state._replace(targets=resolve_targets(workspace, wanted, platform)), ()
@@ -59,11 +60,11 @@ def move(
             state, notes = start()
             plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
             report = plan.report() if plan.rebase.conflicts else plan.stage()
-            return replace(report, notes=report.notes + notes)
+            return replace(report, findings=report.findings + notes)
     with workspace.writing(during_move=not as_far_as_clean) as transaction:
         state, notes = start()
         if not state.targets:
-            return MoveReport([], images, [], [], notes=notes)
+            return MoveReport([], images, [], findings=notes)
         if waiting := load_state(repo):
             if not _is_same_move(waiting, state):
                 raise ConflictWaits("another pin move or merge waits at a conflict", hint=END_THE_MOVE)
@@ -74,7 +75,7 @@ def move(
             if folder.checkout and not force:
                 folder.require_saved()
         report = run_move(workspace, transaction, state, request, fresh=moves, force=force)
-        return replace(report, notes=report.notes + notes)
+        return replace(report, findings=report.findings + notes)
 
 
 def continue_move(
@@ -112,11 +113,10 @@ def continue_move(
         changes = read_resolution(VendorFolder(workspace.root, image), state, stop, base, accept=accept)
         for path, file in changes.items() if accept else ():
             before = tree.get(path)
-            was_readable = not before or not isinstance(parsed(before.data), Fault)
-            if file and path.endswith(".py") and was_readable and isinstance(fault := parsed(file.data), Fault):
-                raise SeriesError(
-                    f"{path}: {fault}", hint="mend it; a syntax error cannot be accepted", code="broken-code"
-                )
+            was_readable = not before or whole_module(before.data)
+            if file and path.endswith(".py") and was_readable and isinstance(error := parse(file.data), SyntaxError):
+                message = f"{path}: line {error.lineno or 1}: no longer parses; {error.msg}"
+                raise SeriesError(message, hint="mend it; a syntax error cannot be accepted", code="broken-code")
         request = Request(explain, resolved=name, accepts=accept, accepting=stop.acceptable if accept else ())
         answers.learn_resolution(patch, stop.draft, tree, changes)
         result = resolved(patch, tree, changes).patch

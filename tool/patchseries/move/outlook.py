@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from patchseries.errors import SeriesError, UsageError, at_most_one
+from patchseries.model.finding import Finding
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin, pin_named
 from patchseries.move.farthest import newer_versions
@@ -30,6 +31,8 @@ class ReleaseOutlook:
     """By patch that conflicts, its reason codes."""
     notes: Mapping[str, list[str]] = field(default_factory=dict)
     """By patch whose header or remembered answers decided its outcome, the notes that say so."""
+    findings: tuple[Finding, ...] = ()
+    """The warnings, each with its code and place."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,7 @@ def _try_release(
         report.warnings,
         reasons={x.patch: list(dict.fromkeys(y.code for y in x.conflicts)) for x in report.patches if x.conflicts},
         notes={step.patch.name: notes for step in plan.rebase.steps.values() if (notes := plan.deciding_notes(step))},
+        findings=tuple(x for x in report.findings if x.severity != "note"),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from patchseries.conflicts.answers import Answers
+from patchseries.model.finding import Finding
 from patchseries.model.stack import Stack
 from patchseries.rebase.carry import Carried
 from patchseries.rebase.conflict import Conflict
@@ -68,14 +69,11 @@ class Rebase:
         stopped = (step for step in self.steps.values() if step.carried.conflicts)
         return sorted(stopped, key=lambda step: order[step.image, step.patch.name])
 
-    def is_type_checked(self, series: CarriedSeries) -> bool:
-        return not self.quick and series.before.pins != series.after.pins
-
     def _carry(self, every_series: Sequence[SeriesToCarry]) -> None:
         self.carried: list[CarriedSeries] = []
         self.steps: dict[str, Step] = {}
         """By patch: its first conflict, else how it was first carried."""
-        self.warnings: list[str] = []
+        self.warnings: list[Finding] = []
         """What the checks saw, and do not stop for."""
         for series in every_series:
             if series.new:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from patchseries.model.finding import Finding, texts_of
 from patchseries.rebase.carry import Outcome
 from patchseries.rebase.conflict import Conflict, ReasonCode
 
@@ -77,14 +78,19 @@ class MoveReport:
     pins: list[PinMove]
     images: list[str]
     patches: list[PatchResult]
-    warnings: list[str]
+    warnings: list[str] = field(init=False)
     written: bool = False
     waiting: Waiting | None = None
     parked: tuple[PatchResult, ...] = ()
     """Patches that are commented out in their series. One that conflicts is left as it is, and stops nothing."""
     removed_pins: tuple[str, ...] = ()
     """Pins that no image uses once it has joined another."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = field(init=False)
+    findings: tuple[Finding, ...] = ()
+    """The warnings and notes, each with its code and place."""
+
+    def __post_init__(self) -> None:
+        vars(self).update(warnings=texts_of(self.findings), notes=tuple(texts_of(self.findings, ("note",))))
 
     @property
     def has_conflicts(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from patchseries.errors import SeriesError, abridged
+from patchseries.model.finding import Finding, Place, texts_of
 from patchseries.model.patch.header import subject_of
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import PINS_FILE
@@ -68,6 +69,8 @@ class Review:
     upstream: Sequence[UpstreamChange] = ()
     """Where a pin moved: upstream's changes to the functions that the patches edit."""
     warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    """The warnings, each with its code and place."""
 
 
 def review(workspace: Workspace, revision: str = "HEAD", *, image: str | None = None) -> Review:
@@ -123,7 +126,8 @@ def review(workspace: Workspace, revision: str = "HEAD", *, image: str | None = 
             [change for change in patches if change.changes],
             [change.patch for change in patches if not change.changes and old[change.patch] != new[change.patch]],
             upstream=surroundings.upstream,
-            warnings=surroundings.warnings,
+            warnings=texts_of(findings := list(surroundings.findings())),
+            findings=findings,
         )
 
 
@@ -136,13 +140,13 @@ class _Surroundings:
         self._unread: dict[str, list[str]] = {}
         self.upstream: list[UpstreamChange] = []
 
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"only the hunks' context was compared for {', '.join(abridged(names))}, so edits that stand elsewhere"
-            f" and upstream's changes may be missed: {reason}"
-            for reason, names in self._unread.items()
-        ]
+    def findings(self) -> Iterator[Finding]:
+        for reason, names in self._unread.items():
+            message = (
+                f"only the hunks' context was compared for {', '.join(abridged(names))}, so edits that stand elsewhere"
+                f" and upstream's changes may be missed: {reason}"
+            )
+            yield from (Finding("context-only", message, Place(patch=name)) for name in names)
 
     def compare(self, old: Patch, new: Patch) -> list[Relocation]:
         sides = (self._then, old), (self._workspace.repo, new)

@@ -72,9 +72,9 @@ class EditedFile:
             shift += len(lines) - (end - start)
         self.added_lines = {number for change in self.changes for number in change.added}
 
-    def touches(self, first: int, last: int) -> bool:
+    def touches(self, lines: range) -> bool:
         """Whether the patches added one of these lines, or removed a line between them."""
-        return any(change.added.start <= last and first < change.added.stop for change in self.changes)
+        return any(change.added.start < lines.stop and lines.start < change.added.stop for change in self.changes)
 
     def added_text(self, change: Change) -> bytes:
         return b"".join(self.lines[number - 1] for number in change.added)

@@ -7,12 +7,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 from patchseries.languages.python.edited import EditedFile, compile_error, edited_file, parse, whole_module
 from patchseries.languages.python.names import statements
 from patchseries.languages.python.signatures import last_name
 from patchseries.languages.python.type_only import type_only_uses
+from patchseries.model.finding import Finding, Place
 from patchseries.model.patch.values import File
 
 _FATAL = frozenset(
@@ -27,20 +27,14 @@ _FATAL = frozenset(
         "YieldOutsideFunction",
     )
 )
-_NO_PARSE = "no longer parses"
 
 
-class Fault(NamedTuple):
-    what: str
-    """Free of line numbers, so that it compares equal across versions of the file."""
-    line: int
-    detail: str = ""
-
-    def __str__(self) -> str:
-        return f"line {self.line}: {self.what}{self.detail}"
+def fault(what: str, path: str, line: int, detail: str = "") -> Finding:
+    """`what` is free of line numbers, so that it compares equal across versions of the file."""
+    return Finding("broken-code", what, Place(path=path, line=line), "error", detail=detail)
 
 
-def gained_faults(path: str, before: File | None, after: File | None) -> list[Fault]:
+def gained_faults(path: str, before: File | None, after: File | None) -> list[Finding]:
     """The syntax errors, undefined names and misordered fields that `after` has and upstream's `before` has not."""
     if not after or not path.endswith((".py", ".pyi")):
         return []
@@ -52,16 +46,12 @@ def is_too_new(file: EditedFile) -> bool:
     return file.module is None and file.upstream_module is None
 
 
-def parsed(data: bytes) -> ast.Module | Fault:
-    module = parse(data)
-    return module if isinstance(module, ast.Module) else Fault(_NO_PARSE, module.lineno or 1, f" ({module.msg})")
-
-
 @lru_cache(maxsize=1024)
-def _gained_faults(path: str, file: EditedFile) -> list[Fault]:
+def _gained_faults(path: str, file: EditedFile) -> list[Finding]:
     if file.module is None:
-        fault = parsed(file.patched)
-        return [fault] if isinstance(fault, Fault) and not is_too_new(file) else []
+        if is_too_new(file) or not isinstance(error := parse(file.patched), SyntaxError):
+            return []
+        return [fault("no longer parses", path, error.lineno or 1, error.msg)]
     if not _faults(file.module, path):
         return []
     # The two outlines may keep different functions, so faults are counted in the whole files where those parse.
@@ -69,29 +59,35 @@ def _gained_faults(path: str, file: EditedFile) -> list[Fault]:
     if not ours or not theirs:
         ours, theirs = file.module, file.upstream_module
     faults, inherited = _faults(ours, path), _faults(theirs, path) if theirs else []
-    gained = Counter(fault.what for fault in faults) - Counter(fault.what for fault in inherited)
-    return [fault for fault in faults if gained[fault.what]]
+    gained = Counter(x.message for x in faults) - Counter(x.message for x in inherited)
+    return [x for x in faults if gained[x.message]]
 
 
-def _faults(module: ast.Module, path: str) -> list[Fault]:
+def _faults(module: ast.Module, path: str) -> list[Finding]:
+    faults = [fault(what, path, line) for what, line in _flaws(module, path)]
+    # What only the compiler refuses, such as `await` in a function that is no longer async. Nothing is run.
+    if not faults and (error := compile_error(module)):
+        return [fault(error.msg, path, error.lineno or 1)]
+    return faults
+
+
+def _flaws(module: ast.Module, path: str) -> Iterator[tuple[str, int]]:
     from pyflakes.checker import Checker
 
-    faults = []
     for message in Checker(module, path).messages:
         if (kind := type(message).__name__) == "UndefinedLocal":
-            faults.append(Fault(f"undefined name {message.message_args[0]!r} (assigned later)", message.lineno))
+            yield f"undefined name {message.message_args[0]!r} (assigned later)", message.lineno
         elif kind in _FATAL:
-            faults.append(Fault(message.message % message.message_args, message.lineno))
-    faults += [Fault(f"{x.id!r} is imported only under TYPE_CHECKING", x.lineno) for x in type_only_uses(module)]
+            yield message.message % message.message_args, message.lineno
+    yield from ((f"{x.id!r} is imported only under TYPE_CHECKING", x.lineno) for x in type_only_uses(module))
     # Two clean merges can give a keyword argument twice, and pyflakes does not look for that.
     for call in (node for node in ast.walk(module) if isinstance(node, ast.Call) and len(node.keywords) > 1):
         names = Counter(keyword.arg for keyword in call.keywords if keyword.arg)
-        faults += [Fault(f"keyword argument {name!r} is repeated", call.lineno) for name in names if names[name] > 1]
-    faults += (fault for node in statements(module) if isinstance(node, ast.ClassDef) for fault in _field_faults(node))
-    return faults or _compiler_faults(module)
+        yield from ((f"keyword argument {name!r} is repeated", call.lineno) for name in names if names[name] > 1)
+    yield from (x for node in statements(module) if isinstance(node, ast.ClassDef) for x in _field_faults(node))
 
 
-def _field_faults(definition: ast.ClassDef) -> Iterator[Fault]:
+def _field_faults(definition: ast.ClassDef) -> Iterator[tuple[str, int]]:
     """A record class cannot be created if a field without a default follows one with a default."""
     header = " ".join(map(ast.unparse, [*definition.decorator_list, *definition.bases, *definition.keywords]))
     if not re.search(r"\b(dataclass|NamedTuple|Struct)\b", header) or re.search("kw_only|init=False", header):
@@ -99,7 +95,7 @@ def _field_faults(definition: ast.ClassDef) -> Iterator[Fault]:
     # A field that a base class has keeps its place and its default there.
     if re.search(r"\bdataclass\b", header) and definition.bases:
         return
-    optional = None
+    follows_default = False
     for field in definition.body:
         if isinstance(field, ast.AnnAssign):
             text, name = ast.unparse(field), ast.unparse(field.target)
@@ -109,12 +105,6 @@ def _field_faults(definition: ast.ClassDef) -> Iterator[Fault]:
                 continue
             is_described = isinstance(field.value, ast.Call) and last_name(field.value.func) == "field"
             if field.value and (not is_described or re.search(r"\bdefault(_factory)?=", text)):
-                optional = name
-            elif optional:
-                yield Fault(f"the field {name!r} has no default", field.lineno, f", unlike {optional!r} above it")
-
-
-def _compiler_faults(module: ast.Module) -> list[Fault]:
-    """What only the compiler refuses, such as `await` in a function that is no longer async. Nothing is run."""
-    error = compile_error(module)
-    return [Fault(error.msg, error.lineno or 1)] if error else []
+                follows_default = True
+            elif follows_default:
+                yield f"the field {name!r} has no default", field.lineno

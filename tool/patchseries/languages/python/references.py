@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 from patchseries.languages.python.edited import EditedFile
 from patchseries.languages.python.names import FUNCTIONS, imports, statements
+from patchseries.languages.python.type_only import never_run
 from patchseries.model.patch.values import to_text
 
-ReferenceKind = Literal["import", "attribute", "keyword", "call", "name", "other"]
+ReferenceKind = Literal["import", "attribute", "keyword", "call", "override", "name", "other"]
 
 _KIND_OF_RULE: dict[str, ReferenceKind] = {
     "import-not-found": "import",
@@ -25,6 +26,7 @@ _KIND_OF_RULE: dict[str, ReferenceKind] = {
     "parameter-already-assigned": "call",
     "missing-slot": "attribute",
     "abstract-class-instantiation": "call",
+    "incompatible-method-override": "override",
     "unresolved-reference": "name",
 }
 _ANY_ERROR = {"Exception", "BaseException"}
@@ -74,65 +76,73 @@ class Reference(NamedTuple):
         return self.name or self.owner.rpartition(".")[2]
 
 
-class Use(NamedTuple):
-    """A reference at its place in a file."""
+class Suspect(NamedTuple):
+    """A reference that may fail, at its place in a file. It becomes a `Finding` if the patches answer for it."""
 
     reference: Reference
-    first_line: int
-    last_line: int
-    """These two span the whole call, if the reference is one of a call's arguments."""
+    message: str
+    path: str
+    lines: range
+    span: range
+    """The lines of the whole call or import that it is a part of."""
     guarded: bool = False
     """Whether the code around it allows for its failure, or it never runs."""
+    patch: str = ""
 
 
-def use_at(finding: Diagnostic, module: ast.Module | None, lines: list[bytes], path: str) -> Use:
-    """The use that a finding points at. Without a syntax tree, the finding's own text has to name it."""
+def suspect_at(finding: Diagnostic, module: ast.Module | None, lines: list[bytes], path: str) -> Suspect:
+    """The reference that a diagnostic points at. Without a syntax tree, the text at its place has to name it."""
     start, end = _offset(lines, finding.line, finding.column), _offset(lines, finding.end_line, finding.end_column)
     around = _nodes_around(module, start, end) if module else []
-    kind, node = finding.kind, around[-1] if around else None
+    kind, node, own = finding.kind, around[-1] if around else None, range(finding.line, finding.end_line + 1)
+
+    def suspect(reference: Reference, span: range = own) -> Suspect:
+        return Suspect(reference, finding.message, path, own, span, is_guarded(reference, around))
+
     calls = [x for x in around if isinstance(x, ast.Call)]
     if finding.rule == "too-many-positional-arguments" and isinstance(node, ast.Call):
         calls = calls[:-1] or calls  # it points at an argument, which is itself a call
-    if module and kind == "import":
-        for found in imports(module, path):
-            if found.statement in around and (found.alias is node or found.statement is node):
-                reference = Reference(kind, found.name if found.alias is node else "", found.module)
-                return Use(
-                    reference, found.statement.lineno, _last_line(found.statement), is_guarded(reference, around)
-                )
+    for found in imports(module, path) if module and kind == "import" else ():
+        if found.statement in around and (found.alias is node or found.statement is node):
+            name = found.name if found.alias is node else ""
+            return suspect(Reference(kind, name, found.module), lines_of(found.statement))
     if kind == "attribute" and (attributes := [x for x in around if isinstance(x, ast.Attribute)]):
-        reference = Reference(kind, attributes[-1].attr, ast.unparse(attributes[-1].value))
-        return Use(reference, finding.line, finding.end_line, is_guarded(reference, around))
+        return suspect(Reference(kind, attributes[-1].attr, ast.unparse(attributes[-1].value)))
+    if kind == "override" and isinstance(node, FUNCTIONS):
+        return suspect(Reference(kind, node.name))
     if finding.is_about_call and calls:
-        call = calls[-1]
-        callee = re.split(r"\W", ast.unparse(call.func))[-1]
-        by_keyword = node.arg if kind == "keyword" and isinstance(node, ast.keyword) else None
-        reference = Reference(kind, by_keyword, callee) if by_keyword else Reference("call", callee)
-        return Use(reference, call.lineno, _last_line(call), is_guarded(reference, around))
+        callee = re.split(r"\W", ast.unparse(calls[-1].func))[-1]
+        keyword = node.arg if kind == "keyword" and isinstance(node, ast.keyword) else None
+        return suspect(Reference(kind, keyword, callee) if keyword else Reference("call", callee), lines_of(calls[-1]))
     text = to_text(b"".join(lines[finding.line - 1 : finding.line]))[finding.column - 1 :]
     text = text[: finding.end_column - finding.column] if finding.line == finding.end_line else text.rstrip()
     if kind == "attribute":
         owner, _, name = text.rpartition(".")
-        return Use(Reference(kind, name, owner), finding.line, finding.end_line)
-    reference = Reference(kind, text) if kind == "name" else Reference("other", text, finding.rule)
-    return Use(reference, finding.line, finding.end_line)
+        return suspect(Reference(kind, name, owner))
+    return suspect(Reference(kind, text) if kind == "name" else Reference("other", text, finding.rule))
 
 
-def attributes_used(file: EditedFile, path: str, packages: set[str]) -> Iterator[tuple[Reference, ast.Attribute, bool]]:
-    """Each attribute that an added line uses, and whether it is read; but none of modules from outside `packages`."""
+def uses_in(file: EditedFile, path: str, packages: set[str]) -> Iterator[tuple[ast.AST, ast.Attribute | ast.Call]]:
+    """Each attribute and call in a statement that the patches touch, after that statement.
+
+    Those that begin with an import from outside `packages` are left out.
+    """
     if not file.module:
         return
     foreign = {x.bound_name for x in imports(file.module, path) if x.module.partition(".")[0] not in packages}
     for statement in statements(file.module):
-        if not hasattr(statement, "lineno") or not file.touches(_start(statement)[0], _last_line(statement)):
-            continue
-        parts = (x for x in ast.iter_child_nodes(statement) if not isinstance(x, ast.stmt | ast.ExceptHandler))
-        for node in (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Attribute)):
-            is_read = isinstance(node.ctx, ast.Load) or isinstance(statement, ast.AugAssign)
-            if node.end_lineno in file.added_lines:
-                owner = node.value.id if isinstance(node.value, ast.Name) else ast.unparse(node.value)
-                if re.split(r"\W", owner)[0] not in foreign:
-                    yield Reference("attribute", node.attr, owner), node, is_read
+        if hasattr(statement, "lineno") and file.touches(lines_of(statement)):
+            parts = (x for x in ast.iter_child_nodes(statement) if not isinstance(x, ast.stmt | ast.ExceptHandler))
+            for node in (x for part in parts for x in ast.walk(part) if isinstance(x, ast.Attribute | ast.Call)):
+                root: ast.expr = node
+                while isinstance(root, ast.Attribute | ast.Subscript | ast.Call):
+                    root = root.func if isinstance(root, ast.Call) else root.value
+                if getattr(root, "id", "") not in foreign:
+                    yield statement, node
+
+
+def lines_of(node: ast.AST) -> range:
+    return range(_start(node)[0], _end(node)[0] + 1)
 
 
 def nodes_around(module: ast.Module, node: ast.expr | ast.stmt) -> list[ast.AST]:
@@ -142,10 +152,10 @@ def nodes_around(module: ast.Module, node: ast.expr | ast.stmt) -> list[ast.AST]
 
 def is_guarded(reference: Reference, around: list[ast.AST]) -> bool:
     """Whether the nodes around a reference (outermost first) catch its failure, test for it, or never run it."""
-    errors = _GUARDING_ERRORS[reference.kind]
+    errors = _GUARDING_ERRORS.get(reference.kind, set())
     for node, child in reversed([*pairwise(around)]):
-        if isinstance(node, ast.If) and child in node.body and ast.unparse(node.test).endswith("TYPE_CHECKING"):
-            return not isinstance(node.test, ast.UnaryOp)
+        if child in never_run(node):
+            return True
         if isinstance(node, ast.If) and reference.kind == "import" and _tests_the_release(node):
             return True
         if isinstance(node, ast.Try) and child in node.body and any(_catches(x, errors) for x in node.handlers):
@@ -156,8 +166,10 @@ def is_guarded(reference: Reference, around: list[ast.AST]) -> bool:
             return True
         if isinstance(node, FUNCTIONS):
             errors = set()  # a `try` around a definition does not cover the calls of it
-    scope = next((node for node in around if isinstance(node, FUNCTIONS)), around[1] if around[1:] else around[0])
-    return reference.kind == "attribute" and any(
+    if reference.kind != "attribute" or not around:
+        return False
+    scope = next((node for node in around if isinstance(node, FUNCTIONS)), around[:2][-1])
+    return any(
         ast.unparse(call.func) in ("hasattr", "getattr") and ast.unparse(call.args[1]) == repr(reference.name)
         for call in ast.walk(scope)
         if isinstance(call, ast.Call) and len(call.args) > 1
@@ -201,7 +213,3 @@ def _start(node: ast.AST) -> tuple[int, int]:
 
 def _end(node: ast.AST) -> tuple[int, int]:
     return vars(node)["end_lineno"], vars(node)["end_col_offset"]
-
-
-def _last_line(node: ast.AST) -> int:
-    return _end(node)[0]

@@ -1,4 +1,4 @@
-"""Find the uses of names that are imported only under `if TYPE_CHECKING:`, which checkers take for defined."""
+"""Code under `if TYPE_CHECKING:`, and the uses of names that only it imports, which checkers take for defined."""
 
 from __future__ import annotations
 
@@ -11,13 +11,32 @@ from patchseries.languages.python.signatures import last_name
 _SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
+def never_run(node: ast.AST) -> list[ast.AST]:
+    """The branch of an `if`, be it a statement or an expression, that only a type checker follows."""
+    if not isinstance(node, ast.If | ast.IfExp) or (taken := _value_at_run_time(node.test)) is None:
+        return []
+    branch = node.orelse if taken else node.body
+    return [*branch] if isinstance(branch, list) else [branch]
+
+
+def _value_at_run_time(test: ast.expr) -> bool | None:
+    """None unless `TYPE_CHECKING` alone decides it."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return None if (value := _value_at_run_time(test.operand)) is None else not value
+    if isinstance(test, ast.BoolOp):
+        deciding = isinstance(test.op, ast.Or)
+        return deciding if deciding in map(_value_at_run_time, test.values) else None
+    return False if last_name(test) == "TYPE_CHECKING" else None
+
+
 def type_only_names(module: ast.Module) -> set[str]:
     """The names that a module imports for checkers, and gives no value when it runs."""
-    blocks = [x for x in module.body if isinstance(x, ast.If) and last_name(x.test) == "TYPE_CHECKING"]
-    names = {found.bound_name for found in imports(ast.Module([x for block in blocks for x in block.body], []), "")}
+    unrun = [x for node in module.body for x in never_run(node) if isinstance(x, ast.stmt)]
+    names = {found.bound_name for found in imports(ast.Module(unrun, []), "")}
     if not names:
         return names
-    running = [x for node in module.body for x in (vars(node)["orelse"] if node in blocks else [node])]
+    parts = (x for node in module.body for x in (ast.iter_child_nodes(node) if never_run(node) else [node]))
+    running = [x for x in parts if isinstance(x, ast.stmt) and x not in unrun]
     bound = global_names(ast.Module(running, []))
     return set() if "*" in bound else names - bound
 
@@ -62,12 +81,10 @@ def _running(module: ast.Module, is_lazy: bool) -> Iterator[tuple[ast.AST, tuple
     while waiting:
         node, scopes = waiting.pop()
         yield node, scopes
-        if isinstance(node, ast.If | ast.IfExp) and "TYPE_CHECKING" in map(last_name, ast.walk(node.test)):
-            continue
         if type(node).__name__ in ("TypeAlias", "TypeVar"):  # new in Python 3.12, and evaluated only on demand
             continue
-        skipped = []
+        skipped: list[ast.AST | None] = [*never_run(node)]
         if is_lazy or (isinstance(node, ast.AnnAssign) and scopes and isinstance(scopes[-1], FUNCTIONS)):
-            skipped = [getattr(node, "annotation", None), getattr(node, "returns", None)]
+            skipped += [getattr(node, "annotation", None), getattr(node, "returns", None)]
         scopes = (*scopes, node) if isinstance(node, _SCOPES) else scopes
         waiting += [(child, scopes) for child in ast.iter_child_nodes(node) if child not in skipped]

@@ -30,14 +30,11 @@ def broken_code(rebase: Rebase) -> Iterator[tuple[Step, Objection]]:
 def _faults_by_step(rebase: Rebase, series: CarriedSeries) -> Iterator[tuple[Step, list[Objection]]]:
     """The faults that the series did not have before, by the step that brings each in, lowest first."""
     _, steps, before, after = series
-    follow_imports = not rebase.is_type_checked(series)
     renames = {new: old for stack in (before, after) for x in stack.applied for old, new in renames_in(x.diffs).items()}
 
     def faults(tree: Patched, path: str) -> dict[str, int]:
-        found = remembered_faults(
-            rebase.workspace.access.cache, tree, path, renames.get(path, path), follow_imports=follow_imports
-        )
-        return {fault.what: fault.line for fault in reversed(found)}
+        found = remembered_faults(rebase.workspace.access.cache, tree, path, renames.get(path, path))
+        return {fault.message: fault.place.line or 1 for fault in reversed(found)}
 
     gained: dict[tuple[str, str], set[str]] = {}
     inherited: dict[str, set[str]] = {}

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from patchseries.analysis.lint import unparsed_warnings
-from patchseries.analysis.references import BrokenReference, broken_references
-from patchseries.analysis.soundness import faults_in
+from patchseries.analysis.references import broken_references
+from patchseries.model.finding import Finding
 from patchseries.model.patch.align import align
 from patchseries.model.patch.values import split_lines
 from patchseries.model.stack import Stack
@@ -28,31 +28,28 @@ def references_broken_by_release(rebase: Rebase) -> Iterator[tuple[Step, Objecti
         return
     steps = {(step.image, step.patch.name): step for step in rebase.every_step}
     left_out = {name for (_, name), step in steps.items() if step.carried.conflicts}
-    broken, warnings = broken_references(rebase.workspace, stacks, left_out)
-    rebase.warnings += warnings
-    first_image: dict[tuple[str, str, str], str] = {}
-    for each in broken:
-        step = steps.get((each.image, each.patch))  # a backport carries only the series' last patches
-        if step and first_image.setdefault((each.patch, each.path, each.message), each.image) == each.image:
-            yield step, _objection(each, step, stacks[each.image][1])
+    first_image: dict[tuple[str | None, ...], str] = {}
+    for found in broken_references(rebase.workspace, stacks, left_out):
+        step = steps.get((str(found.place.image), str(found.place.patch)))  # a backport carries only the last patches
+        key = found.place.patch, found.place.path, found.message
+        if found.severity != "error":
+            rebase.warnings.append(found)
+        elif step and first_image.setdefault(key, step.image) == step.image:
+            yield step, _objection(found, step, stacks[step.image][1])
 
 
-def _objection(broken: BrokenReference, step: Step, after: Stack) -> Objection:
-    """A patch's own import that leads nowhere is worded and marked as it is without the type checker."""
-    path, name = broken.path, f"{broken.path}: {broken.message}"
-    shown = step.new.with_changes(step.carried.changes)
-    final, own = after.get(path), shown.get(path)
+def _objection(found: Finding, step: Step, after: Stack) -> Objection:
+    path, line = str(found.place.path), found.place.line or 1
+    final, own = after.get(path), step.new.with_changes(step.carried.changes).get(path)
     if final and own and final != own:  # later patches have shifted the line
-        lines = dict(align(split_lines(final.data), split_lines(own.data)))
-        broken = broken._replace(line=lines.get(broken.line - 1, broken.line - 1) + 1)
-    faults = faults_in(shown, path, path, follow_imports=True) if path in step.carried.changes else []
-    imports = [fault.what for fault in faults if fault.line == broken.line]
+        line = dict(align(split_lines(final.data), split_lines(own.data))).get(line - 1, line - 1) + 1
     conflict = Conflict(
         path,
         None,
         "a reference that resolved before the move no longer does",
-        (str(broken._replace(message=imports[0]) if len(imports) == 1 else broken),),
+        (found.at(line=line).located,),
         code="broken-reference",
-        locations=(Location(path, broken.line),),
+        locations=(Location(path, line),),
     )
-    return Objection(conflict, (name,), is_marked=bool(imports))
+    is_own_import = found.code == "missing-import" and path in step.carried.changes
+    return Objection(conflict, (f"{path}: {found.message}",), is_marked=is_own_import)

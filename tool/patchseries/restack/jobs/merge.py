@@ -30,7 +30,7 @@ class MergePlan(Plan):
 
     def report(self) -> MoveReport:
         steps = (x for x in self.rebase.steps.values() if x.patch.name in self._incoming or x.carried.patch != x.patch)
-        return MoveReport([], self.images, list(map(self._result, steps)), self.rebase.warnings)
+        return MoveReport([], self.images, list(map(self._result, steps)), findings=tuple(self.rebase.warnings))
 
     def stage(self) -> MoveReport:
         workspace, repo, steps, report = self._workspace, self._workspace.repo, self.rebase.steps, self.report()

@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 from patchseries.analysis.lint import unmet_requirements
 from patchseries.conflicts.answers import Answers
 from patchseries.errors import SeriesError
+from patchseries.model.finding import Finding, Place
 from patchseries.model.packages.metadata import public_version
 from patchseries.model.patch.header import header_field
 from patchseries.model.patch.values import pin_of
@@ -39,7 +40,7 @@ class MovePlan(Plan):
         images = state.moving_images(repo)
         self.targets: dict[str, Pin] = {}
         self.moves: list[PinMove] = []
-        self._warnings: list[str] = []
+        self._warnings: list[Finding] = []
         self._twins: dict[str, str] = {}
         """By image, the first that has the same patches. Only that one is carried."""
         staying = {name: pin for name, pin in repo.pins.items() if state.targets.get(name, pin).is_same_upstream(pin)}
@@ -73,34 +74,32 @@ class MovePlan(Plan):
         ]
 
     def report(self) -> MoveReport:
-        repo = self._workspace.repo
         shown = [x for x in self.rebase.steps.values() if x.patch.pin in self.targets or x.carried.conflicts]
-        used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
-        unlisted = [name for name in repo.patch_files() if pin_of(name) in self.targets and name not in used]
-        warnings = [
-            *self._warnings,
-            *self.rebase.warnings,
-            *(f"no series lists {name}, so it was not rebased" for name in unlisted),
-            *(
-                f"the parked {x.patch.name} was not carried: {y.reason}"
-                for x in self._parked
-                for y in x.carried.conflicts[:1]
-            ),
-        ]
-        emptied = [image for image, x in self._carried.items() if x.before.applied and not x.after.applied]
-        notes = [f"{image} has no patch left" for image in emptied if not self.rebase.conflicts]
-        reused = [x.patch.name for x in shown if not self.rebase.carrier.reuse_notes.isdisjoint(x.carried.notes)]
-        if reused:
-            name = shlex.quote(reused[0]) if len(reused) == 1 else "PATCH"
-            notes.append(f"earlier answers were reused; `series resolve --redo {name}` forgets them")
         return MoveReport(
             self.moves,
             self.images,
             [self._result(step) for step in shown],
-            list(dict.fromkeys(warnings)),
             parked=tuple(map(self._result, self._parked)),
-            notes=tuple(notes),
+            findings=tuple(dict.fromkeys([*self._warnings, *self.rebase.warnings, *self._remarks(shown)])),
         )
+
+    def _remarks(self, shown: list[Step]) -> Iterator[Finding]:
+        repo = self._workspace.repo
+        used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
+        for name in repo.patch_files():
+            if pin_of(name) in self.targets and name not in used:
+                yield Finding("unused-patch", f"no series lists {name}, so it was not rebased", Place(patch=name))
+        for name, conflict in ((x.patch.name, y) for x in self._parked for y in x.carried.conflicts[:1]):
+            message = f"the parked {name} was not carried: {conflict.reason}"
+            yield Finding("parked-not-carried", message, Place(patch=name, path=conflict.path))
+        for image, series in self._carried.items():
+            if series.before.applied and not series.after.applied and not self.rebase.conflicts:
+                yield Finding("no-patch-left", f"{image} has no patch left", Place(image), "note")
+        if reused := [x.patch.name for x in shown if not self.rebase.carrier.reuse_notes.isdisjoint(x.carried.notes)]:
+            only = reused[0] if len(reused) == 1 else None
+            redo = f"series resolve --redo {shlex.quote(only or 'PATCH')}"
+            message = f"earlier answers were reused; `{redo}` forgets them"
+            yield Finding("answers-reused", message, Place(patch=only), "note")
 
     def stage(self) -> MoveReport:
         workspace, repo, report = self._workspace, self._workspace.repo, self.report()
@@ -163,12 +162,13 @@ class MovePlan(Plan):
             return None
         return Carried("upstream", None, {}, (f"its header decided: Applied-Upstream: {field}",))
 
-    def _requirement_warnings(self, pins: Collection[Pin]) -> Iterator[str]:
+    def _requirement_warnings(self, pins: Collection[Pin]) -> Iterator[Finding]:
         for pin, requirement, other in unmet_requirements(self._workspace, pins):
             remedy = f"add --to {shlex.quote(f'{other.name}{requirement.specifier}')}"
             if other.name in self.targets:
                 remedy = f"move the two to releases that go together, as with --to {pin.package}==VERSION"
-            yield f"{pin.label} requires {requirement}, but {other.name} pins {other.version}; {remedy}"
+            message = f"{pin.label} requires {requirement}, but {other.name} pins {other.version}; {remedy}"
+            yield Finding("unmet-requirement", message, Place(pin=pin.name))
 
 
 def _version(pin: Pin) -> str:
