@@ -53,11 +53,8 @@ class CachedTree(Tree):
         if missing := [path for batch in in_parallel(take_cached, batches, workers=2) for path in batch]:
             self.fetch(missing, take)
 
-    @property
-    def metadata_paths(self) -> list[str]:
-        return [path for path in self.entries if path.endswith(("/METADATA", "/PKG-INFO")) and is_metadata(path)]
-
     def requirements(self) -> list[str]:
         """The package's Requires-Dist lines."""
-        files = filter(None, map(self.get, self.metadata_paths))
+        paths = [path for path in self.entries if path.endswith(("/METADATA", "/PKG-INFO")) and is_metadata(path)]
+        files = filter(None, map(self.get, paths))
         return [value for file in files for value in field_values(file.data, "Requires-Dist")]

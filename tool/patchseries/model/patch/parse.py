@@ -25,6 +25,10 @@ def parse_patch(name: str, data: bytes) -> Patch:
     diffs = []
     for section in sections:
         where = f"{name}, line {section.line_number}"
+        if section.unsupported:
+            raise Unreadable(f"{where}: {section.unsupported.reason}", hint=section.unsupported.hint)
+        if section.copied:
+            raise Unreadable(f"{where}: copied files are not supported", hint=_USE_IMPORT)
         hunks = tuple(read_hunk(hunk, name) for hunk in section.hunks)
         diffs.append(FileDiff(*_paths(section, where), hunks, section.executable))
     for text in [*(section.text_before for section in sections[1:]), text_after]:

@@ -97,7 +97,8 @@ def require_patch_size(size: int, name: str) -> None:
 def read_sections(data: bytes, name: str, *, foreign: bool = False) -> Sections:
     """Cut the patch file `name` into its parts.
 
-    Binary files, links and copies are refused, but in a `foreign` diff they are left for the caller to judge.
+    Binary files, links and copies are left for the caller to judge. In a `foreign` diff, the options that it was made
+    with count too.
     """
     require_patch_size(len(data), name)
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
@@ -192,8 +193,6 @@ class _Scanner:
     def _text(self) -> list[bytes]:
         text = []
         while self._peek() and not self._at_section():
-            if _BINARY.match(self._peek()) and not self.foreign:
-                raise self._error(*BINARY)
             if self._at_names():
                 raise self._error("no hunk follows these file names", "make the diff again; it looks cut short")
             text.append(self._take())
@@ -203,7 +202,8 @@ class _Scanner:
 
     def _section(self, text_before: list[bytes]) -> Section:
         line_number, banner = self.at + 1, self.lines[self.at - 1] if self.at else b""
-        git_line, fields, unsupported = self._git_header()
+        git_line, fields = self._git_header()
+        unsupported = _unsupported_mode(fields)
         has_names = self._at_names()
         if has_names:
             old, new = read_name_line(self._take()), read_name_line(self._take())
@@ -246,34 +246,19 @@ class _Scanner:
             may_be_empty=are_both_dated and bool(old.name and new.name) and not mode and not (old_name and new_name),
         )
 
-    def _git_header(self) -> tuple[bytes, dict[bytes, bytes], Unsupported | None]:
+    def _git_header(self) -> tuple[bytes, dict[bytes, bytes]]:
         """The names on the `diff --git` line, which may be repeated, and the fields below it."""
         fields: dict[bytes, bytes] = {}
-        unsupported = None
         if not (git_line := self._peek()).startswith(b"diff"):
-            return b"", fields, None
+            return b"", fields
         while self._peek() == git_line and fields.keys() <= {b"index"}:
             self.at += 1
             while field := _GIT_FIELD.fullmatch(self._peek()):
                 fields[field[1]] = field[2].rstrip()
-                unsupported = unsupported or self._judge_field(field[1], fields[field[1]])
-                if unsupported and not self.foreign:
-                    raise self._error(*unsupported)
                 self.at += 1
-        return git_line[len(b"diff --git ") :].strip(), fields, unsupported
-
-    def _judge_field(self, field: bytes, value: bytes) -> Unsupported | None:
-        if field.startswith(b"copy") and not self.foreign:
-            return Unsupported("copied files are not supported", "`series import` converts them")
-        mode = value if field.endswith(b"mode") else value.partition(b" ")[2] if field == b"index" else b""
-        if (mode or field.endswith(b"mode")) and not re.fullmatch(rb"100[0-7]{3}", mode):
-            kind = {b"120000": "a symlink", b"160000": "a submodule"}.get(mode, f"mode {to_text(mode)}")
-            return Unsupported(f"{kind} cannot be patched", "only regular files can; take this part out")
-        return None
+        return git_line[len(b"diff --git ") :].strip(), fields
 
     def _skip_binary(self) -> Unsupported:
-        if not self.foreign:
-            raise self._error(*BINARY)
         has_data = self._take().startswith(b"GIT")
         while has_data and _BINARY_DATA.fullmatch(self._peek()):
             self.at += 1
@@ -333,6 +318,15 @@ class _Scanner:
             return length if rest else len(body)
         is_set_apart = body[length] in _BLANK or _RULE.fullmatch(rest[0])
         return length if is_set_apart and all(x[:1] == b" " or _RULE.fullmatch(x) for x in rest) else len(body)
+
+
+def _unsupported_mode(fields: dict[bytes, bytes]) -> Unsupported | None:
+    modes = [value for field, value in fields.items() if field.endswith(b"mode")]
+    for mode in [*modes, *fields.get(b"index", b"").split()[1:]]:
+        if not re.fullmatch(rb"100[0-7]{3}", mode):
+            kind = {b"120000": "a symlink", b"160000": "a submodule"}.get(mode, f"mode {to_text(mode)}")
+            return Unsupported(f"{kind} cannot be patched", "only regular files can; take this part out")
+    return None
 
 
 def _is_executable(mode: bytes | None) -> bool | None:

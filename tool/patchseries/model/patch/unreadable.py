@@ -11,6 +11,7 @@ _REMAKE = "save it as a plain unified diff"
 _SIGNS = (
     (rb"\A(\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04)", "is compressed", "unpack it"),
     (rb"\0", "holds binary data, or is saved as UTF-16", "save it as UTF-8 text"),
+    (rb"^(GIT binary patch|Binary files .* differ)\r?$", "changes a binary file", "copy that into the image instead"),
     (rb"^(\x1b\[[0-9;]*m)+(diff |--- |\+\+\+ |@@ )", "holds colour codes", "make the diff again, with --no-color"),
     (rb"\Aversion https?://\S+\s+oid \w+:", "is a Git LFS pointer", "fetch its content with `git lfs pull`"),
     (
