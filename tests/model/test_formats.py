@@ -10,6 +10,7 @@ from patchseries.model.packages.editable import read_editable
 from patchseries.model.packages.metadata import field_values, installed_path, package_of, record_line, record_paths
 from patchseries.model.packages.platforms import are_for_one_machine, wheels_for_platform
 from patchseries.model.pins import outside_package, parse_pins, pin_fields, pin_from, pin_named
+from patchseries.model.series_file import find_patch
 
 DIGEST = "ab" * 32
 WHEEL = {"filename": "demo-1-py3-none-any.whl", "sha256": DIGEST, "record": DIGEST}
@@ -96,3 +97,13 @@ def test_a_finder_hides_only_the_python_files_that_it_does_not_map():
     found = read_editable("d.dist-info", files.get)
     paths = ["demo/new.py", "new.py", "boot.pth", "notes.txt"]
     assert (found.roots, list(filter(found.hides, paths))) == (["/a"], ["new.py", "boot.pth"])
+
+
+@pytest.mark.parametrize("typed", ["fix", "fix.diff", "demo/fix", " patches/demo/fix.diff"])
+def test_a_patch_may_be_named_without_its_folder_or_suffix(typed):
+    assert find_patch(typed, ["demo/fix.diff", "demo/fix-too.patch"], "patch") == "demo/fix.diff"
+
+
+def test_a_name_that_fits_two_patches_is_refused():
+    with pytest.raises(SeriesError, match=r"could be demo/fix\.diff or other/fix\.patch"):
+        find_patch("fix", ["other/fix.patch", "demo/fix.diff"], "patch")
