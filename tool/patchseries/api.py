@@ -51,6 +51,7 @@ from patchseries.setup.listing import (
     list_patches,
 )
 from patchseries.setup.pin import PinList, PinUse, SyncedPins, add_pin, list_pins, remove_pin, rename_pin, sync_pins
+from patchseries.setup.prune import Pruned, prune_cache
 from patchseries.setup.vendor import CachedPin, VendorReport, vendor
 from patchseries.trial.bisect import Bisected, BisectStep, bisect
 from patchseries.vendor_folder.state import Named, TopChange
@@ -103,6 +104,7 @@ __all__ = [
     "Place",
     "Position",
     "Problems",
+    "Pruned",
     "Refreshed",
     "ReleaseOutlook",
     "Relocation",
@@ -154,6 +156,7 @@ __all__ = [
     "outlook",
     "pop",
     "position",
+    "prune_cache",
     "push",
     "redo",
     "refresh",

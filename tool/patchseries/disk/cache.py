@@ -1,16 +1,18 @@
 """Upstream content, shared between repositories.
 
 Everything is checked against its digest when it is read, so a damaged entry is only a missing one.
-Entries appear by rename, so processes need no lock. Blobs that arrive together share a pack, because
-creating ten thousand small files takes longer than downloading them.
+Entries appear by rename, so commands can share the cache; only pruning needs it alone. Blobs that arrive together
+share a pack, because creating ten thousand small files takes longer than downloading them.
 """
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import json
 import os
 import threading
+import weakref
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +21,7 @@ from typing import IO, Any
 
 from patchseries.disk.packs import Packs
 from patchseries.disk.transaction import read_file
+from patchseries.errors import SeriesError
 from patchseries.model.patch.values import sha256
 
 CHUNK = 1 << 18
@@ -56,13 +59,44 @@ def _inflated(deflated: bytes, digest: str) -> bytes | None:
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = str(folder / "v1")
-        self._packs = Packs(f"{self._folder}/packs")
+    """`user` is the repository that it is opened for. The cache lists those, so that pruning can spare their pins."""
+
+    def __init__(self, folder: Path, user: Path | None = None) -> None:
+        self.folder = folder / "v1"
+        self._packs = Packs(f"{self.folder}/packs")
+        self._user = user
+        self._unlock: Callable[[], object] | None = None
+        self._turn = threading.RLock()
+
+    def release(self) -> None:
+        """Let the cache be pruned, until this object is next used."""
+        with self._turn:
+            if self._unlock:
+                self._unlock()
+            self._unlock = None
+            self._packs.rescan()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep every other command out of the cache. Refuses if one is in it."""
+        self.release()
+        try:
+            self._lock(fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+        except BlockingIOError:
+            hint = "run this again once that command has ended"
+            raise SeriesError(f"another command is using {self.folder.parent}", hint=hint, code="in-use") from None
+        finally:
+            self.release()
+
+    def users(self) -> list[Path]:
+        """The repositories that have used the cache. Some may be gone."""
+        return [Path(os.fsdecode(path.read_bytes())) for path in self.folder.glob("users/*.path")]
 
     def get(self, digest: str) -> bytes | None:
         """The blob with that SHA-256, if the cache has it undamaged."""
-        loose = None if self._packs.is_known_to_have(digest) else read_file(self._blob(digest))
+        path = self._blob(digest)
+        loose = None if self._packs.is_known_to_have(digest) else read_file(path)
         if loose is not None and (data := _inflated(loose, digest)) is not None:
             return data
         while (packed := self._packs.read(digest)) is not None:
@@ -74,12 +108,12 @@ class Cache:
     def put_all(self, deflated: dict[str, bytes]) -> None:
         """Store blobs by digest. Each is a raw deflate stream, so that a wheel's members are kept as they came."""
         if len(deflated) >= _WORTH_A_PACK:
-            path, data = self._packs.pack(deflated)
-            self._write(path, data)
+            self._hold()
+            self.write(*self._packs.pack(deflated))
             self._packs.rescan()
         else:
             for digest, data in deflated.items():
-                self._write(self._blob(digest), data)
+                self.write(self._blob(digest), data)
 
     @contextmanager
     def batch(self) -> Iterator[Callable[[bytes], str]]:
@@ -122,11 +156,11 @@ class Cache:
 
     def get_artifact(self, digest: str) -> Path | None:
         """The path of a whole downloaded file, if the cache has it undamaged."""
-        path = Path(self._folder, "artifacts", digest)
+        path = Path(self._hold(), "artifacts", digest)
         return path if path.is_file() and file_digest(path) == digest else None
 
     def put_artifact(self, download: Path, digest: str) -> Path:
-        path = Path(self._folder, "artifacts", digest)
+        path = Path(self._hold(), "artifacts", digest)
         path.parent.mkdir(exist_ok=True)
         return download.replace(path)
 
@@ -134,30 +168,48 @@ class Cache:
         """A file on the cache's disk that is gone once it is closed, or the process is killed."""
         import tempfile
 
-        os.makedirs(self._folder, exist_ok=True)
-        return tempfile.TemporaryFile(dir=self._folder)
+        os.makedirs(self._hold(), exist_ok=True)
+        return tempfile.TemporaryFile(dir=self.folder)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A temporary folder on the cache's disk."""
         import tempfile
 
-        os.makedirs(self._folder, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self._folder) as folder:
+        os.makedirs(self._hold(), exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.folder) as folder:
             yield Path(folder)
 
+    def _hold(self) -> str:
+        """Gives the cache's folder, which cannot be pruned from now until `release`."""
+        with self._turn:
+            if not self._unlock:
+                with suppress(OSError):  # what cannot be made or locked cannot be pruned either
+                    self._lock(fcntl.LOCK_SH)
+        return str(self.folder)
+
+    def _lock(self, kind: int) -> None:
+        os.makedirs(self.folder, exist_ok=True)
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        self._unlock = weakref.finalize(self, os.close, descriptor)
+        fcntl.flock(descriptor, kind)
+        user = os.fsencode(self._user or "")
+        if user and not os.path.exists(entry := f"{self.folder}/users/{sha256(user)}.path"):
+            self.write(entry, user)
+
     def _blob(self, digest: str) -> str:
-        return f"{self._folder}/blobs/{digest[:2]}/{digest[2:]}"
+        return f"{self._hold()}/blobs/{digest[:2]}/{digest[2:]}"
 
     def _read_sealed(self, name: str) -> bytes | None:
-        digest, _, data = (read_file(f"{self._folder}/{name}") or b"").partition(b"\n")
+        digest, _, data = (read_file(f"{self._hold()}/{name}") or b"").partition(b"\n")
         return data if sha256(data).encode() == digest else None
 
     def _write_sealed(self, name: str, data: bytes) -> None:
         """The first line is the digest of the rest, by which damage shows."""
-        self._write(f"{self._folder}/{name}", sha256(data).encode() + b"\n" + data)
+        self.write(f"{self._hold()}/{name}", sha256(data).encode() + b"\n" + data)
 
-    def _write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes) -> None:
+        """A file of the cache appears whole or not at all."""
         folder = os.path.dirname(path)
         partial = f"{folder}/partial-{os.getpid()}-{threading.get_ident()}"
         if not os.path.isdir(folder):

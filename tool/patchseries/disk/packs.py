@@ -16,6 +16,18 @@ _COUNT_BYTES = 4
 _LARGEST_BLOB = 1 << 29
 
 
+def rows_of(path: str) -> list[tuple[bytes, int, int]]:
+    """A pack that is damaged or gone has none."""
+    try:
+        with open(path, "rb") as stream:
+            stream.seek(-_COUNT_BYTES, os.SEEK_END)
+            size = int.from_bytes(stream.read(), "little") * _ROW.size
+            stream.seek(-_COUNT_BYTES - size, os.SEEK_END)
+            return list(_ROW.iter_unpack(stream.read(size)))
+    except (OSError, struct.error):
+        return []
+
+
 class Packs:
     """The rows are read at the first lookup, and are only hints: the caller checks what they lead to."""
 
@@ -33,6 +45,7 @@ class Packs:
         rows = b"".join(_ROW.pack(bytes.fromhex(x), at, len(blobs[x])) for x, at in zip(blobs, offsets, strict=False))
         path = f"{self._folder}/{sha256(rows)}.pack"
         self._damaged.discard(path)
+        self._seen.discard(path)
         return path, b"".join([*blobs.values(), rows, len(blobs).to_bytes(_COUNT_BYTES, "little")])
 
     def rescan(self) -> None:
@@ -69,10 +82,7 @@ class Packs:
         if not self._is_current and os.path.isdir(self._folder):
             paths = {f"{self._folder}/{name}" for name in os.listdir(self._folder) if name.endswith(".pack")}
             for path in paths - self._seen - self._damaged:
-                with suppress(OSError, struct.error), open(path, "rb") as stream:
-                    stream.seek(-_COUNT_BYTES, os.SEEK_END)
-                    size = int.from_bytes(stream.read(), "little") * _ROW.size
-                    stream.seek(-_COUNT_BYTES - size, os.SEEK_END)
-                    self._places |= {x: (path, at, n) for x, at, n in _ROW.iter_unpack(stream.read(size))}
+                if rows := rows_of(path):
+                    self._places |= {digest: (path, at, size) for digest, at, size in rows}
                     self._seen.add(path)
         self._is_current = True

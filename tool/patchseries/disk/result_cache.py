@@ -53,19 +53,14 @@ def recall(cache: Cache, inputs: object, references: References | None = None) -
     """The result that was stored for these inputs, or None."""
     if (data := cache.get_result(_key(inputs))) is None:
         return None
-    reader = _RecordReader(io.BytesIO(data))
-    reader.persistent_load = (references or References()).named  # type: ignore[method-assign]
     try:
-        return reader.load()
+        return _RecordReader(io.BytesIO(data), references or References()).load()
     except pickle.UnpicklingError:
         return None
 
 
 def remember(cache: Cache, inputs: object, result: object, references: References | None = None) -> None:
-    writer = pickle.Pickler(stream := io.BytesIO())
-    if references:
-        writer.persistent_id = references.name_of  # type: ignore[method-assign]
-    writer.dump(result)
+    _RecordWriter(stream := io.BytesIO(), references or References()).dump(result)
     with suppress(OSError):  # a cache that cannot be written to only costs time
         cache.put_result(_key(inputs), stream.getvalue())
 
@@ -87,8 +82,24 @@ def _key(inputs: object) -> str:
     return sha256(json.dumps([tool_digest(), inputs], default=sha256).encode())
 
 
+class _RecordWriter(pickle.Pickler):
+    def __init__(self, stream: io.BytesIO, references: References) -> None:
+        super().__init__(stream)
+        self._references = references
+
+    def persistent_id(self, value: object) -> object:
+        return self._references.name_of(value)
+
+
 class _RecordReader(pickle.Unpickler):
     """Builds the tool's own records and nothing else, so that a file in the cache cannot name code to run."""
+
+    def __init__(self, stream: io.BytesIO, references: References) -> None:
+        super().__init__(stream)
+        self._references = references
+
+    def persistent_load(self, name: Any) -> object:
+        return self._references.named(name)
 
     def find_class(self, module: str, name: str) -> type:
         found = super().find_class(module, name) if module.startswith("patchseries.") and "." not in name else None

@@ -96,6 +96,8 @@ class Workspace:
                 yield finished
             finally:
                 self.repo.reload()
+                if "access" in vars(self):
+                    self.access.release()
 
     def _require_linked_patches_apply(self) -> None:
         """Refuse if a patch that changes through a symlink no longer applies under its other name."""

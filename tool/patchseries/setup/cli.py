@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from patchseries.errors import at_most_one, counted
+from patchseries.errors import UsageError, at_most_one, counted
 from patchseries.terminal import markdown as md
 from patchseries.terminal.app import Platform, app, reporter, show, table, workspace
 from patchseries.terminal.grammar import (
@@ -92,13 +92,44 @@ def vendor(
     ] = False,
     save: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the trees to this file.")] = None,
     restore: Annotated[str | None, typer.Option(metavar="FILE", help="Take the trees from a saved file.")] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Instead, delete what no pin of any repository that uses the cache needs.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="With --prune: show the sizes, and delete nothing.")
+    ] = False,
 ) -> None:
-    """Fill the cache for offline work."""
+    """Fill the cache for offline work, and show its size."""
     from patchseries.setup.vendor import vendor
 
+    for other, value in {"PINS": pins, "-s": images, "--full": full, "--save": save, "--restore": restore}.items():
+        at_most_one({"--prune": prune, other: value or value == ""})
+    if prune:
+        _prune(dry_run)
+        return
+    if dry_run:
+        raise UsageError("--dry-run goes only with --prune", hint="add --prune, or leave it out")
     done = vendor(workspace(), pins or (), images=images or (), full=full, save=save, restore=restore)
     lines = [f"{row.pin} {row.version}: {counted(row.files, 'file')} verified and cached" for row in done.pins]
-    show(done, *lines, *[f"saved to {save}"] * bool(save))
+    size = f"the cache in {done.cache} holds {_megabytes(done.cache_bytes)}"
+    show(done, *lines, *[f"saved to {save}"] * bool(save), size)
+
+
+def _prune(dry_run: bool) -> None:
+    from patchseries.setup.prune import prune_cache
+
+    done = prune_cache(workspace(), dry_run=dry_run)
+    show(
+        done,
+        f"{'would free' if dry_run else 'freed'} {_megabytes(done.freed_bytes)} of "
+        f"{_megabytes(done.freed_bytes + done.cache_bytes)} in {done.cache}",
+        "pruning takes remembered results, and all source but that of the pins now checked out in:",
+        *(f"  {root}" for root in done.repositories),
+    )
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
 
 
 _CELLS = {"listed": "x", "parked": "parked", None: "."}

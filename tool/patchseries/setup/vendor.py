@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from patchseries.disk.pruning import size_of
 from patchseries.errors import SeriesError, UsageError
 from patchseries.repo.workspace import Workspace
 from patchseries.upstream.saved import restore_trees, save_trees
@@ -24,6 +25,9 @@ class VendorReport:
     """The pins that are now in the cache."""
 
     pins: list[CachedPin]
+    cache: str
+    cache_bytes: int
+    """The size of the whole cache, which other repositories share."""
 
 
 def vendor(
@@ -59,4 +63,6 @@ def vendor(
         if save:
             save_trees(workspace.access, trees, workspace.start / save)
         pairs = zip(pins, trees, strict=True)
-        return VendorReport([CachedPin(pin.name, pin.version, len(tree.entries)) for pin, tree in pairs])
+        cached = [CachedPin(pin.name, pin.version, len(tree.entries)) for pin, tree in pairs]
+        folder = workspace.access.cache.folder
+        return VendorReport(cached, str(folder.parent), size_of(folder))

@@ -82,7 +82,12 @@ class Access:
 
     @cached_property
     def cache(self) -> Cache:
-        return Cache(self._cache_dir or default_folder())
+        return Cache(self._cache_dir or default_folder(), self.root)
+
+    def release(self) -> None:
+        """A command has ended."""
+        if "cache" in vars(self):
+            self.cache.release()
 
     @property
     def spool(self) -> Spool:

@@ -49,6 +49,11 @@ def reading_order(filename: str) -> tuple[bool, ...]:
     return tuple(part not in filename for part in ("-any.whl", "linux", "x86_64"))
 
 
+def note_of_wheel(digest: str) -> str:
+    """The name of the note in the cache that lists a wheel's members."""
+    return f"wheel-{digest}"
+
+
 class WheelReader:
     """One wheel's listing. `record` is the pinned digest, or None while the wheel is being pinned."""
 
@@ -62,7 +67,7 @@ class WheelReader:
 
     @property
     def note_name(self) -> str:
-        return f"wheel-{self.artifact.sha256}"
+        return note_of_wheel(self.artifact.sha256)
 
     def pinned(self) -> Wheel:
         """The wheel's row in a new pin. The cache is not used: it may hold what another index once served."""
