@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 
 from patchseries.conflicts.answers import Answers
 from patchseries.model.finding import Finding
@@ -51,8 +52,8 @@ class Rebase:
         self.request, self.answers = request or Request(), answers or Answers()
         self.carrier = PatchCarrier(workspace.access.cache, parse_redirects(moves), self.answers, self.request)
         self._decided = dict(decided or {})
-        self._left_out: dict[tuple[str, str], Step] = {}
-        """By image and patch, the steps that a check has taken out of their series."""
+        self._left_out: dict[tuple[str, str], tuple[Objection, ...]] = {}
+        """By image and patch, why a check has taken it out of its series."""
         self._carry(series)
         while not all(map(self._stands_after, CHECKS)):
             self._carry(series)
@@ -86,7 +87,9 @@ class Rebase:
         old, steps = Stack({**series.old.pins, **series.origins}, series.old.trees, below), []
         for patch in series.patches:
             pending = Step(series, patch, Carried("unchanged", patch, {}), old.trees[patch.pin], new)
-            step = self._left_out.get((series.image, patch.name)) or self._carried_consistently(pending)
+            step = self._carried_consistently(pending)
+            if step.carried.patch:
+                step = reduce(self._with_objection, self._left_out.get((series.image, patch.name), ()), step)
             steps.append(step)
             old = old.push([patch])
             new = new.with_patch(step.carried.patch, step.carried.changes) if step.carried.patch else new
@@ -123,30 +126,31 @@ class Rebase:
 
     def _stands_after(self, check: Check) -> bool:
         """Make conflicts of a check's objections. False if a patch was repaired or left out: all is carried again."""
-        stopped: dict[str, Step] = {}
+        left_out, is_repaired = dict(self._left_out), False
         for step, objection in check(self):
-            name, known = step.patch.name, self.steps[step.patch.name]
-            if known.carried.conflicts and not known.objections and not objection.leaves_out:
-                self.steps[name] = known.stopped_by([*known.carried.conflicts, objection.conflict])
+            step, name = self._record(step, objection), step.patch.name
+            if objection not in step.objections or step.is_answered:
                 continue
-            is_begun = known.image == step.image or (known.objections and not objection.leaves_out)
-            step = self._with_objection(known if is_begun else step, objection)
-            if step.carried.conflicts or not known.carried.conflicts:
-                self.steps[name] = step
-            if step.carried.conflicts and not step.is_answered:
-                stopped[name] = step
-        repairs = {
-            name: x
-            for name, step in stopped.items()
-            if name not in self._decided and (x := self.carrier.repaired(step))
-        }
-        if repairs:
-            self._decided, self._left_out = self._decided | repairs, {}
-            return False
-        left_out = {(x.image, name): x for name, x in stopped.items() if any(y.leaves_out for y in x.objections)}
-        is_news = not left_out.keys() <= self._left_out.keys()
-        self._left_out |= left_out
-        return not is_news
+            if name not in self._decided and (repaired := self.carrier.repaired(step)):
+                self._decided[name], is_repaired = repaired, True
+            elif objection.leaves_out:
+                self._left_out[step.image, name] = step.objections
+        if is_repaired:  # what was left out may be sound on top of the repair
+            self._left_out = {}
+        return not is_repaired and self._left_out == left_out
+
+    def _record(self, step: Step, objection: Objection) -> Step:
+        """A patch is reported for one image, so what is found in others joins what is known of it there."""
+        known = self.steps[step.patch.name]
+        if objection.leaves_out and known.image != step.image:
+            step = self._with_objection(step, objection)
+        elif known.carried.conflicts and not known.objections:  # its text must be settled first
+            step = known.stopped_by([*known.carried.conflicts, objection.conflict])
+        else:
+            step = self._with_objection(known if known.objections or known.image == step.image else step, objection)
+        if step.carried.conflicts or not known.carried.conflicts:
+            self.steps[step.patch.name] = step
+        return step
 
     def _with_objection(self, step: Step, objection: Objection) -> Step:
         """The step as a conflict, unless the objection has been accepted."""
