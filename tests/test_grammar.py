@@ -88,3 +88,12 @@ def test_s_limits_a_review_to_one_image(demo):
     for image, pins, patches in (("img", [], ["demo/one.patch"]), ("other", ["twin"], ["twin/fix.patch"])):
         found = demo.json(f"review -s {image}")
         assert ([x["pin"] for x in found["pins"]], [x["patch"] for x in found["patches"]]) == (pins, patches)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("check -s i", "img"), ("push demo/o", "demo/one.patch"), ("pin remove d", "demo")]
+)
+def test_the_shell_completes_images_patches_and_pins(demo, typed, offered):
+    words = {"COMP_WORDS": f"series {typed}", "COMP_CWORD": str(len(typed.split()))}
+    demo.env |= {"_SERIES_COMPLETE": "complete_bash", **words}
+    assert demo.run("").out.split() == [offered]

@@ -7,11 +7,9 @@ import typer
 from patchseries.apply.output import show_target
 from patchseries.errors import UsageError
 from patchseries.terminal.app import Force, Image, app, workspace
-from patchseries.terminal.grammar import (
-    wants_json,
-)
+from patchseries.terminal.grammar import wants_json
 from patchseries.terminal.install_help import HELP
-from patchseries.terminal.install_options import (
+from patchseries.terminal.options import (
     AllowDrift,
     AllowPrebuilt,
     Installed,

@@ -11,15 +11,23 @@ from patchseries.model.patch.values import to_bytes, to_text
 from patchseries.terminal.app import Force, ImageOption, app, reporter, show, workspace
 from patchseries.terminal.colour import say_diff_bytes
 from patchseries.terminal.editor import edit_files, edit_text
-from patchseries.terminal.grammar import (
-    CommandWithoutJson,
-    wants_json,
-)
-from patchseries.terminal.options import Every, Files, Goal, PatchArgument, PatchOption, Quiet
+from patchseries.terminal.grammar import CommandWithoutJson, wants_json
 from patchseries.terminal.plain import say_bytes, say_json
 
 if TYPE_CHECKING:
     from patchseries.vendor_folder.state import TopChange
+
+PatchArgument = Annotated[str | None, typer.Argument(help="Default: the top one.")]
+PatchOption = Annotated[str | None, typer.Option("-P", metavar="PATCH", help="Default: the top one.")]
+Goal = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[COUNT|PATCH]",
+    ),
+]
+Every = Annotated[bool, typer.Option("-a", "--all", help="All of them.")]
+Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Say only where the top now is.")]
+Files = Annotated[list[str], typer.Argument(metavar="FILE...")]
 
 
 @app.command(epilog="Example: series new -s glm53-sm90 vllm/wider-tile -m 'Use a wider tile on SM90'")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shlex import quote
 
 from patchseries.disk.transaction import Transaction
-from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError
+from patchseries.errors import NOTHING_CHANGED, SeriesError, at_most_one
 from patchseries.model.patch.values import pin_of
 from patchseries.model.series_file import find_patch
 from patchseries.repo.files_tables import update_tables
@@ -40,25 +40,20 @@ def delete(
     `everywhere` takes it out of every series, updates their vendor folders and removes its file; a named patch then
     needs no image. `remove_file` removes the file if no other series has it. `force` discards unsaved edits.
     """
-    if following and patch is not None:
-        raise UsageError("-n and a patch do not go together", hint="give one of them")
+    at_most_one({"-n": following, "a patch": patch is not None})
     with workspace.writing(once=("delete", image, patch, following, everywhere)) as transaction:
         repo = workspace.repo
         if everywhere and patch is not None and image is None:
-            listed = {name for each in repo.images() for name in repo.series(each).patches}
-            name, images = find_patch(patch, sorted(listed.union(repo.patch_files())), "patch"), []
+            name, images = find_patch(patch, sorted({*repo.listed_patches(), *repo.patch_files()}), "patch"), []
         else:
             state = VendorState(workspace, image)
-            name, images = _chosen_patch(workspace, state, patch, following, everywhere), [state.image]
+            name, images = _chosen_patch(state, patch, following, everywhere), [state.image]
         if everywhere:
-            images = sorted({*images, *repo.images_using(name), *repo.images_parking(name)})
+            images = repo.users_of(name)
         states = [VendorState(workspace, each) for each in images]
         for state in states:
             _refuse_displaced_hunks(workspace, state, name)
-        for each in images:
-            series = repo.series(each)
-            series.remove(name)
-            repo.write_series(each, series)
+        repo.unlist(name, images)
         removed = _remove_file_if_unused(workspace, name, remove_file or everywhere)
         update_tables(workspace, repo.pins.keys() & {pin_of(name)})
         for state in states:
@@ -66,13 +61,12 @@ def delete(
         return Deleted(name, images, removed)
 
 
-def _chosen_patch(workspace: Workspace, state: VendorState, typed: str | None, following: bool, anywhere: bool) -> str:
+def _chosen_patch(state: VendorState, typed: str | None, following: bool, anywhere: bool) -> str:
     if following:
         if state.count == len(state.names):
             raise SeriesError(f"{state.image} has no unapplied patch", hint="name the patch to delete")
         return state.names[state.count]
-    known = [*state.names, *workspace.repo.parked(state.image)]
-    name = state.top if typed is None else find_patch(typed, known, f"patch in {state.image}")
+    name = state.patch_named(typed, or_parked=True)
     if not anywhere and name in state.names[: max(state.count - 1, 0)]:
         raise SeriesError(
             f"{name} is applied, and is not on top", hint=f"run `series pop -s {state.image} {quote(name)}` first"
@@ -109,7 +103,7 @@ def _refuse_displaced_hunks(workspace: Workspace, state: VendorState, name: str)
 def _remove_file_if_unused(workspace: Workspace, name: str, remove: bool) -> bool:
     """Remove the patch's file if that is asked for and no series still names it. Gives whether it was removed."""
     repo, note = workspace.repo, workspace.reporter.note
-    if others := sorted({*repo.images_using(name), *repo.images_parking(name)}):
+    if others := repo.users_of(name):
         note(f"patches/{name} stays, for {', '.join(others)}")
     elif remove:
         repo.write_patch(name, None)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from patchseries.authoring.position import position
-from patchseries.errors import UsageError
+from patchseries.errors import at_most_one
 from patchseries.model.patch.diff import diff_changes
 from patchseries.model.patch.render import render_diffs
 from patchseries.model.patch.values import FileDiff, to_text
@@ -37,8 +37,7 @@ def diff(
 
     `paths` limits it to those files or folders. `unsaved` gives the unsaved edits alone.
     """
-    if unsaved and patch is not None:
-        raise UsageError("-P and -z do not go together", hint="give one of them")
+    at_most_one({"-P": patch is not None, "-z": unsaved})
     with workspace.reading():
         state = VendorState(workspace, view_waiting_move(workspace, image))
         diffs: Sequence[FileDiff]
@@ -71,7 +70,6 @@ def files(
     workspace: Workspace, image: str | None = None, patch: str | None = None, *, every: bool = False
 ) -> ChangedFiles:
     """The files of `patch` (default: the top one, with its unsaved edits), or of `every` applied patch."""
-    if every and patch is not None:
-        raise UsageError("-a and a patch do not go together", hint="give one of them")
+    at_most_one({"-a": every, "a patch": patch is not None})
     names = [*position(workspace, image).applied] if every else [patch]
     return ChangedFiles(sorted({path for name in names for path in diff(workspace, image, name).files}))

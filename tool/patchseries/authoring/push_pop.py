@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shlex import quote
 
-from patchseries.errors import Problems, SeriesError, UsageError
+from patchseries.errors import Problems, SeriesError, at_most_one
 from patchseries.model.patch.render import render_diffs
 from patchseries.repo.shared_patches import require_same_places
 from patchseries.repo.workspace import Workspace
@@ -18,8 +18,7 @@ def push(
 
     `force` applies what it can of a failing patch, and stops there.
     """
-    if every and to is not None:
-        raise UsageError("-a and a count or a patch do not go together", hint="give one of them")
+    at_most_one({"-a": every, "a count or a patch": to is not None})
     with workspace.writing(once=("push", image, to, every)) as transaction:
         state = VendorState(workspace, image)
         count = len(state.names) if every else count_after_steps(state, to, +1)
@@ -63,8 +62,7 @@ def pop(
 
     `force` discards unsaved edits.
     """
-    if every and to is not None:
-        raise UsageError("-a and a count or a patch do not go together", hint="give one of them")
+    at_most_one({"-a": every, "a count or a patch": to is not None})
     with workspace.writing(once=("pop", image, to, every)) as transaction:
         state = VendorState(workspace, image)
         count = 0 if every else count_after_steps(state, to, -1)

@@ -7,7 +7,7 @@ from shlex import quote
 from typing import TYPE_CHECKING
 
 from patchseries.analysis.lint import broken_python
-from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
+from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged, at_most_one
 from patchseries.model.patch.values import Changes, Patch, pin_of
 from patchseries.model.stack import Stack
 from patchseries.model.tree import Patched
@@ -49,8 +49,7 @@ def refresh(
     applied here then no longer applies. `merge` waits at such a conflict instead, as a pin move does. After a forced
     push, `force` also drops the rejected hunks that were not made by hand.
     """
-    if force and merge:
-        raise UsageError("--force and --merge do not go together", hint="give one of them")
+    at_most_one({"--force": force, "--merge": merge})
     with workspace.writing() as transaction:
         warn = workspace.reporter.warn
         state = VendorState(workspace, image)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from patchseries.errors import SeriesError
 from patchseries.model.patch.values import pin_of
-from patchseries.model.series_file import find_patch, patch_file_name
+from patchseries.model.series_file import patch_file_name
 from patchseries.repo.workspace import Workspace
 from patchseries.vendor_folder.folder import VendorFolder
 from patchseries.vendor_folder.state import VendorState
@@ -24,9 +24,7 @@ def rename(workspace: Workspace, new_name: str, image: str | None = None, patch:
     """Rename `patch` (default: the image's top one) in every series that lists or parks it."""
     with workspace.writing(once=("rename", image, patch, new_name)) as transaction:
         repo = workspace.repo
-        state = VendorState(workspace, image)
-        known = [*state.names, *repo.parked(state.image)]
-        old = state.top if patch is None else find_patch(patch, known, f"patch in {state.image}")
+        old = VendorState(workspace, image).patch_named(patch, or_parked=True)
         new_name = new_name.removeprefix("patches/").removeprefix(f"{pin_of(old)}/")
         if "/" in new_name and pin_of(new_name) in repo.pins:
             raise SeriesError(f"{old} cannot be renamed into another pin", hint="`series import --pin` copies it there")

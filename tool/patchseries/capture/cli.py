@@ -7,11 +7,7 @@ import typer
 from patchseries.errors import UsageError
 from patchseries.importing.output import MadeFor, Merge, Moves, Quick, say_added
 from patchseries.terminal.app import app, workspace
-from patchseries.terminal.grammar import (
-    complete_images,
-)
-from patchseries.terminal.install_options import targets_install
-from patchseries.terminal.options import Directory, Pins
+from patchseries.terminal.options import Directory, Pins, targets_install
 
 
 @app.command(epilog="Example: series capture --into mine --name fix -- bash fix.sh")
@@ -23,7 +19,6 @@ def capture(
         str | None,
         typer.Option(
             metavar="IMAGE",
-            autocompletion=complete_images,
             help="The series to append to; it may be new. For an install, the default is the applied one.",
         ),
     ] = None,

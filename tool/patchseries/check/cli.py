@@ -6,14 +6,11 @@ import typer
 
 from patchseries.errors import counted, describe
 from patchseries.terminal.app import app, reporter, show, workspace
-from patchseries.terminal.grammar import (
-    complete_images,
-)
 
 
 @app.command(epilog="Example: series check --quick glm53-sm90")
 def check(
-    images: Annotated[list[str] | None, typer.Argument(autocompletion=complete_images, help="Default: all.")] = None,
+    images: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Skip the type checker and the downloads it needs.")] = False,
     pedantic: Annotated[bool, typer.Option("--pedantic", help="Also warn of values that may be None.")] = False,
 ) -> None:

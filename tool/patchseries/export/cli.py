@@ -2,19 +2,18 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from enum import Enum
-from typing import TYPE_CHECKING, Annotated
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from patchseries.errors import UsageError, at_most_one, counted
-from patchseries.terminal.app import Image, Platform, app, workspace
-from patchseries.terminal.grammar import (
-    complete_pins,
-    wants_json,
-)
-from patchseries.terminal.install_options import Until, Without
-from patchseries.terminal.plain import say, say_bytes, say_json
+from patchseries.terminal.app import Image, Platform, app, show, workspace
+from patchseries.terminal.grammar import wants_json
+from patchseries.terminal.options import Until, Without
+from patchseries.terminal.plain import say_bytes
 
 if TYPE_CHECKING:
     from patchseries.export.export import Exported
@@ -42,16 +41,14 @@ def export(
     until: Until = None,
     platform: Platform = None,
     site: Annotated[list[str] | None, typer.Option(metavar="[PIN=]DIR", help=_SITE_HELP)] = None,
-    pin: Annotated[
-        str | None,
-        typer.Option("--pin", metavar="PIN", autocompletion=complete_pins, help="For an mbox: whose patches to take."),
-    ] = None,
+    pin: Annotated[str | None, typer.Option("--pin", metavar="PIN", help="For an mbox: whose patches to take.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Make an overlay without what it cannot express.")] = False,
 ) -> None:
     """Ship a series as a pyz, wheels, an overlay, one diff, or mails for `git am`."""
     from patchseries.export.export import export, export_all, export_text
 
     sites = _sites_by_pin(site)
+    choices: dict[str, Any] = {"site": sites, "pin": pin, "without": without or (), "until": until}
     for_one_image = {"IMAGE": image, "--without": without, "--until": until, "--pin": pin}
     for name, value in for_one_image.items():
         at_most_one({"--all": every, name: value is not None})
@@ -59,31 +56,17 @@ def export(
         others = {"--all": every, "--json": wants_json(), "--platform": platform is not None}
         for name, given in others.items():
             at_most_one({"-o -": True, name: given})
-        say_bytes(export_text(workspace(), image, form.value, site=sites, pin=pin, without=without or (), until=until))
+        say_bytes(export_text(workspace(), image, form.value, **choices))
         return
+    shared: dict[str, Any] = {"platform": platform, "force": force}
     if every:
         at_most_one({"--all": True, "--site PIN=DIR": any(sites or ())})
-        result = export_all(workspace(), form.value, output, platform=platform, force=force, site=(sites or {}).get(""))
-        shown = [(done, os.path.join(output, os.path.basename(done.output))) for done in result.exports]
+        found = export_all(workspace(), form.value, output, site=(sites or {}).get(""), **shared)
+        paths = [os.path.join(output, os.path.basename(done.output)) for done in found.exports]
+        show(found, *chain(*map(_lines, found.exports, paths)))
     else:
-        done = export(
-            workspace(),
-            image,
-            form.value,
-            output,
-            platform=platform,
-            force=force,
-            site=sites,
-            pin=pin,
-            without=without or (),
-            until=until,
-        )
-        shown = [(done, output)]
-    if wants_json():
-        say_json(result if every else done)
-    else:
-        for done, path in shown:
-            _show(done, path)
+        done = export(workspace(), image, form.value, output, **choices, **shared)
+        show(done, *_lines(done, output))
 
 
 def _sites_by_pin(values: list[str] | None) -> dict[str, str] | None:
@@ -97,9 +80,10 @@ def _sites_by_pin(values: list[str] | None) -> dict[str, str] | None:
     return sites or None
 
 
-def _show(done: "Exported", path: str) -> None:
+def _lines(done: "Exported", path: str) -> Iterator[str]:
     if done.format == "wheel":
-        say(*(f"wrote {os.path.join(path, name)}" for name in done.files))
+        yield from (f"wrote {os.path.join(path, name)}" for name in done.files)
     else:
-        say(f"wrote {path} ({counted(len(done.files), 'file')} patched)")
-    say(*(f"  {name} was left out" for name in done.left_out), *(f"-v {shlex.quote(x)}" for x in done.mounts))
+        yield f"wrote {path} ({counted(len(done.files), 'file')} patched)"
+    yield from (f"  {name} was left out" for name in done.left_out)
+    yield from (f"-v {shlex.quote(mount)}" for mount in done.mounts)

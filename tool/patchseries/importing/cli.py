@@ -7,10 +7,6 @@ import typer
 
 from patchseries.importing.output import MadeFor, Merge, Moves, Quick, say_added
 from patchseries.terminal.app import app, workspace
-from patchseries.terminal.grammar import (
-    complete_images,
-    complete_patches,
-)
 from patchseries.terminal.options import Directory, Pins
 
 
@@ -19,15 +15,11 @@ def import_(
     inputs: Annotated[
         list[str] | None, typer.Argument(metavar="FILE...", help="Diffs, quilt folders, URLs, or - for standard input.")
     ] = None,
-    into: Annotated[
-        list[str] | None,
-        typer.Option(metavar="IMAGE", autocompletion=complete_images, help="The series; it may be new. Repeats."),
-    ] = None,
+    into: Annotated[list[str] | None, typer.Option(metavar="IMAGE", help="The series; it may be new. Repeats.")] = None,
     replace: Annotated[
         str | None,
         typer.Option(
             metavar="PATCH",
-            autocompletion=complete_patches,
             help="Give this patch a new revision, in every series. With no FILE, fetch its Origin again.",
         ),
     ] = None,

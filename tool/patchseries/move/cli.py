@@ -6,12 +6,9 @@ import typer
 
 from patchseries.errors import UsageError, at_most_one, counted
 from patchseries.terminal.app import Platform, app, show, workspace
-from patchseries.terminal.grammar import (
-    complete_images,
-    complete_patches,
-    complete_pins,
-)
 from patchseries.terminal.options import Markdown, PinsOfImages
+
+Quick = Annotated[bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")]
 
 _SAVE = "saving edits"
 _EXAMPLES = """\
@@ -27,32 +24,22 @@ def refresh(
         list[str] | None,
         typer.Argument(
             metavar="[IMAGE]...",
-            autocompletion=complete_images,
             help="Default: the current folder's, or the only one. With --to: move only these; default: all.",
         ),
     ] = None,
-    patch: Annotated[
-        str | None,
-        typer.Option("-P", metavar="PATCH", autocompletion=complete_patches, help="Save into this applied patch."),
-    ] = None,
+    patch: Annotated[str | None, typer.Option("-P", metavar="PATCH", help="Save into this applied patch.")] = None,
     merge: Annotated[
         bool, typer.Option("--merge", help="If a later patch then conflicts, wait with markers as a move does.")
     ] = False,
-    to: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SOURCE", autocompletion=complete_pins, help="Move a pin there. Repeats."),
-    ] = None,
+    to: Annotated[list[str] | None, typer.Option(metavar="SOURCE", help="Move a pin there. Repeats.")] = None,
     as_far_as_clean: Annotated[
         bool, typer.Option("--as-far-as-clean", help="Take the newest release within SOURCE that has no conflict.")
     ] = False,
     moves: Annotated[
-        list[str] | None,
-        typer.Option("--move", metavar="OLD=NEW", help="Code in the file OLD is now in NEW. Repeats."),
+        list[str] | None, typer.Option("--move", metavar="OLD=NEW", help="Code in the file OLD is now in NEW. Repeats.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report the move, and write nothing.")] = False,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")
-    ] = False,
+    quick: Quick = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show each edit's candidate places and evidence.")] = False,
     go_on: Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")] = False,
     accept: Annotated[bool, typer.Option("--accept", help="With --continue: the checks' findings are false.")] = False,
@@ -128,16 +115,14 @@ def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool) 
 
 @app.command(epilog="Example: series outlook vllm --newest 5")
 def outlook(
-    pin: Annotated[str | None, typer.Argument(autocompletion=complete_pins, help="Default: all in use.")] = None,
+    pin: Annotated[str | None, typer.Argument(help="Default: all in use.")] = None,
     images: PinsOfImages = None,
     newest: Annotated[int | None, typer.Option(min=1, metavar="N", help="Try only the newest N releases.")] = None,
     moves: Annotated[
         list[str] | None,
         typer.Option("--move", metavar="OLD=NEW", help="Where it fits: code in the file OLD is now in NEW. Repeats."),
     ] = None,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")
-    ] = False,
+    quick: Quick = False,
     as_markdown: Markdown = False,
 ) -> None:
     """Try each patch against each newer release."""

@@ -22,7 +22,7 @@ def update_tables(workspace: Workspace, names: Iterable[str]) -> list[str]:
 def files_table(workspace: Workspace, pin: Pin) -> dict[str, str]:
     """The digest of each upstream file that a series touches through this pin."""
     repo = workspace.repo
-    names = {name for image in repo.images() for name in repo.series(image).patches if pin_of(name) == pin.name}
+    names = {name for name in repo.listed_patches() if pin_of(name) == pin.name}
     paths = sorted({path for name in names for path in repo.patch(name).paths})
     if not paths:
         return {}

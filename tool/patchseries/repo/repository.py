@@ -49,9 +49,9 @@ def decode(data: bytes, where: str) -> str:
 
 
 class Repository:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, stored: StoredFiles | None = None) -> None:
         self.root = root
-        self._stored = StoredFiles(root)
+        self._stored = stored or StoredFiles(root)
         self._pending: dict[str, bytes | None] = {}
         self._pending_by_real_path: dict[str, bytes] = {}
         self._pending_links: dict[str, str] = {}
@@ -67,16 +67,16 @@ class Repository:
         if self._pending:
             if self._pending.get(path, b"") is None:
                 return None
-            if (data := self._pending_by_real_path.get(self._real_path(path))) is not None:
+            if (data := self._pending_by_real_path.get(self._stored.real_path(path))) is not None:
                 return data
-        return self._read_stored(path)
+        return self._stored.read(path)
 
     def write(self, path: str, data: bytes | None) -> None:
         """Content goes through a symlink, to the file behind it. None deletes the file, or only the link."""
-        self._read_stored(path)  # so that a change to it meanwhile is noticed
+        self._stored.read(path)  # so that a change to it meanwhile is noticed
         self._pending[path] = data
         if data is not None:
-            self._pending_by_real_path[self._real_path(path)] = data
+            self._pending_by_real_path[self._stored.real_path(path)] = data
         if path.startswith("series/") and (data is None or path.partition("/")[2] not in (self._images or ())):
             self._images = None
 
@@ -90,9 +90,11 @@ class Repository:
         for name, data in self._pending.items():
             if data is None:
                 transaction.delete(str(self.root / name), keep=str(self.root / name.partition("/")[0]))
-            elif name not in self._pending_links and (data := self.read(name) or b"") != self._read_stored(name):
+            elif name not in self._pending_links and (data := self.read(name) or b"") != self._stored.read(name):
                 is_link = (self.root / name).is_symlink()
-                transaction.write(self._real_path(name) if is_link else str(self.root / name), data, durable=True)
+                transaction.write(
+                    self._stored.real_path(name) if is_link else str(self.root / name), data, durable=True
+                )
         for name, target in self._pending_links.items():
             transaction.link(str(self.root / name), target)
         transaction.watch(self._changed_meanwhile)
@@ -193,12 +195,20 @@ class Repository:
             if b"#" in self._parse_series(image)[0] and any(pin_or_patch in (x, pin_of(x)) for x in self.parked(image))
         ]
 
+    def users_of(self, pin_or_patch: str) -> list[str]:
+        """The images that apply or park this patch, or a patch of this pin."""
+        return sorted({*self.images_using(pin_or_patch), *self.images_parking(pin_or_patch)})
+
+    def listed_patches(self) -> set[str]:
+        """The patches that any series applies."""
+        return {name for image in self.images() for name in self.series(image).patches}
+
     def patch_files(self) -> list[str]:
         return [name for name in self.files_under("patches") if name.endswith(PATCH_SUFFIXES) and not is_backup(name)]
 
     def patch_identity(self, name: str) -> str:
         """Equal for two patches only if symlinks make them one file."""
-        return self._real_path(f"patches/{name}")
+        return self._stored.real_path(f"patches/{name}")
 
     def patch_aliases(self, name: str) -> list[str]:
         """`name`, and the other patches that symlinks make the same file."""
@@ -213,8 +223,8 @@ class Repository:
             name
             for name in self.files_under("patches")
             if (path := f"patches/{name}") not in self._pending
-            and self._real_path(path) in self._pending_by_real_path
-            and self.read(path) != self._read_stored(path)
+            and self._stored.real_path(path) in self._pending_by_real_path
+            and self.read(path) != self._stored.read(path)
         ]
 
     def patch_bytes(self, name: str) -> bytes:
@@ -256,13 +266,16 @@ class Repository:
         self.write_series(image, series)
         self.write_patch(name, data)
 
+    def unlist(self, name: str, images: Iterable[str]) -> None:
+        """Take the patch out of these series, whether they list or park it."""
+        for image in images:
+            series = self.series(image)
+            series.remove(name)
+            self.write_series(image, series)
+
     def drop_patch(self, name: str) -> None:
-        """Delete it, and take it out of every series that lists or parks it."""
-        for image in self.images():
-            if name.encode() in self._parse_series(image)[0]:
-                series = self.series(image)
-                series.remove(name)
-                self.write_series(image, series)
+        """Delete it, and take it out of every series."""
+        self.unlist(name, [image for image in self.images() if name.encode() in self._parse_series(image)[0]])
         self.write_patch(name, None)
 
     def rename_patches(self, new_names: dict[str, str]) -> None:
@@ -274,9 +287,11 @@ class Repository:
             self.write_series(image, series)
         paths = {f"patches/{old}": f"patches/{new}" for old, new in new_names.items()}
         links = self._links_under("patches")
-        moved = {self._real_path(old): self._real_path(new) for old, new in paths.items() if old not in links}
+        moved = {
+            self._stored.real_path(old): self._stored.real_path(new) for old, new in paths.items() if old not in links
+        }
         for link in links:
-            target, path = self._real_path(link), paths.get(link, link)
+            target, path = self._stored.real_path(link), paths.get(link, link)
             if link in paths or target in moved:
                 folder = os.path.realpath((self.root / path).parent)
                 self._pending_links[path] = os.path.relpath(moved.get(target, target), folder)
@@ -294,7 +309,7 @@ class Repository:
     def files_under(self, folder: str) -> list[str]:
         """Every file at any depth of a top folder, relative to it, with the pending changes."""
         pending = {path.partition("/")[2]: data for path, data in self._pending.items() if pin_of(path) == folder}
-        return sorted(name for name in {*self._list_stored(folder), *pending} if pending.get(name, b"") is not None)
+        return sorted(name for name in {*self._stored.listing(folder), *pending} if pending.get(name, b"") is not None)
 
     def _parse_series(self, image: str) -> tuple[bytes, SeriesFile, set[str]]:
         where = f"series/{image}"
@@ -313,15 +328,17 @@ class Repository:
         return known
 
     def _links_under(self, folder: str) -> list[str]:
-        return [path for name in self._list_stored(folder) if os.path.islink(self.root / (path := f"{folder}/{name}"))]
+        return [
+            path for name in self._stored.listing(folder) if os.path.islink(self.root / (path := f"{folder}/{name}"))
+        ]
 
     def _refuse_dangling_links(self) -> None:
         deleted = [path for path, data in self._pending.items() if data is None and path.startswith("patches/")]
-        gone = {self._real_path(path): path for path in deleted if not os.path.islink(self.root / path)}
+        gone = {self._stored.real_path(path): path for path in deleted if not os.path.islink(self.root / path)}
         for link in self._links_under("patches") if gone else ():
-            if link not in deleted and link not in self._pending_links and self._real_path(link) in gone:
+            if link not in deleted and link not in self._pending_links and self._stored.real_path(link) in gone:
                 raise SeriesError(
-                    f"{gone[self._real_path(link)]} cannot be removed: {link} is a symlink to it",
+                    f"{gone[self._stored.real_path(link)]} cannot be removed: {link} is a symlink to it",
                     details=[NOTHING_CHANGED],
                     hint="delete that link first, or replace it with a copy",
                 )
@@ -329,33 +346,7 @@ class Repository:
     def _changed_meanwhile(self) -> list[str]:
         return [path for path in self._stored.changed() if not is_backup(path)]
 
-    def _read_stored(self, path: str) -> bytes | None:
-        return self._stored.read(path)
-
-    def _list_stored(self, folder: str) -> Iterable[str]:
-        return self._stored.listing(folder)
-
-    def _real_path(self, path: str) -> str:
-        return self._stored.real_path(path)
-
 
 def _names_and_pins(series: SeriesFile) -> set[str]:
     names = series.patches
     return {*names, *map(pin_of, names)}
-
-
-class RepositoryAtRevision(Repository):
-    """The repository as it once was, for reading."""
-
-    def __init__(self, root: Path, files: dict[str, bytes]) -> None:
-        super().__init__(root)
-        self._files = files
-
-    def _read_stored(self, path: str) -> bytes | None:
-        return self._files.get(path)
-
-    def _list_stored(self, folder: str) -> set[str]:
-        return {path.partition("/")[2] for path in self._files if path.startswith(f"{folder}/")}
-
-    def _real_path(self, path: str) -> str:
-        return path

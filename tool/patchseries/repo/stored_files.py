@@ -70,3 +70,17 @@ class StoredFiles:
                 elif item.name != ".git" and (real := os.path.realpath(item.path)) not in above:
                     waiting.append((f"{prefix}{item.name}/", [*above, real]))
         return frozenset(names)
+
+
+class FilesAtRevision(StoredFiles):
+    """The files as they once were, for reading."""
+
+    def __init__(self, root: Path, files: dict[str, bytes]) -> None:
+        super().__init__(root)
+        self._files = files
+
+    def _read_now(self, path: str) -> bytes | None:
+        return self._files.get(path)
+
+    def _list_now(self, folder: str) -> frozenset[str]:
+        return frozenset(path.partition("/")[2] for path in self._files if path.startswith(f"{folder}/"))

@@ -12,11 +12,7 @@ from patchseries.errors import UsageError, at_most_one, counted, printable
 from patchseries.restack.conflict_output import open_lines, ways_to_settle
 from patchseries.terminal.app import Force, app, reporter, show, workspace
 from patchseries.terminal.colour import wants_colour
-from patchseries.terminal.grammar import (
-    Command,
-    complete_patches,
-    wants_json,
-)
+from patchseries.terminal.grammar import Command, wants_json
 from patchseries.terminal.plain import say, say_json
 
 if TYPE_CHECKING:
@@ -58,17 +54,13 @@ def resolve(
     ] = None,
     take: Annotated[Take | None, typer.Option(help="Keep this side of each block; both puts upstream's first.")] = None,
     tool: Annotated[
-        str | None,
-        typer.Option(metavar="[COMMAND]", help="Run a merge tool on each file. Default: git's merge.tool."),
+        str | None, typer.Option(metavar="[COMMAND]", help="Run a merge tool on each file. Default: git's merge.tool.")
     ] = None,
     interactive: Annotated[
         bool, typer.Option("-i", "--interactive", help="Show each block, and take one key.")
     ] = False,
     again: Annotated[
-        str | None,
-        typer.Option(
-            "--redo", metavar="PATCH", autocompletion=complete_patches, help="Forget how it was settled, and reopen it."
-        ),
+        str | None, typer.Option("--redo", metavar="PATCH", help="Forget how it was settled, and reopen it.")
     ] = None,
     force: Force = False,
 ) -> None:

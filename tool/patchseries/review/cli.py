@@ -9,10 +9,7 @@ from patchseries.errors import abridged
 from patchseries.terminal import markdown as md
 from patchseries.terminal.app import app, reporter, workspace
 from patchseries.terminal.colour import say_diff
-from patchseries.terminal.grammar import (
-    complete_images,
-    wants_json,
-)
+from patchseries.terminal.grammar import wants_json
 from patchseries.terminal.options import Markdown
 from patchseries.terminal.plain import say, say_json
 
@@ -29,10 +26,7 @@ _Section = tuple[str, Sequence[str]]
 @app.command(epilog="Example: series review origin/main --markdown")
 def review(
     revision: Annotated[str, typer.Argument(metavar="[REV]", help="A git revision.")] = "HEAD",
-    image: Annotated[
-        str | None,
-        typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="Only this image."),
-    ] = None,
+    image: Annotated[str | None, typer.Option("-s", "--series", metavar="IMAGE", help="Only this image.")] = None,
     as_markdown: Markdown = False,
 ) -> None:
     """Show what changed in the patches since a git revision, without the line-number noise."""

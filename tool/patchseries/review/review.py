@@ -12,7 +12,8 @@ from patchseries.model.patch.values import Patch
 from patchseries.model.pins import PINS_FILE
 from patchseries.model.tree import Patched
 from patchseries.repo.patch_comparison import FileLines, compare, moved_in_order, substance
-from patchseries.repo.repository import Repository, RepositoryAtRevision
+from patchseries.repo.repository import Repository
+from patchseries.repo.stored_files import FilesAtRevision
 from patchseries.repo.workspace import Workspace
 from patchseries.review.placement import Relocation, UpstreamChange, changed_lines, relocations, upstream_changes
 
@@ -82,9 +83,8 @@ def review(workspace: Workspace, revision: str = "HEAD", *, image: str | None = 
 
     with workspace.reading():
         now = workspace.repo
-        then = RepositoryAtRevision(
-            workspace.root, read_revision(workspace.root, revision, (PINS_FILE, "series", "patches"))
-        )
+        files = read_revision(workspace.root, revision, (PINS_FILE, "series", "patches"))
+        then = Repository(workspace.root, FilesAtRevision(workspace.root, files))
         new = _patches(now)
         try:
             old, old_pins = _patches(then), _pins(then)
@@ -188,8 +188,9 @@ class _Surroundings:
 
 
 def _patches(repo: Repository) -> dict[str, Patch]:
-    listed = {name for image in repo.images() for name in repo.series(image).patches}
-    return {name: repo.patch(name) for name in sorted(listed.union(repo.patch_files())) if repo.has_patch(name)}
+    return {
+        name: repo.patch(name) for name in sorted({*repo.listed_patches(), *repo.patch_files()}) if repo.has_patch(name)
+    }
 
 
 def _pins(repo: Repository) -> dict[str, str]:

@@ -7,13 +7,7 @@ import typer
 from patchseries.errors import UsageError, at_most_one, counted
 from patchseries.terminal import markdown as md
 from patchseries.terminal.app import Platform, app, reporter, show, table, workspace
-from patchseries.terminal.grammar import (
-    App,
-    Group,
-    complete_images,
-    complete_pins,
-    start_folder,
-)
+from patchseries.terminal.grammar import App, Group, start_folder
 from patchseries.terminal.options import Markdown, PinsOfImages
 from patchseries.terminal.plain import say
 
@@ -57,7 +51,7 @@ def pin_list() -> None:
 
 
 @pin_app.command("remove")
-def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)]) -> None:
+def pin_remove(pin: Annotated[str, typer.Argument()]) -> None:
     """Remove a pin that no series uses."""
     from patchseries.setup.pin import remove_pin
 
@@ -66,7 +60,7 @@ def pin_remove(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)]
 
 
 @pin_app.command("rename", epilog="Example: series pin rename vllm-glm53-sm90 vllm-next")
-def pin_rename(pin: Annotated[str, typer.Argument(autocompletion=complete_pins)], new_name: str) -> None:
+def pin_rename(pin: Annotated[str, typer.Argument()], new_name: str) -> None:
     """Rename a pin, with its folder of patches and their lines in every series."""
     from patchseries.setup.pin import rename_pin
 
@@ -85,7 +79,7 @@ def pin_sync() -> None:
 
 @app.command(epilog="Example: series vendor --save trees.zip")
 def vendor(
-    pins: Annotated[list[str] | None, typer.Argument(autocompletion=complete_pins, help="Default: all.")] = None,
+    pins: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None,
     images: PinsOfImages = None,
     full: Annotated[
         bool, typer.Option("--full", help="Read whole wheels and container images, and check their digests.")
@@ -137,7 +131,7 @@ _CELLS = {"listed": "x", "parked": "parked", None: "."}
 
 @app.command("list", epilog="Example: series list --matrix --markdown")
 def list_(
-    image: Annotated[str | None, typer.Argument(autocompletion=complete_images)] = None,
+    image: Annotated[str | None, typer.Argument()] = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Show every patch against every image.")] = False,
     as_markdown: Markdown = False,
 ) -> None:

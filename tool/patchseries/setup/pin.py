@@ -75,7 +75,7 @@ def remove_pin(workspace: Workspace, name: str) -> Pin:
     with workspace.writing(once=("remove", name)):
         repo = workspace.repo
         pin = repo.pin(name)
-        if images := sorted({*repo.images_using(name), *repo.images_parking(name)}):
+        if images := repo.users_of(name):
             raise SeriesError(
                 f"the pin {name} is used by {', '.join(images)}",
                 hint="take its patches, parked ones too, out of those series first",
@@ -100,8 +100,7 @@ def rename_pin(workspace: Workspace, name: str, new_name: str) -> Renamed:
                 hint="choose another name, or remove that folder",
                 code="name-taken",
             )
-        listed = (patch for image in repo.images_using(name) for patch in repo.series(image).patches)
-        paths = [path for path in {*repo.files_under("patches"), *listed} if path.startswith(f"{name}/")]
+        paths = [path for path in {*repo.files_under("patches"), *repo.listed_patches()} if path.startswith(f"{name}/")]
         new_names = {path: new_name + path.removeprefix(name) for path in sorted(paths)}
         for image in repo.images():
             VendorFolder(workspace.root, image).stage_rename(transaction, new_names, {name: new_name})

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from patchseries.repo.workspace import Workspace
-from patchseries.terminal.grammar import App, complete_images, global_options, wants_json
+from patchseries.terminal.grammar import App, global_options, wants_json
 from patchseries.terminal.plain import say, say_json
 from patchseries.terminal.progress import TerminalReporter
 
@@ -18,17 +18,13 @@ def workspace() -> Workspace:
     return Workspace(**global_options, reporter=reporter)
 
 
-Image = Annotated[
-    str | None,
-    typer.Argument(autocompletion=complete_images, help="Default: the current folder's, or the only one."),
-]
+Image = Annotated[str | None, typer.Argument(help="Default: the current folder's, or the only one.")]
 ImageOption = Annotated[
     str | None,
     typer.Option(
         "-s",
         "--series",
         metavar="IMAGE",
-        autocompletion=complete_images,
         help="The image. Default: the current folder's, or the only one.",
     ),
 ]

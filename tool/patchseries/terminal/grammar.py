@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +13,6 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from patchseries.errors import SeriesError, UsageError, at_most_one
-from patchseries.repo.repository import Repository
 from patchseries.repo.workspace import Workspace
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -27,20 +27,19 @@ def start_folder() -> Path:
     return Path(global_options.get("start", "."))
 
 
-def _completer(names: Callable[[Repository], list[str]]) -> Callable[..., list[str]]:
-    def complete(incomplete: str) -> list[str]:
-        try:
-            found = names(Workspace(start_folder()).repo)
-        except (SeriesError, OSError):
-            return []
-        return [name for name in found if name.startswith(incomplete)]
+def _names(kind: str, incomplete: str) -> list[str]:
+    """The images, patches or pins whose names begin so, for the shell's completion."""
+    try:
+        repo = Workspace(start_folder()).repo
+        names = repo.images() if kind == "IMAGE" else repo.patch_files() if kind == "PATCH" else list(repo.pins)
+    except (SeriesError, OSError):
+        return []
+    return [name for name in names if name.startswith(incomplete)]
 
-    return complete
 
-
-complete_images = _completer(Repository.images)
-complete_patches = _completer(Repository.patch_files)
-complete_pins = _completer(lambda repo: list(repo.pins))
+def _completer(value_name: str) -> Callable[[str], list[str]] | None:
+    kind = re.search(r"\b(IMAGE|PATCH|PIN|SOURCE)S?\b(?!=)", value_name)
+    return (lambda incomplete: _names(kind[1], incomplete)) if kind else None
 
 
 def wants_json() -> bool:
@@ -99,7 +98,7 @@ class Command(TyperCommand):
                     param_decls=["series", "-s", "--series"],
                     metavar="IMAGE",
                     multiple=self._image.multiple or self._image.nargs < 0,
-                    autocompletion=lambda ctx, args, incomplete: complete_images(incomplete),
+                    autocompletion=lambda ctx, args, incomplete: _names("IMAGE", incomplete),
                     help=f"The same as {self._image_spelling}.",
                 )
             )
@@ -152,7 +151,15 @@ class Group(TyperGroup):
 
 
 class App(typer.Typer):
-    """A Typer whose commands follow these rules."""
+    """A Typer whose commands follow these rules. The shell completes each value by what the help calls it."""
 
     def command(self, name: str | None = None, **settings: Any) -> Callable[[_Function], _Function]:
-        return super().command(name, **{"cls": Command, **settings})
+        register = super().command(name, **{"cls": Command, **settings})
+
+        def declare(function: _Function) -> _Function:
+            for parameter, hint in function.__annotations__.items():
+                for info in getattr(hint, "__metadata__", ()):
+                    info.autocompletion = _completer(info.metavar or parameter.upper())
+            return register(function)
+
+        return declare

@@ -4,28 +4,31 @@ from typing import Annotated
 
 import typer
 
-from patchseries.terminal.grammar import (
-    complete_images,
-    complete_patches,
-    complete_pins,
-)
+from patchseries.errors import UsageError
+from patchseries.terminal.install_help import HELP
 
-PatchArgument = Annotated[str | None, typer.Argument(autocompletion=complete_patches, help="Default: the top one.")]
-PatchOption = Annotated[
-    str | None, typer.Option("-P", metavar="PATCH", autocompletion=complete_patches, help="Default: the top one.")
-]
-Goal = Annotated[str | None, typer.Argument(metavar="[COUNT|PATCH]", autocompletion=complete_patches)]
-Every = Annotated[bool, typer.Option("-a", "--all", help="All of them.")]
-Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Say only where the top now is.")]
-Files = Annotated[list[str], typer.Argument(metavar="FILE...")]
-Pins = Annotated[
-    list[str] | None, typer.Option("--pin", metavar="PIN", autocompletion=complete_pins, help="Use this pin. Repeats.")
-]
+Pins = Annotated[list[str] | None, typer.Option("--pin", metavar="PIN", help="Use this pin. Repeats.")]
 PinsOfImages = Annotated[
-    list[str] | None,
-    typer.Option("-s", "--series", metavar="IMAGE", autocompletion=complete_images, help="This image's pins. Repeats."),
+    list[str] | None, typer.Option("-s", "--series", metavar="IMAGE", help="This image's pins. Repeats.")
 ]
 Directory = Annotated[
     str | None, typer.Option(metavar="DIR", help="The folder in site-packages that the paths start from.")
 ]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
+
+# These choose installed packages as the target, and which patches they get.
+Installed = Annotated[bool, typer.Option("--installed", help=HELP["--installed"])]
+Python = Annotated[str | None, typer.Option(metavar="EXE", help=HELP["--python"])]
+Site = Annotated[str | None, typer.Option(metavar="DIR", help=HELP["--site"])]
+AllowDrift = Annotated[bool, typer.Option("--allow-drift", help=HELP["--allow-drift"])]
+AllowPrebuilt = Annotated[bool, typer.Option("--allow-prebuilt", help=HELP["--allow-prebuilt"])]
+OnTop = Annotated[bool, typer.Option("--on-top", help=HELP["--on-top"])]
+Without = Annotated[list[str] | None, typer.Option(metavar="PATCH", help=HELP["--without"])]
+Until = Annotated[str | None, typer.Option(metavar="PATCH", help=HELP["--until"])]
+
+
+def targets_install(installed: bool, python: str | None, site: str | None) -> bool:
+    """Whether these options choose installed packages, and not the vendor folder."""
+    if site is not None and (installed or python is not None):
+        raise UsageError("--site and --installed name different targets", hint="give one of them")
+    return installed or python is not None or site is not None

@@ -8,18 +8,7 @@ import typer
 
 from patchseries.errors import UsageError, at_most_one
 from patchseries.terminal.app import ImageOption, app, show, workspace
-from patchseries.terminal.grammar import (
-    complete_images,
-)
-from patchseries.terminal.install_options import (
-    AllowDrift,
-    AllowPrebuilt,
-    Installed,
-    OnTop,
-    Python,
-    Site,
-    targets_install,
-)
+from patchseries.terminal.options import AllowDrift, AllowPrebuilt, Installed, OnTop, Python, Site, targets_install
 
 
 @app.command(epilog="Example: series bisect glm53-sm90 --installed -- python3 check_answers.py")
@@ -28,7 +17,6 @@ def bisect(
         list[str] | None,
         typer.Argument(
             metavar="[IMAGE] -- COMMAND...",
-            autocompletion=complete_images,
             help="The command exits with 0 for good, 125 for cannot test, and 1 to 127 for bad.",
         ),
     ] = None,

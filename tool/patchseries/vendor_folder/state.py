@@ -51,9 +51,10 @@ class VendorState:
                 hint=f"finish it and run `series refresh {self.image}`, or run `series pop -s {self.image}`",
             )
 
-    def patch_named(self, typed: str | None) -> str:
+    def patch_named(self, typed: str | None, *, or_parked: bool = False) -> str:
         """The full name of the patch that the user typed, or of the top patch if none was."""
-        return self.top if typed is None else find_patch(typed, self.names, f"patch in {self.image}")
+        known = [*self.names, *self._workspace.repo.parked(self.image)] if or_parked else self.names
+        return self.top if typed is None else find_patch(typed, known, f"patch in {self.image}")
 
     def stack_under_edits(self) -> Stack:
         """The applied patches as the series now has them, if the unsaved edits still fit on top.
