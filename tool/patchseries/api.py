@@ -11,9 +11,9 @@ from patchseries.authoring.delete import Deleted, delete
 from patchseries.authoring.diff import ChangedFiles, Diff, diff, files
 from patchseries.authoring.edit import FilesToEdit, add, files_to_edit
 from patchseries.authoring.header import PatchHeader, header, set_header
-from patchseries.authoring.new import new
+from patchseries.authoring.new import Named, new
 from patchseries.authoring.position import Position, position
-from patchseries.authoring.push_pop import pop, push
+from patchseries.authoring.push_pop import TopChange, pop, push
 from patchseries.authoring.refresh import Refreshed, refresh
 from patchseries.authoring.rename import Renamed, rename
 from patchseries.capture.capture import capture, capture_installed, capture_overlay
@@ -54,7 +54,6 @@ from patchseries.setup.pin import PinList, PinUse, SyncedPins, add_pin, list_pin
 from patchseries.setup.prune import Pruned, prune_cache
 from patchseries.setup.vendor import CachedPin, VendorReport, vendor
 from patchseries.trial.bisect import Bisected, BisectStep, bisect
-from patchseries.vendor_folder.state import Named, TopChange
 
 __all__ = [
     "Added",

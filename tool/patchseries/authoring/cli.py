@@ -15,7 +15,7 @@ from patchseries.terminal.grammar import CommandWithoutJson, wants_json
 from patchseries.terminal.plain import say_bytes, say_json
 
 if TYPE_CHECKING:
-    from patchseries.vendor_folder.state import TopChange
+    from patchseries.authoring.push_pop import TopChange
 
 PatchArgument = Annotated[str | None, typer.Argument(help="Default: the top one.")]
 PatchOption = Annotated[str | None, typer.Option("-P", metavar="PATCH", help="Default: the top one.")]

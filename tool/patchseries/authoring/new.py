@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from patchseries.errors import SeriesError, UsageError
 from patchseries.model.patch.header import header_from
 from patchseries.model.patch.parse import check_header
 from patchseries.model.pins import pin_named
 from patchseries.model.series_file import patch_file_name
 from patchseries.repo.workspace import Workspace
-from patchseries.vendor_folder.state import Named, VendorState
+from patchseries.vendor_folder.state import VendorState
+
+
+@dataclass(frozen=True)
+class Named:
+    """The patch that `new` started, and its image."""
+
+    image: str
+    patch: str
 
 
 def new(

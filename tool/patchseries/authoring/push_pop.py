@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from shlex import quote
 
 from patchseries.errors import Problems, SeriesError, at_most_one
 from patchseries.model.patch.render import render_diffs
 from patchseries.repo.shared_patches import require_same_places
 from patchseries.repo.workspace import Workspace
-from patchseries.vendor_folder.state import TopChange, VendorState, count_after_steps
+from patchseries.vendor_folder.state import VendorState
+
+
+@dataclass(frozen=True)
+class TopChange:
+    """What `push` or `pop` did."""
+
+    image: str
+    patches: list[str]
+    """The patches that were pushed or popped."""
+    top: str | None
+    rejects: list[str]
+    """The .rej files of a forced push."""
 
 
 def push(
@@ -21,7 +34,7 @@ def push(
     at_most_one({"-a": every, "a count or a patch": to is not None})
     with workspace.writing(once=("push", image, to, every)) as transaction:
         state = VendorState(workspace, image)
-        count = len(state.names) if every else count_after_steps(state, to, +1)
+        count = len(state.names) if every else _count_after_steps(state, to, +1)
         state.require_top_applies()
         if not state.names and not every:
             raise SeriesError(f"{state.image} has no patch", hint=f"start one with `series new -s {state.image} NAME`")
@@ -65,7 +78,7 @@ def pop(
     at_most_one({"-a": every, "a count or a patch": to is not None})
     with workspace.writing(once=("pop", image, to, every)) as transaction:
         state = VendorState(workspace, image)
-        count = 0 if every else count_after_steps(state, to, -1)
+        count = 0 if every else _count_after_steps(state, to, -1)
         if count > state.count or not (every or state.folder.applied):
             raise SeriesError(
                 f"{to} is not applied" if count else f"no patch is applied in {state.folder.label}",
@@ -79,3 +92,12 @@ def pop(
             state.folder.stage(transaction, stack)
         popped = [name for name in reversed(state.folder.applied) if name not in state.names[:count]]
         return TopChange(state.image, popped, state.names[count - 1] if count else None, [])
+
+
+def _count_after_steps(state: VendorState, to: str | None, direction: int) -> int:
+    """How many patches are applied after pushing (+1) or popping (-1) `to`, a count or a patch's name."""
+    if to is not None and not to.isdecimal():
+        return state.names.index(state.patch_named(to)) + 1
+    # A top patch that has left the series is still the first to come off.
+    start = state.count + (direction < 0 and state.lost_top is not None and state.lost_top not in state.names)
+    return min(max(start + direction * int(to or 1), 0), state.count if direction < 0 else len(state.names))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from shlex import quote
 
 from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged
@@ -136,32 +135,3 @@ class VendorState:
                 f"or, {self._how_to_keep_edits()}",
             ]
         return error
-
-
-@dataclass(frozen=True)
-class Named:
-    """The patch that `new` started, and its image."""
-
-    image: str
-    patch: str
-
-
-@dataclass(frozen=True)
-class TopChange:
-    """What `push` or `pop` did."""
-
-    image: str
-    patches: list[str]
-    """The patches that were pushed or popped."""
-    top: str | None
-    rejects: list[str]
-    """The .rej files of a forced push."""
-
-
-def count_after_steps(state: VendorState, to: str | None, direction: int) -> int:
-    """How many patches are applied after pushing (+1) or popping (-1) `to`, a count or a patch's name."""
-    if to is not None and not to.isdecimal():
-        return state.names.index(state.patch_named(to)) + 1
-    # A top patch that has left the series is still the first to come off.
-    start = state.count + (direction < 0 and state.lost_top is not None and state.lost_top not in state.names)
-    return min(max(start + direction * int(to or 1), 0), state.count if direction < 0 else len(state.names))
