@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from patchseries.install.outcome import State, Status
 from patchseries.install.status import status as status_of_site
+from patchseries.model.finding import note
 from patchseries.repo.bundles import bundle_and_site
 from patchseries.repo.selection import Selection
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
@@ -33,13 +34,18 @@ def status(
         state: State
         state, notes = ("partial", waiting) if waiting else folder_state(workspace, folder, patches)
         if state == "outdated":
-            notes += [f"{patch.name} is not applied" for patch in patches if patch.name not in folder.applied]
-        notes += [f"{x} {'is applied' if x in folder.applied else 'was left out'}" for x in selection.left_out]
+            missing = (patch.name for patch in patches if patch.name not in folder.applied)
+            notes += [note("not-patched", f"{name} is not applied", patch=name) for name in missing]
+        for name in selection.left_out:
+            if name in folder.applied:
+                notes.append(note("not-asked-for", f"{name} is applied", patch=name))
+            else:
+                notes.append(note("left-out", f"{name} was left out", patch=name))
         if workspace.repo.read(WAITING_MOVE) is not None:
-            notes.append("a pin move waits at a conflict")
+            notes.append(note("conflict-waits", "a pin move waits at a conflict"))
         applied = [patch for patch in workspace.repo.patches(selection.image) if patch.name in folder.applied]
         fingerprint = folder_fingerprint(applied or patches, folder.on_disk, folder.edited)
-        return Status(selection.image, state, fingerprint, [folder.label], notes, edited=folder.edited)
+        return Status(selection.image, state, fingerprint, [folder.label], edited=folder.edited, findings=notes)
 
 
 def status_installed(

@@ -10,7 +10,7 @@ from typing import cast
 from patchseries.analysis.lint import broken_python, require_parsed, unmet_requirements, unparsed_warnings
 from patchseries.error_codes import ErrorCode
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
-from patchseries.model.finding import Finding, Place, texts_of
+from patchseries.model.finding import Finding, Place, warnings_in
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import PINS_FILE, Pin
 from patchseries.model.stack import Stack
@@ -92,7 +92,7 @@ def check(
             with _collecting(errors):
                 _check_use(repo, errors, warnings)
         distinct = list({_identity(error): error for error in errors}.values())
-        return CheckReport(passed, distinct, texts_of(warnings), not distinct, tuple(dict.fromkeys(warnings)))
+        return CheckReport(passed, distinct, warnings_in(warnings), not distinct, tuple(dict.fromkeys(warnings)))
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from patchseries.model.finding import Finding, notes_in
 
 State = Literal["pristine", "applied", "outdated", "partial", "drifted"]
 
@@ -27,11 +29,16 @@ class Status:
     fingerprint: str
     """Of the files that the applied patches touch, as they now are."""
     locations: list[str]
-    notes: list[str]
+    notes: list[str] = field(init=False)
     series: Sequence[AppliedSeries] = ()
     """Every series on the install, the lowest first. Empty for a vendor folder."""
     edited: Sequence[str] = ()
     """The files that were changed after the series was applied."""
+    findings: Sequence[Finding] = ()
+    """The notes, each with its code and place."""
+
+    def __post_init__(self) -> None:
+        vars(self).update(notes=notes_in(self.findings))
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,20 @@ FindingCode = Literal[
     "answers-reused",
     "stopped-short",
     "context-only",
+    # The state of a vendor folder or an install
+    "edited",
+    "not-patched",
+    "not-pinned",
+    "other-release",
+    "other-revision",
+    "other-series",
+    "left-out",
+    "not-asked-for",
+    "interrupted",
+    "guard-missing",
+    "prebuilt-modules",
+    "own-cache",
+    "conflict-waits",
 ]
 """The manual gives their meanings, and a test keeps the two lists equal."""
 
@@ -49,7 +63,7 @@ class Finding:
 
     code: FindingCode
     message: str
-    """It names its own subject, unless the place has a line. It has no line number, so it outlasts edits."""
+    """It names its own subject, except in a check's finding at a line. That one stays equal when the line moves."""
     place: Place = Place()
     severity: Severity = "warning"
     name: str = ""
@@ -58,7 +72,9 @@ class Finding:
     """A clause that follows the message, such as what upstream has in the name's place."""
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (self.place.patch, self.located))) if self.place.line else self.text
+        if self.place.line is None or self.severity == "note":
+            return self.text
+        return ": ".join(filter(None, (self.place.patch, self.located)))
 
     @property
     def text(self) -> str:
@@ -74,6 +90,17 @@ class Finding:
         return replace(self, place=replace(self.place, **parts))
 
 
-def texts_of(findings: Iterable[Finding], severities: tuple[Severity, ...] = ("warning", "pedantic")) -> list[str]:
-    """Each distinct text of the findings with these severities: a result's `warnings`, or its `notes`."""
-    return list(dict.fromkeys(str(x) for x in findings if x.severity in severities))
+def note(code: FindingCode, message: str, **place: Any) -> Finding:
+    return Finding(code, message, Place(**place), "note")
+
+
+def about_files(code: FindingCode, paths: Iterable[str], predicate: str) -> list[Finding]:
+    return [note(code, f"{path} {predicate}", path=path) for path in paths]
+
+
+def warnings_in(findings: Iterable[Finding]) -> list[str]:
+    return list(dict.fromkeys(str(x) for x in findings if x.severity != "note"))
+
+
+def notes_in(findings: Iterable[Finding]) -> list[str]:
+    return [str(x) for x in findings if x.severity == "note"]

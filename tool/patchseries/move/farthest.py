@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from patchseries.analysis.lint import unmet_requirements
 from patchseries.errors import SeriesError, UsageError
-from patchseries.model.finding import Finding, Place
+from patchseries.model.finding import Finding, note
 from patchseries.model.packages.metadata import public_version
 from patchseries.model.pins import Pin
 from patchseries.repo.workspace import Workspace
@@ -102,4 +102,4 @@ def _shortfalls(
             notes[name] = f"{name} {where}; `series refresh --to {name}=={beyond[-1]} --dry-run` shows why"
         elif name not in chosen:
             notes[name] = f"{name} stays at {pins[name].version}: there is no newer release to try"
-    return [Finding("stopped-short", note, Place(pin=name), "note") for name, note in notes.items()]
+    return [note("stopped-short", text, pin=name) for name, text in notes.items()]

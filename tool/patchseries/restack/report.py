@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from patchseries.model.finding import Finding, texts_of
+from patchseries.model.finding import Finding, notes_in, warnings_in
 from patchseries.rebase.carry import Outcome
 from patchseries.rebase.conflict import Conflict, ReasonCode
 
@@ -90,7 +90,7 @@ class MoveReport:
     """The warnings and notes, each with its code and place."""
 
     def __post_init__(self) -> None:
-        vars(self).update(warnings=texts_of(self.findings), notes=tuple(texts_of(self.findings, ("note",))))
+        vars(self).update(warnings=warnings_in(self.findings), notes=tuple(notes_in(self.findings)))
 
     @property
     def has_conflicts(self) -> bool:

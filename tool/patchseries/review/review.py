@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from patchseries.errors import SeriesError, abridged
-from patchseries.model.finding import Finding, Place, texts_of
+from patchseries.model.finding import Finding, Place, warnings_in
 from patchseries.model.patch.header import subject_of
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import PINS_FILE
@@ -126,7 +126,7 @@ def review(workspace: Workspace, revision: str = "HEAD", *, image: str | None = 
             [change for change in patches if change.changes],
             [change.patch for change in patches if not change.changes and old[change.patch] != new[change.patch]],
             upstream=surroundings.upstream,
-            warnings=texts_of(findings := list(surroundings.findings())),
+            warnings=warnings_in(findings := list(surroundings.findings())),
             findings=findings,
         )
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from patchseries.errors import Problems, SeriesError, UsageError
-from patchseries.model.finding import texts_of
+from patchseries.model.finding import warnings_in
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import Pin, pin_named
 from patchseries.model.stack import Stack
@@ -64,7 +64,7 @@ def rebase_onto_pins(
         return list(patches), []
     series = SeriesToCarry(image, patches, backport.origin_stack, backport.target, backport.origins)
     rebase = Rebase(workspace, [series], moves=moves, quick=backport.quick)
-    for warning in texts_of(rebase.warnings):
+    for warning in warnings_in(rebase.warnings):
         workspace.reporter.warn(warning)
     if rebase.conflicts:
         is_brief = sum(len(step.carried.conflicts) for step in rebase.conflicts) <= _MOST_CONFLICTS_SHOWN_IN_FULL

@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from patchseries.analysis.lint import unmet_requirements
 from patchseries.conflicts.answers import Answers
 from patchseries.errors import SeriesError
-from patchseries.model.finding import Finding, Place
+from patchseries.model.finding import Finding, Place, note
 from patchseries.model.packages.metadata import public_version
 from patchseries.model.patch.header import header_field
 from patchseries.model.patch.values import pin_of
@@ -94,12 +94,11 @@ class MovePlan(Plan):
             yield Finding("parked-not-carried", message, Place(patch=name, path=conflict.path))
         for image, series in self._carried.items():
             if series.before.applied and not series.after.applied and not self.rebase.conflicts:
-                yield Finding("no-patch-left", f"{image} has no patch left", Place(image), "note")
+                yield note("no-patch-left", f"{image} has no patch left", image=image)
         if reused := [x.patch.name for x in shown if not self.rebase.carrier.reuse_notes.isdisjoint(x.carried.notes)]:
             only = reused[0] if len(reused) == 1 else None
             redo = f"series resolve --redo {shlex.quote(only or 'PATCH')}"
-            message = f"earlier answers were reused; `{redo}` forgets them"
-            yield Finding("answers-reused", message, Place(patch=only), "note")
+            yield note("answers-reused", f"earlier answers were reused; `{redo}` forgets them", patch=only)
 
     def stage(self) -> MoveReport:
         workspace, repo, report = self._workspace, self._workspace.repo, self.report()

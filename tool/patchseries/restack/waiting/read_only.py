@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from patchseries.errors import counted
+from patchseries.model.finding import Finding, note
 from patchseries.model.patch.render import render_patch
 from patchseries.model.series_file import SeriesFile
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
@@ -38,7 +39,7 @@ def view_waiting_move(workspace: Workspace, image: str | None) -> str | None:
     return image
 
 
-def waiting_notes(workspace: Workspace, image: str) -> list[str]:
+def waiting_notes(workspace: Workspace, image: str) -> list[Finding]:
     """What `status` says of a vendor folder that shows a conflict; nothing for any other."""
     if workspace.repo.read(WAITING_MOVE) is None:
         return []
@@ -49,9 +50,10 @@ def waiting_notes(workspace: Workspace, image: str) -> list[str]:
         return []
     still_open = open_conflicts(workspace, image, stop)
     counts = Counter(conflict.path for conflict in still_open if conflict.has_markers)
-    return [
-        f"it shows the conflict of {state.waits_at[1]} with {stop.labels.upstream}",
-        *(f"{path} has {counted(count, 'open conflict')}" for path, count in counts.items()),
-        *(f"{each.path}: {each.reason}" for each in still_open if not each.has_markers),
-        "settle them, then run `series refresh --continue`" if counts else "go on with `series refresh --continue`",
+    texts = [
+        (None, f"it shows the conflict of {state.waits_at[1]} with {stop.labels.upstream}"),
+        *((path, f"{path} has {counted(count, 'open conflict')}") for path, count in counts.items()),
+        *((each.path, f"{each.path}: {each.reason}") for each in still_open if not each.has_markers),
+        (None, f"{'settle them, then run' if counts else 'go on with'} `series refresh --continue`"),
     ]
+    return [note("conflict-waits", text, patch=state.waits_at[1], path=path) for path, text in texts]
