@@ -15,9 +15,7 @@ from patchseries.install.package import Installed
 from patchseries.install.receipt import Layer, Original, Receipt
 from patchseries.model.packages.metadata import record_hashes
 from patchseries.model.patch.apply import attempt_patch
-from patchseries.model.patch.values import Changes, File, FileDiff, Hunk, Patch, digest_of
-
-_OPPOSITE_SIGN = {b"+": b"-", b"-": b"+", b" ": b" "}
+from patchseries.model.patch.values import Changes, File, FileDiff, Patch, digest_of, reversed_hunks
 
 
 def inferred_receipt(image: str, package: Package, found: Installed) -> Receipt | None:
@@ -70,14 +68,9 @@ def _undo(package: Package, current: Changes) -> tuple[Changes, list[Patch]]:
 
 
 def _reversed(diff: FileDiff) -> FileDiff:
-    hunks, growth = [], 0
-    for hunk in diff.hunks:
-        hunks.append(Hunk(hunk.start + growth, tuple(_OPPOSITE_SIGN[line[:1]] + line[1:] for line in hunk.lines)))
-        growth += len(hunk.new) - len(hunk.old)
     changes_mode = diff.old_path and diff.new_path and diff.executable is not None
-    return FileDiff(
-        diff.new_path, diff.old_path, tuple(hunks), not diff.executable if changes_mode else diff.executable
-    )
+    executable = not diff.executable if changes_mode else diff.executable
+    return FileDiff(diff.new_path, diff.old_path, tuple(reversed_hunks(diff.hunks)), executable)
 
 
 def _with_mode(file: File | None, path: str) -> Original | None:

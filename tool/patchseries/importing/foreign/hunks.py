@@ -15,9 +15,8 @@ from patchseries.model.patch.hunk_text import Miscounted, hunk_from_body, read_h
 from patchseries.model.patch.match import Lines, Mismatch, is_inserted_already, place_hunk, place_hunks, splice
 from patchseries.model.patch.sections import RawHunk, Section, stated_counts
 from patchseries.model.patch.unreadable import Unreadable
-from patchseries.model.patch.values import Hunk, signs_of, to_text
+from patchseries.model.patch.values import Hunk, reversed_hunks, signs_of, to_text
 
-_SWAPPED = bytes.maketrans(b"+-", b"-+")
 _DEFINITION = re.compile(rb"\s*(?:async def|def|class) \w+")
 _IF_MEANT = "if that line is meant, correct the number in the hunk's `@@` line"
 
@@ -38,15 +37,6 @@ class Upstream(NamedTuple):
     lines: Lines
     is_base: bool
     """Whether the diff's `index` line shows that it was made for this."""
-
-
-def reversed_hunks(hunks: list[Hunk]) -> list[Hunk]:
-    turned, growth = [], 0
-    for hunk in hunks:
-        lines = tuple(line[:1].translate(_SWAPPED) + line[1:] for line in hunk.lines)
-        turned.append(hunk._replace(start=hunk.start + growth, lines=lines))
-        growth += len(hunk.new) - len(hunk.old)
-    return turned
 
 
 def read_loosely(raws: list[RawHunk], file: Lines, name: str, *, reverse: bool) -> tuple[list[Hunk], bool]:

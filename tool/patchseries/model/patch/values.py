@@ -13,6 +13,7 @@ _MANY_LINES = 200_000
 _SHORT_LINE = 12
 _MOST_SHARED_LINES = 1 << 16
 _PLUS, _MINUS = b"+-"
+_SWAPPED = bytes.maketrans(b"+-", b"-+")
 
 
 class File(NamedTuple):
@@ -57,6 +58,16 @@ class Hunk(NamedTuple):
             edits.append(Edit(start, start + len(run[0]) - len(added), tuple(added)))
             added_above += len(added)
         return edits
+
+
+def reversed_hunks(hunks: Iterable[Hunk]) -> list[Hunk]:
+    """The hunks that undo those of one file."""
+    turned, growth = [], 0
+    for hunk in hunks:
+        lines = tuple(line[:1].translate(_SWAPPED) + line[1:] for line in hunk.lines)
+        turned.append(hunk._replace(start=hunk.start + growth, lines=lines))
+        growth += len(hunk.new) - len(hunk.old)
+    return turned
 
 
 def signs_of(lines: Iterable[bytes]) -> bytes:
