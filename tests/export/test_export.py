@@ -257,4 +257,4 @@ def test_the_api_refuses_a_bad_format_and_returns_the_json(demo, monkeypatch):
     with pytest.raises(api.SeriesError, match="no format named whl"):
         api.export(workspace, "img", "whl", "out")
     result = api.export(workspace, "img", "overlay", "out")
-    assert (len(result), to_json(result)) == (4, demo.json("export --format overlay -o out"))
+    assert to_json(result) == demo.json("export --format overlay -o out")
