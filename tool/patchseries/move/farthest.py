@@ -3,38 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import product
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
 
 from patchseries.analysis.lint import unmet_requirements
-from patchseries.errors import SeriesError, UsageError
+from patchseries.errors import UsageError
 from patchseries.model.finding import Finding, note
-from patchseries.model.packages.metadata import public_version
 from patchseries.model.pins import Pin
+from patchseries.move.newer_releases import newer_versions, release_to_try, try_move
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.jobs.pin_move import MovePlan
 from patchseries.restack.jobs.pins import resolve_targets
-from patchseries.restack.waiting.state import MoveState, load_answers
+from patchseries.restack.waiting.state import MoveState
 from patchseries.upstream.spelling import Source
-from patchseries.upstream.wheels.release import final_releases, preview_release
-
-
-def newer_versions(workspace: Workspace, pin: Pin) -> list[str]:
-    """The final releases on the index that are newer than the pin, oldest first."""
-    try:
-        current = Version(public_version(pin.version))
-    except InvalidVersion:
-        raise SeriesError(
-            f"{pin.label} cannot be compared with releases",
-            hint="try one with `series refresh --to SOURCE --dry-run`",
-            code="not-a-version",
-        ) from None
-    versions = final_releases(workspace.access, pin)
-    return [str(version) for version in versions if version > current and not version.local]
 
 
 def farthest_clean(
@@ -59,14 +41,12 @@ def farthest_clean(
 
     @cache
     def preview(name: str, version: str) -> Pin:
-        return replace(preview_release(workspace.access, pins[name].package, version, previous=pins[name]), name=name)
+        return release_to_try(workspace, pins[name], version)
 
     @cache
     def merges_alone(name: str, version: str) -> bool:
-        workspace.reporter.note(f"trying {pins[name].package} {version}")
-        is_clean = _is_clean(workspace, template._replace(targets={name: preview(name, version)}, quick=True))
-        workspace.forget_tree(preview(name, version))
-        return is_clean
+        alone = template._replace(targets={name: preview(name, version)}, quick=True)
+        return not try_move(workspace, alone).rebase.conflicts
 
     def clashes(chosen: Mapping[str, str]) -> set[tuple[str, str]]:
         moved = [preview(name, chosen[name]) if name in chosen else pin for name, pin in pins.items()]
@@ -78,16 +58,9 @@ def farthest_clean(
         if chosen and all(merges_alone(*each) for each in chosen.items()) and clashes(chosen) <= tolerated:
             exact = {name: sources[name]._replace(specifier=f"=={version}") for name, version in chosen.items()}
             targets = resolve_targets(workspace, exact, platform)
-            if _is_clean(workspace, template._replace(targets=targets)):
+            if not try_move(workspace, template._replace(targets=targets)).rebase.conflicts:
                 return targets, _shortfalls(pins, versions, chosen)
     return {}, _shortfalls(pins, versions, {})
-
-
-def _is_clean(workspace: Workspace, state: MoveState) -> bool:
-    try:
-        return not MovePlan(workspace, state, load_answers(workspace)).rebase.conflicts
-    finally:
-        workspace.repo.forget_changes()
 
 
 def _shortfalls(

@@ -16,7 +16,8 @@ from patchseries.repo.workspace import END_THE_MOVE, Workspace
 from patchseries.restack.jobs.pins import resolve_targets, sources_by_pin
 from patchseries.restack.report import MoveReport
 from patchseries.restack.step import Request, resolved
-from patchseries.restack.waiting.finish_or_wait import give_up, plan_move, run_move, set_work_aside
+from patchseries.restack.waiting.borrowed_folder import give_up, set_work_aside
+from patchseries.restack.waiting.finish_or_wait import plan_move, run_move
 from patchseries.restack.waiting.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
 from patchseries.restack.waiting.stop import read_resolution, stack_below, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder

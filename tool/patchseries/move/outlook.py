@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from patchseries.errors import SeriesError, UsageError, at_most_one
 from patchseries.model.finding import Finding
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin, pin_named
-from patchseries.move.farthest import newer_versions
+from patchseries.move.newer_releases import newer_versions, release_to_try, try_move
 from patchseries.rebase.carry import Outcome
 from patchseries.rebase.conflict import ReasonCode
 from patchseries.rebase.redirects import Redirect, parse_redirects
 from patchseries.repo.workspace import Workspace
-from patchseries.restack.jobs.pin_move import MovePlan
-from patchseries.restack.waiting.state import MoveState, load_answers
-from patchseries.upstream.wheels.release import preview_release
+from patchseries.restack.waiting.state import MoveState
 
 
 @dataclass(frozen=True)
@@ -108,12 +106,9 @@ def _try_release(
     workspace: Workspace, pin: Pin, version: str, options: MoveState, unused: set[Redirect]
 ) -> ReleaseOutlook:
     """Plan the move of `pin` to `version`. The redirects that it used are taken out of `unused`."""
-    workspace.reporter.note(f"trying {pin.package} {version}")
-    target = replace(preview_release(workspace.access, pin.package, version, previous=pin), name=pin.name)
-    plan = MovePlan(workspace, options._replace(targets={pin.name: target}), load_answers(workspace))
+    plan = try_move(workspace, options._replace(targets={pin.name: release_to_try(workspace, pin, version)}))
     report = plan.report()
     unused -= plan.rebase.carrier.used_redirects
-    workspace.forget_tree(target)
     return ReleaseOutlook(
         version,
         {result.patch: result.outcome for result in report.patches},

@@ -19,7 +19,8 @@ from patchseries.repo.workspace import Workspace
 from patchseries.resolve.block_choice import Selection, Wanted, select_blocks
 from patchseries.restack.report import MoveReport, OpenConflict
 from patchseries.restack.step import Request
-from patchseries.restack.waiting.finish_or_wait import run_move, set_work_aside
+from patchseries.restack.waiting.borrowed_folder import set_work_aside
+from patchseries.restack.waiting.finish_or_wait import run_move
 from patchseries.restack.waiting.state import ANSWERS, Stop, load_answers, load_state
 from patchseries.restack.waiting.stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder

@@ -10,7 +10,7 @@ from patchseries.model.finding import Finding
 from patchseries.model.stack import Stack
 from patchseries.rebase.carry import Carried
 from patchseries.rebase.conflict import Conflict
-from patchseries.rebase.redirects import parse_redirects
+from patchseries.rebase.redirects import Redirect, parse_redirects
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.checks.broken_code import broken_code
 from patchseries.restack.checks.platforms import platform_dependent_files
@@ -69,6 +69,10 @@ class Rebase:
         order = {(step.image, step.patch.name): index for index, step in enumerate(self.every_step)}
         stopped = (step for step in self.steps.values() if step.carried.conflicts)
         return sorted(stopped, key=lambda step: order[step.image, step.patch.name])
+
+    def unused(self, moves: Sequence[str]) -> list[Redirect]:
+        """Those of these values of --move that settled nothing."""
+        return [redirect for redirect in parse_redirects(moves) if redirect not in self.carrier.used_redirects]
 
     def _carry(self, every_series: Sequence[SeriesToCarry]) -> None:
         self.carried: list[CarriedSeries] = []

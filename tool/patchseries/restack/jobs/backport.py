@@ -12,7 +12,6 @@ from patchseries.model.patch.values import Patch
 from patchseries.model.pins import Pin, pin_named
 from patchseries.model.stack import Stack
 from patchseries.model.tree import Patched
-from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.driver import Rebase
 from patchseries.restack.step import SeriesToCarry
@@ -84,9 +83,8 @@ def rebase_onto_pins(
             ],
             hint="add --merge to settle it with conflict markers, or pass a --move if one is listed",
         )
-    for move, redirect in zip(moves, parse_redirects(moves), strict=True):
-        if redirect not in rebase.carrier.used_redirects:
-            workspace.reporter.warn(f"--move {move} was not needed by any edit")
+    for redirect in rebase.unused(moves):
+        workspace.reporter.warn(f"--move {redirect} was not needed by any edit")
     for name, step in rebase.steps.items():
         if step.carried.patch:
             workspace.reporter.note("; ".join([f"{name}: {step.carried.outcome}", *step.carried.notes]))

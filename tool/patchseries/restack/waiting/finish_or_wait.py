@@ -6,37 +6,32 @@ Patches, series files and pins change only when the whole job succeeds, in one t
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import find_blocks
 from patchseries.disk.transaction import Transaction
-from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, counted
-from patchseries.model.patch.values import Changes, Patch, digest_of
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError
+from patchseries.model.patch.values import Changes, Patch
 from patchseries.model.pins import Pin
-from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
 from patchseries.restack.jobs.merge import MergePlan
 from patchseries.restack.jobs.pin_move import MovePlan
 from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, Waiting
 from patchseries.restack.step import Request
+from patchseries.restack.waiting.borrowed_folder import edits_to_keep, give_back
 from patchseries.restack.waiting.state import (
     ANSWERS,
     Merge,
     MoveState,
-    Stop,
-    changed_inputs,
     digests_of_inputs,
     load_answers,
     save_state,
 )
 from patchseries.restack.waiting.stop import FINDING_CODES, describe_blocks, stop_at
 from patchseries.vendor_folder.edits import edits_of_pin
-from patchseries.vendor_folder.folder import STATE_FOLDER, VendorFolder
-
-_DISCARDED = f"{STATE_FOLDER}/discarded"
+from patchseries.vendor_folder.folder import VendorFolder
 
 
 def merge_patches(
@@ -79,9 +74,7 @@ def plan_move(
         plan: Plan = MergePlan(workspace, state, state.merge, answers, request)
     else:
         plan = MovePlan(workspace, state, answers, request)
-    for unused in (
-        redirect for redirect in parse_redirects(fresh) if redirect not in plan.rebase.carrier.used_redirects
-    ):
+    for unused in plan.rebase.unused(fresh):
         touched = any(unused.old in step.patch.paths for step in plan.rebase.steps.values())
         raise SeriesError(
             f"--move {unused} fits no change",
@@ -120,61 +113,10 @@ def run_move(
         report = replace(report, waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
     else:
         if keeps_edits:
-            _edits_to_keep(workspace, state, None)
+            edits_to_keep(workspace, state, None)
         report = _finish(workspace, transaction, state, plan, force)
     repo.write(ANSWERS, plan.rebase.answers.dump())
     return report
-
-
-def give_up(workspace: Workspace, transaction: Transaction, state: MoveState) -> None:
-    """Put the vendor folders back as they were before the job began."""
-    edited = state.merge and state.merge.edited
-    for image, count in state.borrowed.items():
-        if image != edited:
-            _give_back(workspace, transaction, image, count)
-    if state.merge and edited:
-        folder, unsaved = VendorFolder(workspace.root, edited), state.merge.unsaved
-        if edited not in state.borrowed:
-            folder.require_saved()
-        if unsaved and changed_inputs(workspace.repo, state):
-            # They are whole files, so the next refresh would save them and undo what has changed beneath them.
-            aside = f"{_DISCARDED}/{edited}/before-the-merge"
-            for path, file in unsaved.items():
-                if file:
-                    transaction.write(str(workspace.root / aside / path), file.data)
-            workspace.reporter.warn(
-                f"the series changed while the merge waited, so make your edits to {', '.join(sorted(unsaved))} "
-                f"again in {folder.label}; the files as you had them are in {aside}"
-            )
-            unsaved = {}
-        _give_back(workspace, transaction, edited, state.borrowed.get(edited, len(folder.applied)), unsaved)
-    workspace.repo.write(WAITING_MOVE, None)
-
-
-def _give_back(
-    workspace: Workspace, transaction: Transaction, image: str, count: int | None, unsaved: Changes | None = None
-) -> None:
-    """Restore a vendor folder to its first `count` patches, with the `unsaved` edits that it had.
-
-    It is removed if it did not exist (`count` is None), or if it had no edits and its series no longer applies.
-    """
-    folder, stack = VendorFolder(workspace.root, image), None
-    if count is not None and image in workspace.repo.images():
-        try:
-            stack = workspace.stack(image, count)
-        except SeriesError as error:
-            if unsaved:
-                raise
-            workspace.reporter.warn(f"{folder.label} was removed, since it cannot be restored: {error.message}")
-    if stack:
-        folder.stage(transaction, stack, keep=unsaved or ())
-    else:
-        folder.stage_removal(transaction)
-    for path, file in (unsaved or {}).items():
-        if file:
-            transaction.write(f"{folder.path}/{path}", file.data, executable=file.executable)
-        else:
-            transaction.delete(f"{folder.path}/{path}", keep=folder.path)
 
 
 def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -> None:
@@ -239,11 +181,11 @@ def _wait(
     repo.forget_changes()
     folder, waits_at = VendorFolder(workspace.root, step.image), (step.image, step.patch.name)
     is_same_place = waits_at == state.waits_at and folder.checkout and folder.checkout.files == step.base.entries()
-    kept = _edits_to_keep(workspace, state, stop if is_same_place else None) if keeps_edits else []
+    kept = edits_to_keep(workspace, state, stop if is_same_place else None) if keeps_edits else []
     if not force and step.image not in state.borrowed:
         folder.require_saved()
     for image in state.borrowed.keys() - {step.image}:
-        _give_back(workspace, transaction, image, state.borrowed[image])
+        give_back(workspace, transaction, image, state.borrowed[image])
     count = state.borrowed.get(step.image, len(folder.applied) if folder.checkout else None)
     folder.stage(transaction, step.base.with_patch(step.patch, {}), forced=files, keep=kept)
     notes = state.notes | {step.patch.name: list(step.carried.notes)}
@@ -258,42 +200,3 @@ def _wait(
     ]
     still_open += stop.unmarked
     return Waiting(step.patch.name, folder.label, sorted({x.path for x in still_open} or files), open=tuple(still_open))
-
-
-def _edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | None) -> list[str]:
-    """The files that the user has worked on. Refuses if `next_stop` would show one of them differently."""
-    worked_on = list(_work_so_far(workspace, state))
-    before, after = (stop.shown if stop else None for stop in (state.stop, next_stop))
-    if lost := [x for x in worked_on if before is None or after is None or before.get(x, "") != after.get(x, "")]:
-        raise SeriesError(
-            f"vendor/{state.waits_at[0]} has unsaved edits that this --move would replace",
-            details=[*abridged(lost), "nothing was changed"],
-            hint="finish by hand and run `series refresh --continue`, or discard those edits with --force",
-            code="unsaved-edits",
-        )
-    return worked_on
-
-
-def _work_so_far(workspace: Workspace, state: MoveState) -> Changes:
-    """The files that differ from how the conflict was shown. One that is deleted, or as upstream has it, is None."""
-    folder = VendorFolder(workspace.root, state.waits_at[0])
-    if folder.is_as_left():
-        return {}
-    edits, shown = folder.read_edits(), state.stop.shown if state.stop else {}
-    base = folder.checkout.files if folder.checkout else {}
-    now = {path: base[path].digest if path in base else None for path in shown}
-    now |= {path: digest_of(file) for path, file in edits.items()}
-    return {path: edits.get(path) for path, digest in now.items() if digest != shown.get(path, "")}
-
-
-def set_work_aside(workspace: Workspace, transaction: Transaction, state: MoveState) -> None:
-    """Keep a copy of the files that the user has edited at the conflict, for a command that discards them."""
-    image = state.waits_at[0]
-    with suppress(SeriesError):  # a folder that cannot be read must not stand in the way of --abort
-        work = _work_so_far(workspace, state) if VendorFolder(workspace.root, image).checkout else {}
-        if copies := {path: file for path, file in work.items() if file}:
-            for path, file in copies.items():
-                transaction.write(str(workspace.root / _DISCARDED / image / path), file.data)
-            workspace.reporter.note(
-                f"a copy of the {counted(len(copies), 'file')} that you edited is in {_DISCARDED}/{image}"
-            )
