@@ -53,15 +53,20 @@ def state(project):
     return snapshot(project.root.parent, without=("cache/", ".stats.json"))
 
 
-def each_fault(project, command, kind, saved):
-    """From the same start each time, run with the fault at the first write, the second, and so on."""
+@pytest.fixture(params=[4, pytest.param(1, marks=pytest.mark.slow)], ids=["some-writes", "every-write"])
+def stride(request):
+    return request.param
+
+
+def each_fault(project, command, kind, saved, stride):
+    """From the same start each time, run with the fault at the first write, and at every `stride`-th after it."""
     top = project.root.parent
     shutil.copytree(top, saved / "start")
     before = state(project)
     project.run(command)
     after = state(project)
     assert after != before
-    for at in count(1):
+    for at in count(1, stride):
         for name in os.listdir(top):
             (shutil.rmtree if (top / name).is_dir() else os.unlink)(top / name)
         shutil.copytree(saved / "start", top, dirs_exist_ok=True)
@@ -75,17 +80,17 @@ def each_fault(project, command, kind, saved):
 
 
 @pytest.mark.parametrize("command", JOBS)
-def test_after_a_kill_at_any_write_the_same_command_finishes(demo, command, tmp_path_factory):
+def test_after_a_kill_at_any_write_the_same_command_finishes(demo, command, tmp_path_factory, stride):
     JOBS[command](demo)
-    for _, _, after in each_fault(demo, command, "kill", tmp_path_factory.mktemp("saved")):
+    for _, _, after in each_fault(demo, command, "kill", tmp_path_factory.mktemp("saved"), stride):
         demo.run(command)
         assert state(demo) == after
 
 
 @pytest.mark.parametrize("command", JOBS)
-def test_a_full_disk_at_any_write_changes_nothing_or_is_finished_later(demo, command, tmp_path_factory):
+def test_a_full_disk_at_any_write_changes_nothing_or_is_finished_later(demo, command, tmp_path_factory, stride):
     JOBS[command](demo)
-    for result, before, after in each_fault(demo, command, "full", tmp_path_factory.mktemp("saved")):
+    for result, before, after in each_fault(demo, command, "full", tmp_path_factory.mktemp("saved"), stride):
         assert (result.status, "No space left" in result.err) == (1, True)
         if state(demo) != before:
             demo.run(command)
@@ -100,9 +105,9 @@ def test_a_write_that_is_cut_short(demo):
         assert state(demo) == before
 
 
-def test_an_edit_made_after_a_kill_is_kept(demo, tmp_path_factory):
+def test_an_edit_made_after_a_kill_is_kept(demo, tmp_path_factory, stride):
     moving(demo)
-    for _ in each_fault(demo, "refresh --to demo==2.0", "kill", tmp_path_factory.mktemp("saved")):
+    for _ in each_fault(demo, "refresh --to demo==2.0", "kill", tmp_path_factory.mktemp("saved"), stride):
         with (demo.root / "vendor/img/demo/core.py").open("a") as file:
             file.write("# mine\n")
         demo.run("check", status=None)
