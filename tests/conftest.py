@@ -30,6 +30,10 @@ def pytest_collection_finish():
     gc.freeze()  # The modules and the tests stay to the end, so no collection needs to walk them.
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # Triton reports as a leak whatever is not collected at exit.
+
+
 @pytest.fixture
 def index():
     with Index() as server:

@@ -36,10 +36,11 @@ def test_all_four_exports_give_the_files_of_apply(glm, real_wheel, tmp_path):
     for form in ("pyz", "overlay", "diff"):
         glm.run(f"export --format {form} -o", tmp_path / form)
     glm.run("export --format wheel --platform linux/amd64 -o", tmp_path / "wheel")
+    needed = [*paths, "vllm/__init__.py", "flashinfer/__init__.py"]  # a diff starts the guard from these
     for wheel in map(real_wheel, ("vllm==0.30.0", "flashinfer-python==0.6.18.post1")):
         with zipfile.ZipFile(wheel) as archive:
             for site in ("by-pyz", "by-diff"):
-                archive.extractall(tmp_path / site, [x for x in archive.namelist() if x in paths or "-info/" in x])
+                archive.extractall(tmp_path / site, [x for x in archive.namelist() if x in needed or "-info/" in x])
     tool(sys.executable, "-I", "-S", tmp_path / "pyz", "--site", tmp_path / "by-pyz")
     tool("patch", "-p1", "-F0", "-i", tmp_path / "diff", cwd=tmp_path / "by-diff")
     install = ["uv", "pip", "install", "--no-cache", "--no-deps", "--python-platform=x86_64-manylinux_2_28"]
