@@ -28,7 +28,7 @@ def test_lines_are_not_added_under_an_if_without_braces():
 
 
 def test_a_very_long_expression_stops_instead_of_overflowing_the_stack():
-    text = "x = {} + " + " + ".join(f"v{n}" for n in range(600)) + " + {}\n"
+    text = "x = {} + {} + " + " + ".join(f"v{n}" for n in range(600)) + "\n"
     assert carried(text.format("a", "z"), text.format("b", "z"), text.format("a", "y")).conflicts
 
 

@@ -5,7 +5,7 @@ from weakref import WeakValueDictionary
 
 import pytest
 
-from patchseries.rebase.candidates import kinship, likeness, places_like, shared_context, support
+from patchseries.rebase.search.candidates import kinship, likeness, places_like, shared_context, support
 from patchseries.rebase.code import Code, weight
 from patchseries.rebase.thresholds import Thresholds
 from rebase.threshold_sources import (

@@ -25,7 +25,7 @@ from patchseries.model.patch.render import render_diffs
 from patchseries.model.patch.values import Changes, File, Patch, sha256, split_lines, to_bytes, to_text
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried
-from patchseries.rebase.edit_result import EditResult
+from patchseries.rebase.decision import Decision
 from patchseries.rebase.redirects import Redirect
 from patchseries.rebase.thresholds import Thresholds
 from patchseries.rebase.whole_files import FileResult
@@ -155,7 +155,8 @@ class Answers:
         recalled, outdated = [], set()
         for key, result in _keyed_results(patch, carried, self._redirected_paths):
             old_path = key.partition("\0")[0]
-            answers = [answer for answer in self._redirects if answer.edit == key and result.trouble]
+            is_stopped = result.trouble if isinstance(result, FileResult) else result.stop
+            answers = [answer for answer in self._redirects if answer.edit == key and is_stopped]
             if any(not set(answer.candidates).issuperset(_candidates(result)) for answer in answers):
                 outdated.add(old_path)
             found = []
@@ -357,7 +358,7 @@ def _as_upstream(lines: Sequence[bytes]) -> list[bytes]:
     return [line for line in split_lines(file.data) if line.strip()]
 
 
-def _keyed_results(patch: Patch, carried: Carried, paths: set[str]) -> Iterator[tuple[str, EditResult | FileResult]]:
+def _keyed_results(patch: Patch, carried: Carried, paths: set[str]) -> Iterator[tuple[str, Decision | FileResult]]:
     """What became of each change to one of `paths`, with a key for the change's content that begins with its path."""
     for result in carried.edit_results:
         if (code := result.origin.code).path in paths:
@@ -370,17 +371,17 @@ def _keyed_results(patch: Patch, carried: Carried, paths: set[str]) -> Iterator[
             yield f"{whole.path}\0{_content(own)}", whole
 
 
-def _candidates(result: EditResult | FileResult) -> list[str]:
+def _candidates(result: Decision | FileResult) -> list[str]:
     """The file and scope of each place where a change that stopped may belong."""
     if isinstance(result, FileResult):
         return list(result.choices)
     return [f"{place.code.path} {place.scope_name}" for place in result.doubts]
 
 
-def _places(result: EditResult | FileResult) -> dict[tuple[str, int], str]:
+def _places(result: Decision | FileResult) -> dict[tuple[str, int], str]:
     """By path and line, a digest of the scope and surroundings of each place where the edit went or may go."""
     digests = {}
-    for place in (*result.doubts, *(x.place for x in result.landings)) if isinstance(result, EditResult) else ():
+    for place in (*result.doubts, *(x.place for x in result.landings)) if isinstance(result, Decision) else ():
         around = place.code.lines[max(place.line - 1 - _SURROUNDINGS, 0) : place.line + _SURROUNDINGS]
         digests[place.code.path, place.line] = sha256(b"".join([to_bytes(str(place.scope)), *around]))
     return digests

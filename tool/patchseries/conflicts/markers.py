@@ -14,8 +14,8 @@ from patchseries.model.patch.match import splice
 from patchseries.model.patch.values import Changes, Edit, File, Patch, split_lines
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried
+from patchseries.rebase.decision import Decision
 from patchseries.rebase.diagnosis import likely_places
-from patchseries.rebase.edit_result import EditResult
 from patchseries.rebase.fit import Misfit, blank_run, fit
 
 _CONTEXT = 3
@@ -85,15 +85,15 @@ class _Drafter:
         self._patched = old.apply(patch)
         files = {path: file for result in carried.file_results for path, file in result.changes.items()}
         self._draft = Draft(files, {}, [], {})
-        self._landed: dict[str, dict[Edit, EditResult]] = {}
+        self._landed: dict[str, dict[Edit, Decision]] = {}
         self._regions: dict[str, list[_Region]] = {}
 
     def draft(self, is_suspect: Callable[[str, range], bool] | None) -> Draft:
-        unplaced: dict[str, list[EditResult]] = {}
+        unplaced: dict[str, list[Decision]] = {}
         for result in self._carried.edit_results:
             for landing in result.landings:
                 self._landed.setdefault(landing.place.code.path, {})[landing.edit] = result
-            if result.trouble and not self._mark_candidates(result):
+            if result.stop and not self._mark_candidates(result):
                 unplaced.setdefault(result.origin.code.path, []).append(result)
         if is_suspect:
             self._mark_suspects(is_suspect)
@@ -104,13 +104,14 @@ class _Drafter:
         self._finish_whole_files()
         return self._draft
 
-    def _mark_candidates(self, result: EditResult) -> bool:
+    def _mark_candidates(self, result: Decision) -> bool:
         """Mark each place where the edit may belong. False for a plain clash, which `_mark_clashes` shows better."""
         old, edit, marked = result.origin.code, result.edit, False
-        for landing in result.withheld:
+        withheld = result.verdict.landings if result.is_located else ()
+        for landing in withheld:
             region = _Region(*landing.edit[:2], old.lines[edit.start : edit.end], landing.edit.lines, [_origin(result)])
             self._regions.setdefault(landing.place.code.path, []).append(region)
-        if result.withheld:
+        if withheld:
             return True
         for place in likely_places(result):
             code, lines = place.code, edit.lines
@@ -143,11 +144,11 @@ class _Drafter:
                     self._regions.setdefault(path, []).append(region)
                     del landed[edit]
 
-    def _mark_clashes(self, path: str, results: list[EditResult]) -> None:
+    def _mark_clashes(self, path: str, results: list[Decision]) -> None:
         """Mark all that lies between the nearest lines which both releases have, as a three-way merge does."""
         old, new = _lines(self._old.get(path)), _lines(self._new.get(path))
         pairs = [(-1, -1), *align(old, new), (len(old), len(new))]
-        groups: list[tuple[int, int, list[EditResult]]] = []
+        groups: list[tuple[int, int, list[Decision]]] = []
         for result in sorted(results, key=lambda result: result.edit):
             above, below = bisect_left(pairs, (result.edit.start, -1)) - 1, bisect_left(pairs, (result.edit.end, -1))
             members = [result]
@@ -171,7 +172,7 @@ class _Drafter:
             region = _Region(start, end, old[top:bottom], ours, [*map(_origin, members)])
             self._regions.setdefault(path, []).append(region)
 
-    def _mark_in_gone_file(self, path: str, results: list[EditResult]) -> None:
+    def _mark_in_gone_file(self, path: str, results: list[Decision]) -> None:
         """Show edits to a file that is gone, each with a little context, in a stub or in the package that it became."""
         old, package = _lines(self._old.get(path)), package_that_shadows(self._new, path)
         at = len(_lines(self._new.get(package))) if package else 0
@@ -232,7 +233,7 @@ class _Drafter:
         return tuple(lines)
 
 
-def _origin(result: EditResult) -> Origin:
+def _origin(result: Decision) -> Origin:
     return result.origin.code.path, result.origin.line
 
 

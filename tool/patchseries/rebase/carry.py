@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from patchseries.errors import counted
 from patchseries.model.patch.diff import diff_changes, diff_file, renames_in
 from patchseries.model.patch.match import Lines, place_hunks, splice
 from patchseries.model.patch.values import Changes, Edit, File, FileDiff, Patch, split_lines
 from patchseries.model.tree import Patched
 from patchseries.rebase import whole_files
 from patchseries.rebase.code import code_of
-from patchseries.rebase.coherence import coherent
 from patchseries.rebase.conflict import Conflict, Location
+from patchseries.rebase.decision import Decision
 from patchseries.rebase.diagnosis import conflict_of
-from patchseries.rebase.edit_result import EditResult
 from patchseries.rebase.edits import edits_to_place, smallest_edits
-from patchseries.rebase.follow import follow
+from patchseries.rebase.pipeline import decide_file, decide_patch
 from patchseries.rebase.redirects import Redirect
-from patchseries.rebase.trees import Trees, code_at
+from patchseries.rebase.search.trees import Trees, code_at
+from patchseries.rebase.task import tasks_for
 from patchseries.rebase.whole_files import FileResult
 
 Outcome = Literal["unchanged", "shifted", "merged", "moved", "upstream", "conflict", "skipped"]
@@ -33,19 +32,19 @@ class Carried(NamedTuple):
     """What it makes of the new tree; nothing if it conflicts."""
     notes: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
-    edit_results: tuple[EditResult, ...] = ()
+    edit_results: tuple[Decision, ...] = ()
     file_results: tuple[FileResult, ...] = ()
 
     @property
     def redirects(self) -> set[Redirect]:
         """The --move answers that were used."""
-        results: tuple[EditResult | FileResult, ...] = (*self.edit_results, *self.file_results)
+        results: tuple[Decision | FileResult, ...] = (*self.edit_results, *self.file_results)
         return {redirect for result in results for redirect in result.redirects}
 
     @property
     def explanation(self) -> tuple[str, ...]:
-        """For each edit: the searches that were made, the candidates and their evidence, and the decision."""
-        return tuple(line for result in self.edit_results for line in _explained(result))
+        """For each edit: each strategy's answer with its evidence, each veto that struck, and the decision."""
+        return tuple(line for result in self.edit_results for line in result.explain())
 
 
 def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:
@@ -76,7 +75,7 @@ def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequenc
 class _Plan:
     def __init__(self, trees: Trees, redirects: Sequence[Redirect]) -> None:
         self._trees, self._redirects = trees, redirects
-        self._edit_results: list[EditResult] = []
+        self._edit_results: list[Decision] = []
         self._file_results: list[FileResult] = []
         self._renames: dict[str, str] = {}
 
@@ -92,7 +91,8 @@ class _Plan:
         code = code_of(path, before.data)
         places, _ = place_hunks(code.exact, diff.hunks)
         edits = edits_to_place(code, (edit for index, at in places.items() for edit in diff.hunks[index].edits(at)))
-        self._edit_results += follow(code, edits, code_at(trees.new, home), trees, redirects) if edits else []
+        tasks = tasks_for(code, edits, code_at(trees.new, home), trees)
+        self._edit_results += decide_file(tasks, [redirect for redirect in redirects if redirect.old == path])
 
     def _rename(self, path: str, target: str, before: File) -> str:
         """Gives the path where the file's content is in the new tree."""
@@ -114,7 +114,7 @@ class _Plan:
 
     def result(self, patch: Patch) -> Carried:
         new = self._trees.new
-        edit_results, file_results = tuple(coherent(self._edit_results)), tuple(self._file_results)
+        edit_results, file_results = tuple(decide_patch(self._edit_results)), tuple(self._file_results)
         edits: dict[str, list[Edit]] = {}
         for landing in (landing for result in edit_results for landing in result.landings):
             code = landing.place.code
@@ -124,11 +124,9 @@ class _Plan:
             if file := changes.get(path, new.get(path)):
                 changes[path] = File(splice(split_lines(file.data), own), file.executable)
         moves, dropped = list(_moves(edit_results, file_results)), list(_dropped(edit_results, file_results))
-        merges = [
-            f"{x.origin.code.path}:{x.origin.line}: {note}" for x in edit_results if x.landings for note in x.notes
-        ]
+        merges = list(_merges(edit_results))
         notes = (*moves, *merges, *(f"dropped a change: {note}" for note in dropped))
-        stops = (conflict_of(result, self._trees) for result in edit_results if result.trouble)
+        stops = (conflict_of(result, result.stop, self._trees) for result in edit_results if result.stop)
         if conflicts := (*stops, *_file_conflicts(file_results), *_clashes(edits, changes)):
             return Carried("conflict", None, {}, notes, conflicts, edit_results, file_results)
         diffs = [
@@ -179,28 +177,24 @@ def _clashes(edits: dict[str, list[Edit]], changes: Changes) -> Iterator[Conflic
             yield Conflict(path, None, "code that it changes has moved into a file that it deletes")
 
 
-def _moves(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[str]:
+def _moves(edit_results: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
     """A note for each edit that went to another file, definition or indentation, and for each file that moved."""
     for result in edit_results:
         origin = result.origin
         for place, _, reindented in result.landings:
             # A merge by syntax keeps to the definition, whatever stands around the lines that it writes.
-            is_elsewhere = place.code is not origin.code and not result.notes and place.scope != origin.scope
+            is_elsewhere = place.code is not origin.code and not result.verdict.notes and place.scope != origin.scope
             if reindented or is_elsewhere or place.code.path != origin.code.path:
                 yield f"{origin} -> {place}{', re-indented' if reindented else ''}"
     for file in file_results:
         yield from (f"{file.path} -> {path}" for path in file.changes if path != file.path)
 
 
-def _dropped(edit_results: Sequence[EditResult], file_results: Sequence[FileResult]) -> Iterator[str]:
+def _merges(edit_results: Sequence[Decision]) -> Iterator[str]:
+    for result in (result for result in edit_results if result.landings):
+        yield from (f"{result.origin.code.path}:{result.origin.line}: {note}" for note in result.verdict.notes)
+
+
+def _dropped(edit_results: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
     yield from (f"upstream has it at {result.upstream_at}" for result in edit_results if result.upstream_at)
     yield from (f"upstream did the same to {x.path}" for x in file_results if not x.changes and not x.trouble)
-
-
-def _explained(result: EditResult) -> Iterator[str]:
-    edit = result.edit
-    yield f"{result.origin}, which removes {counted(edit.end - edit.start, 'line')} and adds {len(edit.lines)}"
-    yield from (f"  {line}" for line in result.evidence)
-    yield from (f"  lands at {landing.place}" for landing in result.landings)
-    yield from [f"  upstream has it at {result.upstream_at}"] if result.upstream_at else []
-    yield from [f"  stops: {result.trouble}"] if result.trouble else []

@@ -8,27 +8,27 @@ from patchseries.errors import counted
 from patchseries.languages.lines import is_comment, names_in
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.values import to_text
-from patchseries.rebase.candidates import kinship, places_like, support
 from patchseries.rebase.code import Place, is_telling
 from patchseries.rebase.conflict import Conflict, Location, ReasonCode
-from patchseries.rebase.edit_result import EditResult
-from patchseries.rebase.locate import is_among_imports
+from patchseries.rebase.decision import Decision, Stop
 from patchseries.rebase.redirects import Redirect
-from patchseries.rebase.successors import counterpart, package_of
+from patchseries.rebase.search.candidates import kinship, places_like, support
+from patchseries.rebase.search.locate import is_among_imports
+from patchseries.rebase.search.successors import counterpart, package_of
+from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.thresholds import Thresholds
-from patchseries.rebase.trees import Trees, code_at
 
 _LINES_SHOWN_A_SIDE = 6
 
 
-def conflict_of(result: EditResult, trees: Trees) -> Conflict:
+def conflict_of(result: Decision, stop: Stop, trees: Trees) -> Conflict:
     """The report's entry for an edit that stopped."""
     origin = result.origin
     home = code_at(trees.new, origin.code.path)
     elsewhere = result.doubts[0].code if result.doubts and all(x.code is not home for x in result.doubts) else None
     compared = elsewhere or home
     before, after = counterpart(origin, compared) if compared else (origin, None)
-    code, reason = _kind(result, before, after, trees)
+    code, reason = _kind(result, stop, before, after, trees)
     return Conflict(
         origin.code.path,
         origin.line,
@@ -41,13 +41,13 @@ def conflict_of(result: EditResult, trees: Trees) -> Conflict:
     )
 
 
-def _kind(result: EditResult, before: Place, after: Place | None, trees: Trees) -> tuple[ReasonCode, str]:
+def _kind(result: Decision, stop: Stop, before: Place, after: Place | None, trees: Trees) -> tuple[ReasonCode, str]:
     """The reason code and its words. `before` and `after` are the stretch around the edit in each release."""
     path = result.origin.code.path
     if not result.redirects and not result.is_located and (package := package_of(path, trees)):
         return "became-package", f"the module has become the package {package}/"
-    if result.code and result.code != "upstream-changed":
-        return result.code, result.trouble
+    if stop.code != "upstream-changed":
+        return stop.code, stop.reason
     if after is None or (not trees.new.get(path) and not result.redirects and not result.is_located):
         return "file-gone", "the file is gone" + (", and the code has changed where it went" * bool(result.doubts))
     if words := _words_of_the_same_fix(result, before, after):
@@ -57,10 +57,10 @@ def _kind(result: EditResult, before: Place, after: Place | None, trees: Trees) 
     is_replaced = after.scope == result.origin.scope and any(map(is_telling, after.code.keys[after.start : after.end]))
     if not result.doubts and not is_replaced and len(own & kept) < Thresholds.reworded_line * len(own):
         return "code-gone", "the code that it changes is gone"
-    return "upstream-changed", result.trouble
+    return "upstream-changed", stop.reason
 
 
-def _words_of_the_same_fix(result: EditResult, before: Place, after: Place) -> str:
+def _words_of_the_same_fix(result: Decision, before: Place, after: Place) -> str:
     """Names that both we and upstream bring to this place, if they are much of what we bring."""
 
     def names(lines: list[bytes]) -> Counter[bytes]:
@@ -81,7 +81,7 @@ def _words_of_the_same_fix(result: EditResult, before: Place, after: Place) -> s
     return ", ".join(f"`{to_text(name)}`" for name in novel[:2])
 
 
-def likely_places(result: EditResult) -> list[Place]:
+def likely_places(result: Decision) -> list[Place]:
     """The places of a stopped edit that get markers and a --move.
 
     Where the code stands intact in its own function or in a successor of its file, a look-alike in another function
@@ -98,7 +98,7 @@ def likely_places(result: EditResult) -> list[Place]:
     return related if any(place.intact for place in related) else list(result.doubts)
 
 
-def _redirects_to_offer(result: EditResult) -> list[Redirect]:
+def _redirects_to_offer(result: Decision) -> list[Redirect]:
     """The values of --move that would choose each place."""
     origin, places = result.origin, likely_places(result)
     paths = [place.code.path for place in places]
@@ -116,7 +116,7 @@ def _redirects_to_offer(result: EditResult) -> list[Redirect]:
             place.intact or (is_plausible and may_choose_file and paths.count(path) == 1)
         ):
             answers.append(Redirect(origin.code.path, path))
-        elif result.code == "several-places" and place in places_like(origin, place.code):
+        elif result.stop and result.stop.code == "several-places" and place in places_like(origin, place.code):
             answers += [Redirect(origin.code.path, path, origin.line, place.line)] * is_plausible
     return answers
 

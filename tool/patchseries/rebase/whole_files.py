@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from patchseries.model.patch.values import Changes, File, sha256
-from patchseries.rebase.candidates import kinship
 from patchseries.rebase.code import code_of
 from patchseries.rebase.conflict import ReasonCode
 from patchseries.rebase.redirects import Redirect
-from patchseries.rebase.successors import package_of
+from patchseries.rebase.search.candidates import kinship
+from patchseries.rebase.search.successors import package_of
+from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.thresholds import Thresholds
-from patchseries.rebase.trees import Trees, code_at
 
 
 class FileResult(NamedTuple):

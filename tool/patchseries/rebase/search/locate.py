@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from patchseries.languages.lines import is_import
 from patchseries.model.tree import Patched
-from patchseries.rebase.candidates import (
+from patchseries.rebase.code import Code, Place, weight
+from patchseries.rebase.search.candidates import (
     equal_runs,
     is_other_branch,
     kinship,
@@ -24,12 +25,11 @@ from patchseries.rebase.candidates import (
     shared_context,
     support,
 )
-from patchseries.rebase.code import Code, Place, weight
+from patchseries.rebase.search.trees import LineTest, Trees, code_at
 from patchseries.rebase.thresholds import Thresholds
-from patchseries.rebase.trees import LineTest, Trees, code_at
 
 
-class Verdict(NamedTuple):
+class Found(NamedTuple):
     place: Place | None = None
     doubts: tuple[Place, ...] = ()
     """With no one place: those that a person might choose, or that upstream rewrote."""
@@ -44,12 +44,12 @@ class _Claim(NamedTuple):
     """Whether a twin fits it about as well, or it is in another branch."""
 
 
-def locate_at_home(origin: Place, home: Code) -> Verdict:
+def locate_at_home(origin: Place, home: Code) -> Found:
     """Succeeds only within the same definition, so that no other file need be read."""
     claims = _claims(origin, [home], [origin.code])
     best = next((claim for claim in claims if claim.place.scope == origin.scope), None)
     if best is None:
-        return Verdict()
+        return Found()
     context = shared_context(origin, best.place)
     others = [claim for claim in claims if claim is not best]
     rivals = [
@@ -63,21 +63,21 @@ def locate_at_home(origin: Place, home: Code) -> Verdict:
     ]
     is_alone = bool(origin.scope) and not others and _own_weight(origin) >= Thresholds.enough_alone
     is_unmoved = min(equal_runs(origin, best.place, 1)) == 1
-    return _verdict(claims, best, rivals, context >= Thresholds.enough_at_home or is_alone or is_unmoved)
+    return _found(claims, best, rivals, context >= Thresholds.enough_at_home or is_alone or is_unmoved)
 
 
-def locate_in(origin: Place, chosen: Code) -> Verdict:
+def locate_in(origin: Place, chosen: Code) -> Found:
     """Within a file that the user named."""
     claims = _claims(origin, [chosen], [origin.code])
     if not claims:
-        return Verdict()
+        return Found()
     best = claims[0]
     is_alone = len(claims) == 1 and _own_weight(origin) >= Thresholds.enough_alone
     rivals = [claim for claim in claims[1:] if _is_rival(origin, best, claim)]
-    return _verdict(claims, best, rivals, best.support >= Thresholds.enough_at_home or is_alone)
+    return _found(claims, best, rivals, best.support >= Thresholds.enough_at_home or is_alone)
 
 
-def locate_anywhere(origin: Place, trees: Trees) -> Verdict:
+def locate_anywhere(origin: Place, trees: Trees) -> Found:
     path, wanted = origin.code.path, may_hold(origin, intact=False)
     is_import_edit = is_among_imports(origin)
 
@@ -92,30 +92,30 @@ def locate_anywhere(origin: Place, trees: Trees) -> Verdict:
 
     codes = holding(trees.new, may_hold(origin, intact=not origin.is_gap))
     if not any(place.intact for code in codes for place in _candidates(origin, code, False)):
-        return Verdict()
+        return Found()
     codes = holding(trees.new, wanted)
     claims = _claims(origin, codes, [origin.code, *(x for x in holding(trees.old, wanted) if x.path != path)])
     if not claims:
-        return Verdict()
+        return Found()
     best = claims[0]
     rivals = [claim for claim in claims[1:] if _is_rival(origin, best, claim)]
     home = code_at(trees.new, path)
     if home and home is not best.place.code and kinship(home, best.place.code) >= Thresholds.copied_file:
         # The file was copied, for another model say, and only the copy kept these lines.
-        return _verdict(claims, best, rivals, False)
+        return _found(claims, best, rivals, False)
     own = 0 if origin.is_gap else min(_own_weight(origin), 1)
     if (
         best.support + own + Thresholds.enough_abroad * kinship(origin.code, best.place.code) ** 2
         >= Thresholds.enough_abroad
     ):
-        return _verdict(claims, best, rivals, True)
+        return _found(claims, best, rivals, True)
     # With little context to go by, only text that both trees hold exactly once is followed.
     whole = [claim for claim in claims if claim.place.text == origin.text]
     if len(whole) == 1 and _own_weight(origin) >= Thresholds.enough_alone and _is_unique(origin, trees):
-        return _verdict(
+        return _found(
             claims, whole[0], [x for x in claims if x is not whole[0] and x.support >= Thresholds.enough_abroad], True
         )
-    return _verdict(claims, best, rivals, False)
+    return _found(claims, best, rivals, False)
 
 
 def is_among_imports(origin: Place) -> bool:
@@ -151,7 +151,7 @@ def gained_lines(keys: set[bytes], old: Code, trees: Trees, only_in: Code | None
     return found
 
 
-def _verdict(claims: list[_Claim], best: _Claim, rivals: list[_Claim], is_supported: bool) -> Verdict:
+def _found(claims: list[_Claim], best: _Claim, rivals: list[_Claim], is_supported: bool) -> Found:
     is_chosen = is_supported and best.place.intact and not best.contested and not rivals
 
     def describe(claim: _Claim) -> str:
@@ -165,8 +165,8 @@ def _verdict(claims: list[_Claim], best: _Claim, rivals: list[_Claim], is_suppor
 
     evidence = tuple(map(describe, claims))
     if is_chosen:
-        return Verdict(best.place, (), evidence)
-    return Verdict(None, tuple(claim.place for claim in (best, *rivals)), evidence)
+        return Found(best.place, (), evidence)
+    return Found(None, tuple(claim.place for claim in (best, *rivals)), evidence)
 
 
 def _own_weight(origin: Place) -> float:

@@ -12,7 +12,7 @@ from patchseries.languages.python.nodes import Shape, shape
 from patchseries.languages.python.parsed import PythonFile
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.values import split_lines
-from patchseries.rebase.structural.stop import Unmergeable
+from patchseries.rebase.syntax.steps import Unmergeable
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -41,7 +41,7 @@ class Rewriter:
         is_crlf = theirs.lines[0].endswith(b"\r\n")
         for start, end, text, shapes in sorted(self._replacements, key=lambda each: each[:2]):
             if start < done:
-                raise Unmergeable
+                raise Unmergeable("two of its changes fall on the same text")
             text = text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n" if is_crlf else b"\n")
             pieces += [theirs.data[done:start], text]
             size, done = size + start - done + len(text), end
@@ -49,7 +49,7 @@ class Rewriter:
         edits = edits_between(theirs.lines, split_lines(b"".join([*pieces, theirs.data[done:]])))
         merged = theirs.edited(edits)
         if merged.root.has_error or any(_shapes_within(merged.root, a, b) != shapes for a, b, shapes in spans):
-            raise Unmergeable
+            raise Unmergeable("its code would parse differently in upstream's layout")
         return edits, merged
 
     def replace(self, theirs: Sequence[Node], ours: Sequence[Node]) -> None:
@@ -65,16 +65,16 @@ class Rewriter:
         elif theirs[0].prev_named_sibling:
             self._add(theirs[0].prev_named_sibling.end_byte, theirs[-1].end_byte, b"", ())
         else:
-            raise Unmergeable
+            raise Unmergeable("it would leave a block or list empty")
 
     def insert(self, ours: Sequence[Node], after: Node | None, before: Node | None) -> None:
         """Put a run of our members between two of theirs, of which one may be missing."""
         if not (neighbour := after or before):
-            raise Unmergeable
+            raise Unmergeable("its addition has no neighbour left")
         if self._are_lines(self._theirs, [neighbour]) and self._are_lines(self._ours, ours):
             self._insert_lines(ours, neighbour, is_below=after is not None)
         elif not _is_item(neighbour):
-            raise Unmergeable
+            raise Unmergeable("its statement would share a line with upstream's")
         elif after and self._are_lines(self._theirs, [after]) and _comma_after(after):
             end = self._theirs.offsets[self._theirs.rows_of(after)[1]]
             text = b"".join(_indent(self._theirs, after) + self._inline([node], after) + b",\n" for node in ours)
@@ -87,14 +87,14 @@ class Rewriter:
     def fill(self, ours: Sequence[Node], empty: Node) -> None:
         """Put our members in a list of theirs that has none."""
         if empty.type not in ("argument_list", "dictionary") or empty.child_count != 2:
-            raise Unmergeable
+            raise Unmergeable("upstream left nothing where it adds")
         self._add(empty.end_byte - 1, empty.end_byte - 1, self._inline(ours, empty), ours)
 
     def wrap(self, theirs: Sequence[Node], ours: Sequence[Node], inner: Sequence[Node], kept: Sequence[Node]) -> None:
         """Replace a run of their statements by ours, in which `kept`, a part of that run, replaces `inner`."""
         runs = (self._theirs, theirs), (self._theirs, kept), (self._ours, ours), (self._ours, inner)
         if not all(self._are_lines(file, run) for file, run in runs):
-            raise Unmergeable
+            raise Unmergeable("the statements that it wraps share their lines with others")
         ours_indent, their_indent = _indent(self._ours, ours[0]), _indent(self._theirs, theirs[0])
         (top, bottom), (inner_top, inner_bottom) = self._our_rows(ours), _rows(self._ours, inner)
         start, end = _rows(self._theirs, theirs)

@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from patchseries.languages.lines import is_import
 from patchseries.model.patch.align import align
-from patchseries.rebase.candidates import kinship, shared_context
 from patchseries.rebase.code import Code, Place, is_telling
+from patchseries.rebase.search.candidates import kinship, shared_context
+from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.thresholds import Thresholds
-from patchseries.rebase.trees import Trees, code_at
 
 
 def package_of(path: str, trees: Trees) -> str | None:

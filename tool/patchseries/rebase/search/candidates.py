@@ -11,8 +11,8 @@ from operator import eq
 
 from patchseries.languages.lines import words_of
 from patchseries.rebase.code import Code, Place, is_telling, weight
+from patchseries.rebase.search.trees import LineTest
 from patchseries.rebase.thresholds import Thresholds
-from patchseries.rebase.trees import LineTest
 
 _MOST_COMPARED_CHARACTERS = 240
 

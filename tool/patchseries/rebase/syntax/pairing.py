@@ -87,6 +87,15 @@ def parts_like(base: Node, changed: Node) -> dict[nodes.Role, Node]:
     return {old if is_edited(old, new) else new: after[new] for old, new in zip(before, after, strict=True)}
 
 
+def is_same_slot(role: nodes.Role, base: dict[nodes.Role, Node], theirs: dict[nodes.Role, Node]) -> bool:
+    """Whether parts that only their order tells apart, such as decorators, are as many as before and in that order."""
+    alike = [[part for key, part in side.items() if key[0] == role[0]] for side in (base, theirs)]
+    if len(alike[0]) != len(alike[1]) or len(alike[0]) == 1:  # a class's whole body is one, and slow to compare
+        return len(alike[0]) == len(alike[1])
+    (before, after), index = (list(map(nodes.shape, parts)) for parts in alike), role[1]
+    return before[index] == after[index] or not (before[index] in after or after[index] in before)
+
+
 def similarity(a: Node, b: Node) -> float:
     """The share of their names that two nodes of one kind have in common."""
     if nodes.expression(a).type != nodes.expression(b).type:

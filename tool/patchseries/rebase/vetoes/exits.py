@@ -11,9 +11,10 @@ from patchseries.languages.python import nodes
 from patchseries.languages.python.parsed import PythonFile
 from patchseries.model.patch.values import Edit
 from patchseries.rebase.code import Place
-from patchseries.rebase.edit_result import EditResult
-from patchseries.rebase.fit import Misfit
-from patchseries.rebase.structural.pairing import similarity
+from patchseries.rebase.decision import Decision, Proposal, Stop
+from patchseries.rebase.edits import joined
+from patchseries.rebase.syntax.pairing import similarity
+from patchseries.rebase.task import Task
 from patchseries.rebase.thresholds import Thresholds
 
 if TYPE_CHECKING:
@@ -24,24 +25,22 @@ _LOOPS = ("for_statement", "while_statement")
 _LEFT_BY = {"return": ("function_definition",), "break": _LOOPS, "continue": _LOOPS}
 
 
-def require_same_exits(edit: Edit, origin: Place, made: Edit, place: Place) -> None:
-    """Raises `Misfit` if `edit`, which becomes `made` at `place`, would leave another loop or function there."""
-    removed = origin.code.lines[edit.start : edit.end]
-    if len(_EXIT.findall(b"".join(edit.lines))) <= len(_EXIT.findall(b"".join(removed))):
+def exit_leaves_other_code(task: Task, proposal: Proposal) -> Iterator[Stop]:
+    """A `return`, `break` or `continue` that we add must still leave the same loop or function."""
+    edit, old, new = task.edit, task.origin.code, proposal.places[0].code
+    if len(_EXIT.findall(b"".join(edit.lines))) <= len(_EXIT.findall(b"".join(old.lines[edit.start : edit.end]))):
         return
-    old, new = origin.code.python, place.code.python
-    if not old or not new:
+    if not (proposal.landings and old.python and new.python):
         return
-    for before, after in zip(_exits(old, edit), _exits(new, made), strict=False):
-        if not before or not after:
-            continue
-        if before[0].type in _LOOPS and not _is_same_loop(before, after):
-            raise Misfit("its `break` or `continue` would now belong to another loop")
-        if before[0].type not in _LOOPS and not _ends_alike(before[0], after[0]):
-            raise Misfit("its `return` would now leave another function, and skip other code")
+    made = joined(new, sorted(landing.edit for landing in proposal.landings))
+    for before, after in zip(_exits(old.python, edit), _exits(new.python, made), strict=False):
+        if before and after and before[0].type in _LOOPS and not _is_same_loop(before, after):
+            yield Stop("its `break` or `continue` would now belong to another loop")
+        if before and after and before[0].type not in _LOOPS and not _ends_alike(before[0], after[0]):
+            yield Stop("its `return` would now leave another function, and skip other code")
 
 
-def new_exit_between(first: EditResult, second: EditResult) -> Place | None:
+def new_exit_between(first: Decision, second: Decision) -> Place | None:
     """Where upstream now leaves after one edit has run and before another, which may be there to undo it."""
     above, below = first.landings[0].place, second.landings[-1].place
     if (above.code, above.scope) != (below.code, below.scope) or not (now := _exits_between(above, below)):

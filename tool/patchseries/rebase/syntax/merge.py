@@ -2,78 +2,78 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise, product, takewhile
 from operator import eq
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from patchseries.languages.lines import is_pragma
 from patchseries.languages.python import nodes
-from patchseries.languages.python.calls import Search
 from patchseries.languages.python.identity import imported_items, name_of
 from patchseries.languages.python.nodes import members, shape, text_of
 from patchseries.languages.python.parsed import PythonFile
 from patchseries.model.patch.values import Edit
-from patchseries.rebase.structural.additions import Gap, is_declaration, position_among_fresh
-from patchseries.rebase.structural.comments import are_comments_merged
-from patchseries.rebase.structural.guards import (
-    require_no_clash,
-    require_no_copy,
-    require_no_replaced_name,
-    require_safe_wrap,
-    require_same_branches,
-    require_same_index,
-    require_same_operation,
-    require_same_positions,
-    require_same_slot,
-    require_settled_edges,
-)
-from patchseries.rebase.structural.layout import Rewriter
-from patchseries.rebase.structural.pairing import pair_with_patched, pair_with_upstream, parts_like
-from patchseries.rebase.structural.stop import Unmergeable
+from patchseries.rebase.syntax.insertion import adds_code, is_declaration, position_among_fresh
+from patchseries.rebase.syntax.layout import Rewriter
+from patchseries.rebase.syntax.pairing import is_same_slot, pair_with_patched, pair_with_upstream, parts_like
+from patchseries.rebase.syntax.steps import Clash, Gap, Merge, Replaced, Unmergeable, Versions
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-
-class Merged(NamedTuple):
-    edits: list[Edit]
-    """To the new file; none if upstream has the whole change."""
-    notes: list[str]
-    """What was done, in words."""
-    upstream_rows: list[int]
-    """Where upstream has parts of the change already."""
-    displaced_rows: list[range]
-    """The rows of old statements that we changed or stand beside, and that upstream rewrote or removed."""
+_NO_COUNTERPART = "upstream removed, replaced or reordered what it changes"
+_OTHER_PARTS = "both sides changed which parts a statement has"
+_MADE = "made its change in code that upstream changed elsewhere or laid out anew"
 
 
-def merge_by_syntax(base: PythonFile, edits: Sequence[Edit], theirs: PythonFile, search: Search) -> Merged:
-    """Make `edits`, which are to `base`, in `theirs`. Raises `Unmergeable` unless that is mechanical."""
+def merge_by_syntax(base: PythonFile, edits: Sequence[Edit], theirs: PythonFile) -> Merge:
+    """Make `edits`, which are to `base`, in `theirs`. This is mechanical: whether it is safe is for the vetoes."""
+    record = Merge()
+    try:
+        _merge_files(base, edits, theirs, record)
+    except RecursionError:
+        return Merge(failure=Unmergeable("an expression has too many terms"))
+    except Unmergeable as failure:
+        record.failure = failure.with_traceback(None)
+    return record
+
+
+def _merge_files(base: PythonFile, edits: Sequence[Edit], theirs: PythonFile, record: Merge) -> None:
     ours = base.edited(edits)
     if any(file.root.has_error or not file.lines for file in (base, ours, theirs)):
-        raise Unmergeable
+        raise Unmergeable("the file is empty, or does not parse with this edit alone")
     added_rows: set[int] = set()
     growth = 0
     for start, end, lines in sorted(edits):
         added_rows.update(range(start + growth, start + growth + len(lines)))
         growth += len(lines) - (end - start)
-    merger = _Merger(Rewriter(ours, theirs, added_rows), search)
+    merger = _Merger(Rewriter(ours, theirs, added_rows), record)
     merger.merge(base.root, ours.root, theirs.root)
-    made, merged = merger.layout.result()
-    if not (made or merger.upstream) or not are_comments_merged(base, ours, theirs, merged):
-        raise Unmergeable
-    upstream_rows = [theirs.row_at(node.start_byte) for node in merger.upstream]
-    return Merged(
-        made, list(dict.fromkeys(merger.notes)), upstream_rows, [range(*base.rows_of(x)) for x in merger.displaced]
-    )
+    record.edits, merged = merger.layout.result()
+    if not (record.edits or merger.upstream) or not _are_comments_merged(base, ours, theirs, merged):
+        raise Unmergeable("its comments or its layout would be lost")
+    record.notes = list(dict.fromkeys(record.notes))
+    record.upstream_rows = [theirs.row_at(node.start_byte) for node in merger.upstream]
+
+
+def _are_comments_merged(*files: PythonFile) -> bool:
+    """Whether each comment stands as often as upstream has it, plus those that we add and less those that we remove."""
+    base, ours, theirs, merged = (Counter(map(bytes.rstrip, re.findall(rb"#.*", file.data))) for file in files)
+    added, removed = (ours - base) - (theirs - base), (base - ours) - (base - theirs)
+    if files[-1].data == files[-2].data:
+        # Upstream has our code. What we said about it may go, but not what we told a linter or compiler.
+        return not any(map(is_pragma, added))
+    is_kept = any(merged[text] > theirs[text] - removed[text] for text in removed)
+    return not is_kept and not ((theirs + added) - removed) - merged
 
 
 class _Merger:
-    def __init__(self, layout: Rewriter, search: Search) -> None:
-        self.layout, self._search = layout, search
-        self.notes: list[str] = []
+    def __init__(self, layout: Rewriter, record: Merge) -> None:
+        self.layout, self._record = layout, record
         self.upstream: list[Node] = []
         """Upstream's nodes that already are as we made them."""
-        self.displaced: list[Node] = []
 
     def merge(self, base: Node, ours: Node, theirs: Node) -> None:
         if text_of(base) == text_of(ours):
@@ -87,7 +87,7 @@ class _Merger:
                 return
             if new == before:
                 self.layout.replace([theirs], [ours])
-                self.notes.append("made its change in code that upstream changed elsewhere or laid out anew")
+                self._record.notes.append(_MADE)
                 return
             base, ours, theirs = map(nodes.unparenthesized, (base, ours, theirs))
             if theirs.type == "await" and base.type == ours.type == "call" and _has_same_receiver(base, ours):
@@ -96,48 +96,46 @@ class _Merger:
         elif nodes.decorators(base) == nodes.decorators(ours):
             base, ours, theirs = map(nodes.undecorated, (base, ours, theirs))
         if base.type == ours.type == theirs.type == "string":
-            raise Unmergeable  # its lines may still merge
+            raise Unmergeable("both sides changed one string")  # its lines may still merge
         if not base.child_count or len({_kind(node) for node in (base, ours, theirs)}) > 1:
-            is_statement = {base.type, ours.type, theirs.type}.intersection(nodes.COMPOUND)
-            raise Unmergeable("" if is_statement else "both sides changed the same expression", theirs.start_byte)
+            if {base.type, ours.type, theirs.type}.intersection(nodes.COMPOUND):
+                raise Unmergeable("one side made another kind of statement of it")
+            raise Clash("both sides changed the same expression", theirs)
         if base.type in (*nodes.BLOCKS, *nodes.COMMA_LISTS):
             self._merge_members(base, ours, theirs)
         else:
             self._merge_parts(base, ours, theirs)
 
     def _merge_parts(self, base: Node, ours: Node, theirs: Node) -> None:
-        require_same_operation(base, ours, theirs)
-        require_same_branches(base, theirs)
+        self._record.combined.append(Versions(base, ours, theirs))
         before, mine, new = nodes.parts(base), parts_like(base, ours), parts_like(base, theirs)
         if [role for role in mine if role in before] != list(before):
-            raise Unmergeable
+            raise Unmergeable(_OTHER_PARTS)
         for role, part in mine.items():
             if role in before and role in new:
-                if text_of(before[role]) != text_of(part):
-                    require_same_slot(role, before, new)
+                if text_of(before[role]) != text_of(part) and not is_same_slot(role, before, new):
+                    raise Unmergeable(_OTHER_PARTS)
                 self.merge(before[role], part, new[role])
             elif role in before and text_of(before[role]) == text_of(part):
                 continue
             elif role in new and shape(new[role]) == shape(part):
                 self.upstream.append(new[role])
             elif part.type in nodes.CLAUSES and nodes.head(base) != nodes.head(theirs):
-                raise Unmergeable("upstream changed the statement that it adds a branch to", theirs.start_byte)
+                raise Clash("upstream changed the statement that it adds a branch to", theirs)
             else:
-                raise Unmergeable
+                raise Unmergeable(_OTHER_PARTS)
 
     def _merge_members(self, base: Node, ours: Node, theirs: Node) -> None:
         before, mine, new = members(base), members(ours), members(theirs)
         to_ours, (to_theirs, counterparts) = pair_with_patched(before, mine), pair_with_upstream(base, theirs)
         if base.type in nodes.TUPLES and len(mine) < len(before) and len(new) + len(mine) - len(before) < 2:
-            raise Unmergeable  # the comma that makes it a tuple would go
+            raise Unmergeable("the comma that makes it a tuple would go")
         for i, k in to_ours.items():
             if text_of(before[i]) != text_of(mine[k]):
                 if i not in counterparts:
-                    raise Unmergeable
-                self._check_edited(before[i], new[counterparts[i]])
-                self.merge(before[i], mine[k], new[counterparts[i]])
-                if base.type in nodes.BLOCKS and before[i].type not in nodes.COMPOUND:
-                    require_no_replaced_name(before[i], mine[k], new[counterparts[i]])
+                    raise Unmergeable(_NO_COUNTERPART)
+                self._record.edited.append(Versions(before[i], mine[k], new[counterparts[i]]))
+                self.merge(*self._record.edited[-1])
         fresh = [new[j] for j in sorted(set(range(len(new))).difference(counterparts.values()))]
         for (i, k), (next_i, next_k) in pairwise([(-1, -1), *to_ours.items(), (len(before), len(mine))]):
             removed, added = range(i + 1, next_i), mine[k + 1 : next_k]
@@ -145,14 +143,6 @@ class _Merger:
                 self._replace([before[x] for x in removed], added, [counterparts.get(x) for x in removed], new, fresh)
             elif added:
                 self._add(added, _gap(base, theirs, next_i, to_theirs, counterparts), fresh)
-
-    def _check_edited(self, base: Node, theirs: Node) -> None:
-        """Check a member that we edit against upstream's version, and record it if its old text may have moved."""
-        require_same_index(base, theirs)
-        if base.parent and base.parent.type in nodes.BLOCKS and not is_declaration(base):
-            require_no_copy([(base, theirs)], is_edited=True)
-            if base.type not in nodes.COMPOUND and shape(base) != shape(theirs):
-                self.displaced.append(base)
 
     def _replace(
         self, base: list[Node], ours: list[Node], indexes: list[int | None], new: list[Node], fresh: list[Node]
@@ -164,50 +154,45 @@ class _Merger:
             self.upstream.append(same)
             return
         if first is None or last is None or first > last:
-            raise Unmergeable
-        require_no_clash(ours, [node for node in fresh if node not in new[first : last + 1]])
+            raise Unmergeable(_NO_COUNTERPART)
         theirs = new[first : last + 1]
-        for old, index in zip(base, indexes, strict=True):
-            if index is not None:
-                self._check_edited(old, new[index])
+        self._record.both_new += product(ours, [node for node in fresh if node not in theirs])
+        self._record.edited += [Versions(x, x, new[j]) for x, j in zip(base, indexes, strict=True) if j is not None]
         if list(map(shape, base)) == list(map(shape, theirs)):
-            require_same_positions(base, ours, theirs)
-            require_settled_edges(base, ours, theirs, fresh)
+            self._record.replaced.append(Replaced(base, ours, theirs, fresh))
             self.layout.replace(theirs, ours)
-            self.notes.append("made its change in code that upstream changed elsewhere or laid out anew")
+            self._record.notes.append(_MADE)
             return
         if indexes != [index for index in range(first, last + 1) if new[index] not in fresh]:
-            raise Unmergeable  # upstream removed or reordered some of them, or moved another among them
+            raise Unmergeable(_NO_COUNTERPART)
         inner, replacement = _wrapped_run(base, ours, theirs)
-        require_safe_wrap(base, ours, theirs, inner)
-        require_settled_edges(base, ours, theirs, fresh)
+        self._record.replaced.append(Replaced(base, ours, theirs, fresh, inner))
         self.layout.wrap(theirs, ours, inner, replacement)
-        self.notes.append("wrapped the statements as upstream now has them")
+        self._record.notes.append("wrapped the statements as upstream now has them")
 
     def _add(self, ours: list[Node], gap: Gap, fresh: list[Node]) -> None:
         wanted = self._still_to_add(ours, fresh, gap)
         if not wanted:
             return
-        position = position_among_fresh(wanted, gap, self._search)
-        if gap.base.type in nodes.BLOCKS and not all(map(is_declaration, wanted)):
-            self.displaced += [*gap.gone_above[-1:], *gap.gone_below[:1]]
-            require_no_copy([pair for pair in (gap.above, gap.below) if pair], is_edited=False)
+        self._record.added.append((wanted, gap))
+        if gap.base.type in nodes.BLOCKS and not gap.neighbours:
+            raise Unmergeable("upstream rewrote the whole block that it adds to")
+        position = position_among_fresh(wanted, gap)
         row = [gap.above and gap.above[1], *gap.fresh, gap.below and gap.below[1]]
         if not any(row):
             self.layout.fill(wanted, gap.theirs)
         for is_wanted, run in groupby(ours, wanted.__contains__):
             if is_wanted and any(row):
                 self.layout.insert(list(run), row[position] or None, row[position + 1] or None)
-        self.notes.append(
+        self._record.notes.append(
             "kept both its addition and upstream's at the same point"
             if gap.fresh and not (gap.gone_above or gap.gone_below)
             else "placed its addition by syntax, beside code that upstream changed"
         )
 
     def _still_to_add(self, ours: list[Node], fresh: list[Node], gap: Gap) -> list[Node]:
-        """Our members without those that upstream added too. Raises where upstream gave a name another meaning."""
-        is_code = gap.base.type in nodes.BLOCKS and not all(map(is_declaration, ours))
-        if is_code and (same := _run_like(ours, gap.fresh)):
+        """Our members without those that upstream added too."""
+        if adds_code(ours, gap) and (same := _run_like(ours, gap.fresh)):
             self.upstream.append(same)
             return []
         imported = {item: node for node in members(gap.theirs) for item in imported_items(node).items()}
@@ -221,7 +206,7 @@ class _Merger:
                 equal = found if all(_is_imported_in_time(each, gap) for each in found) else []
             self.upstream += equal[:1]
             wanted += [] if equal else [node]
-        require_no_clash(wanted, [*fresh, *imported.values()])
+        self._record.both_new += product(wanted, [*fresh, *imported.values()])
         return wanted
 
 
@@ -292,7 +277,7 @@ def _wrapped_run(base: list[Node], ours: list[Node], theirs: list[Node]) -> tupl
         runs = [run for run in _runs_inside(ours, len(wanted)) if list(map(shape, run)) == wanted]
         if len(runs) == 1:
             return runs[0], theirs[above : len(theirs) - below]
-    raise Unmergeable
+    raise Unmergeable("upstream changed the statements that it replaces")
 
 
 def _equal_prefix(a: Sequence[object], b: Sequence[object]) -> int:

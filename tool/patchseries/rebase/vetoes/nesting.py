@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
 from patchseries.languages.lines import continues_statement, indent_of, is_comment, is_directive, leaves_block
 from patchseries.rebase.code import Place
-from patchseries.rebase.fit import Misfit
 
 _RENESTED = "upstream changed how these lines are nested"
 
@@ -18,8 +18,8 @@ class _Line(NamedTuple):
     depth: int
 
 
-def require_same_nesting(removed: list[bytes], added: list[bytes], origin: Place, place: Place) -> None:
-    """Raises `Misfit` unless these lines of code can be exchanged at `place` as they were at `origin`."""
+def nesting_faults(removed: list[bytes], added: list[bytes], origin: Place, place: Place) -> Iterator[str]:
+    """Why these lines of code cannot be exchanged at `place` as they were at `origin`."""
     anchor = -1 if origin.is_gap and origin.start else 0
     own = len(origin.code.indent(origin.start + anchor))
     shift = len(place.code.indent(place.start + anchor)) - own
@@ -32,15 +32,15 @@ def require_same_nesting(removed: list[bytes], added: list[bytes], origin: Place
         reach = new_next.depth - shift + is_clause
         is_inside = is_clause or new_next.depth - shift > old_next.depth
         if is_inside and _heads(removed, reach) != _heads(added, reach):
-            raise Misfit("upstream added lines below, which would belong to another block")
+            yield "upstream added lines below, which would belong to another block"
     if not origin.is_gap and shift and any(len(indent_of(line)) < shallowest for line in added):
-        raise Misfit(_RENESTED)
+        yield _RENESTED
     if not added and _is_whole_body(place) and not _is_whole_body(origin):
-        raise Misfit("upstream has put the lines that it removes in a block of their own")
-    _require_same_lines_above([line for line in added if not is_directive(line)], origin, place, shift)
+        yield "upstream has put the lines that it removes in a block of their own"
+    yield from _faults_above([line for line in added if not is_directive(line)], origin, place, shift)
 
 
-def _require_same_lines_above(added: list[bytes], origin: Place, place: Place, shift: int) -> None:
+def _faults_above(added: list[bytes], origin: Place, place: Place, shift: int) -> Iterator[str]:
     """Each of our lines that follows a statement of upstream's, or stands in its block, must still do so."""
     depths = [len(indent_of(line)) for line in added]
     old, new = _statements_above(origin), _statements_above(place)
@@ -57,9 +57,9 @@ def _require_same_lines_above(added: list[bytes], origin: Place, place: Place, s
         has_left_parent = new_depths.get(parent, -1) >= depth + shift
         is_stray_clause = continues_statement(line.lstrip()) and before.split()[:1] != after.split()[:1]
         if has_sibling_moved or has_left_parent or is_stray_clause:
-            raise Misfit(_RENESTED)
+            yield _RENESTED
         if origin.is_gap and leaves_block(after) and not leaves_block(before):
-            raise Misfit("upstream now leaves the block just above its insertion")
+            yield "upstream now leaves the block just above its insertion"
 
 
 def _statements_above(place: Place) -> list[_Line]:

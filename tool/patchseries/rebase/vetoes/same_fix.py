@@ -4,41 +4,41 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from patchseries.languages.lines import is_import, is_python, words_of
 from patchseries.languages.python.statements import inputs_of
 from patchseries.model.patch.values import Edit, to_text
 from patchseries.rebase.code import Code
-from patchseries.rebase.edit_result import EditResult
+from patchseries.rebase.decision import Decision, Stop
 from patchseries.rebase.edits import smallest_edits
 
+SAME_CHANGE = "upstream seems to have made the same change in its own way"
 _DECLARES_NAMES = re.compile(rb"\s*(?:async def|def|from|import) ")
 
 
-def same_fix_twice(result: EditResult, results: Sequence[EditResult]) -> str | None:
-    """Why an edit must stop if it brings a name into a statement, and upstream has brought the same name into it.
+def same_fix_twice(decisions: Sequence[Decision]) -> Iterator[tuple[int, Stop]]:
+    """An edit must not bring a name into a statement into which upstream has brought the same name."""
+    for index, decision in enumerate(decisions):
+        for name in _brought_by_both(decision, decisions):
+            yield index, Stop(f"{SAME_CHANGE}: it too brings in `{to_text(name)}`", "upstream-fixed")
 
-    It compares the old, patched, new and merged statement, so it holds however the edit was placed. `results` are
-    those of the whole patch. What both sides added alike is merged once, and so does not count.
-    """
-    old = result.origin.code
-    for new in dict.fromkeys(landing.place.code for landing in result.landings if landing.place.code is not old):
-        own = [landing.edit for landing in result.landings if landing.place.code is new]
-        old_rows, new_rows = _statements_changed_by(old, [result.edit]), _statements_changed_by(new, own)
+
+def _brought_by_both(decision: Decision, decisions: Sequence[Decision]) -> Iterator[bytes]:
+    """It compares the old, patched, new and merged statement. What both sides added alike is merged once."""
+    old = decision.origin.code
+    for new in dict.fromkeys(landing.place.code for landing in decision.landings if landing.place.code is not old):
+        own = [landing.edit for landing in decision.landings if landing.place.code is new]
+        old_rows, new_rows = _statements_changed_by(old, [decision.edit]), _statements_changed_by(new, own)
         if not (old_rows and new_rows):
             continue
-        patch = [each.edit for each in results if each.origin.code is old]
-        landed = [landing.edit for each in results for landing in each.landings if landing.place.code is new]
+        patch = [each.edit for each in decisions if each.origin.code is old]
+        landed = [landing.edit for each in decisions for landing in each.landings if landing.place.code is new]
         base, ours = _inputs(old, old_rows, []), _inputs(old, old_rows, patch)
         theirs, merged = _inputs(new, new_rows, []), _inputs(new, new_rows, landed)
         brought = _inputs(new, new_rows, own) - theirs
         # A name that the statement repeated already is the pattern of a table, which each new entry follows.
-        if twice := [x for x in brought if base[x] < min(theirs[x], 2) and merged[x] > max(ours[x], theirs[x])]:
-            return (
-                f"upstream seems to have made the same change in its own way: it too brings in `{to_text(min(twice))}`"
-            )
-    return None
+        yield from sorted(x for x in brought if base[x] < min(theirs[x], 2) and merged[x] > max(ours[x], theirs[x]))
 
 
 def _statements_changed_by(code: Code, edits: Iterable[Edit]) -> list[int]:

@@ -10,10 +10,18 @@ from patchseries.languages.python import nodes
 from patchseries.languages.python.identity import name_of
 from patchseries.languages.python.parsed import PythonFile
 from patchseries.rebase.code import Place, is_telling
+from patchseries.rebase.decision import Proposal, Stop
+from patchseries.rebase.task import Task
 from patchseries.rebase.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+
+def upstream_adds_it_too(task: Task, proposal: Proposal) -> Iterator[Stop]:
+    """What we add must not stand nearby already. A merge that has left out upstream's part has seen to that."""
+    if not proposal.upstream_at and (copies := repeats(task.origin, task.result, proposal.places[0])):
+        yield Stop(f"upstream also adds some of it, at {copies[0]}", "upstream-fixed")
 
 
 def repeats(origin: Place, result: Place, place: Place) -> list[Place]:
