@@ -1,23 +1,25 @@
 """Merges that would be valid Python and still wrong, and their near misses. The cases are in three_way_cases.txt."""
 
-import re
-from pathlib import Path
-
 import pytest
 
+from patchseries.rebase import pipeline
+from rebase.merge_cases import read_cases
 from support.carrying import PATH, carried
 
-TEXT = re.sub(r"\n## .*\n", "", Path(__file__).with_name("three_way_cases.txt").read_text())
-CASES = dict(case.split("\n", 1) for case in TEXT.split("\n=== ")[1:])
+CASES = read_cases("three_way_cases.txt")
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_case(name):
-    base, ours, theirs, merged = re.split(r"^--- \w+\n", CASES[name], flags=re.MULTILINE)[1:]
-    path = "demo/run.cu" if name.startswith("C++") else PATH
-    result = carried(*({path: text} for text in (base, ours, theirs)))
-    text = result.changes[path].data.decode() if result.changes else theirs
-    assert ("" if result.conflicts else text) == merged
+    assert CASES[name].outcome() == CASES[name].expected
+
+
+@pytest.mark.parametrize("veto", [*pipeline.VETOES, *pipeline.JOINT_VETOES], ids=lambda veto: veto.__name__)
+def test_each_veto_has_a_case_that_would_merge_without_it(veto, monkeypatch):
+    for name in ("VETOES", "JOINT_VETOES"):
+        monkeypatch.setattr(pipeline, name, [other for other in getattr(pipeline, name) if other is not veto])
+    own = (case for case in CASES.values() if f"by {veto.__name__}:" in case.expected)
+    assert any(not carried(case.base, case.ours, case.theirs).conflicts for case in own)
 
 
 def test_lines_are_not_added_under_an_if_without_braces():
