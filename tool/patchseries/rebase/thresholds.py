@@ -77,10 +77,6 @@ class Thresholds:
     # Files
     copied_file = 0.5
     """The kinship from which one file is a copy of another."""
-    renamed_file = 0.6
-    """The kinship from which a file's places outrank those of an unrelated one."""
-    unrelated_file = 0.05
-    """The kinship below which a file is unrelated."""
     related_file = 0.3
     """The kinship from which a file is offered as a successor."""
 

@@ -178,7 +178,7 @@ def _is_same_gap(origin: Place, gap: Place) -> bool:
         return True
     if old_above == above != b"":
         lines = origin.below(Thresholds.near_lines + 1), gap.below(Thresholds.context_lines)
-        fits = _neighbour_was_replaced(*lines, origin.code, gap.code) or _both_end_a_definition(origin, gap)
+        fits = _neighbour_was_replaced(*lines, origin.code, gap.code)
     else:
         lines = origin.above(Thresholds.near_lines + 1), gap.above(Thresholds.context_lines)
         fits = old_below == below != b"" and _neighbour_was_replaced(*lines, origin.code, gap.code)
@@ -195,12 +195,3 @@ def _neighbour_was_replaced(old_lines: list[bytes], new_lines: list[bytes], old:
     replaced_in_kind = old_lines[1:3] == new_lines[1:3] != []
     removed = any(old_lines[skipped : skipped + 2] == new_lines[:2] for skipped in range(1, Thresholds.near_lines))
     return replaced_in_kind or removed or _are_alike(neighbour, new_lines[0])
-
-
-def _both_end_a_definition(origin: Place, gap: Place) -> bool:
-    """True if each of the two gaps is below the last line of a class or function."""
-    return all(
-        place.code.indent(place.start - 1) > place.code.indent(place.start)
-        and place.scope != place.code.enclosure(place.start).scope
-        for place in (origin, gap)
-    )

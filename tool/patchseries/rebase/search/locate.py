@@ -104,18 +104,8 @@ def locate_anywhere(origin: Place, trees: Trees) -> Found:
         # The file was copied, for another model say, and only the copy kept these lines.
         return _found(claims, best, rivals, False)
     own = 0 if origin.is_gap else min(_own_weight(origin), 1)
-    if (
-        best.support + own + Thresholds.enough_abroad * kinship(origin.code, best.place.code) ** 2
-        >= Thresholds.enough_abroad
-    ):
-        return _found(claims, best, rivals, True)
-    # With little context to go by, only text that both trees hold exactly once is followed.
-    whole = [claim for claim in claims if claim.place.text == origin.text]
-    if len(whole) == 1 and _own_weight(origin) >= Thresholds.enough_alone and _is_unique(origin, trees):
-        return _found(
-            claims, whole[0], [x for x in claims if x is not whole[0] and x.support >= Thresholds.enough_abroad], True
-        )
-    return _found(claims, best, rivals, False)
+    kin = Thresholds.enough_abroad * kinship(origin.code, best.place.code) ** 2
+    return _found(claims, best, rivals, best.support + own + kin >= Thresholds.enough_abroad)
 
 
 def is_among_imports(origin: Place) -> bool:
@@ -171,17 +161,6 @@ def _found(claims: list[_Claim], best: _Claim, rivals: list[_Claim], is_supporte
 
 def _own_weight(origin: Place) -> float:
     return sum(map(weight, origin.text))
-
-
-def _is_unique(origin: Place, trees: Trees) -> bool:
-    # What did not change is in the new tree too, so the old one's differing files are enough.
-    longest = max(origin.text, key=len).strip()
-    others = [
-        x
-        for x in trees.holding(trees.old, origin.code.path, lambda data: longest in data)
-        if x.path != origin.code.path
-    ]
-    return sum(len(code.find(origin.text)) for code in (origin.code, *others)) == 1 == trees.count_in_new(origin.text)
 
 
 def _claims(origin: Place, codes: Sequence[Code], old_codes: Sequence[Code]) -> list[_Claim]:
@@ -273,12 +252,6 @@ def _is_rival(origin: Place, best: _Claim, other: _Claim) -> bool:
         )
     if (ours.above(reach), ours.below(reach)) == (theirs.above(reach), theirs.below(reach)):
         return True
-    if (
-        their_near < near
-        and kinship(origin.code, ours.code) >= Thresholds.renamed_file
-        and kinship(origin.code, theirs.code) < Thresholds.unrelated_file
-    ):
-        return False  # the file was renamed, and a stranger shares a few common lines with it
     return share >= Thresholds.rival_elsewhere or their_near >= max(
         Thresholds.rival_near_context * near, Thresholds.enough_at_home
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from functools import cached_property, lru_cache
 
 from patchseries.languages.lines import is_python, language_suffixes
-from patchseries.model.patch.values import Changes, File
+from patchseries.model.patch.values import Changes
 from patchseries.model.paths import is_metadata
 from patchseries.model.tree import Patched, Tree, differing_paths
 from patchseries.rebase.code import Code, code_of
@@ -82,17 +82,3 @@ class Trees:
         self.new.load(paths)
         files = [*map(self.new.get, paths), *(file for path, file in self._own.items() if is_python(path))]
         return [file.data for file in files if file and text in file.data]
-
-    def count_in_new(self, block: list[bytes]) -> int:
-        """How often these lines stand in the new tree: in any language, since a generator may hold a copy."""
-        longest, counts = max(block, key=len).strip(), []
-
-        def count(path: str, file: File | None) -> None:
-            if file and longest in file.data:
-                counts.append(len(Code(path, file.data).find(block)))
-
-        pristine, changes = self.new.pristine, self.new.changes
-        pristine.stream([path for path in pristine.entries if path not in changes and not is_metadata(path)], count)
-        for path, file in changes.items():
-            count(path, file)
-        return sum(counts)

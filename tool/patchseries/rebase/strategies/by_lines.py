@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from patchseries.languages.lines import is_directive, is_import
 from patchseries.model.patch.values import Edit
 from patchseries.rebase.code import Code, Place, is_telling
 from patchseries.rebase.decision import Landing, Proposal, Stop
@@ -12,7 +11,6 @@ from patchseries.rebase.search.locate import Found, is_among_imports, locate_any
 from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.task import Task
 from patchseries.rebase.thresholds import Thresholds
-from patchseries.rebase.vetoes.repeats import repeats
 from patchseries.rebase.vetoes.surroundings import other_holder
 
 
@@ -28,7 +26,7 @@ def exact_match(task: Task) -> Proposal | None:
     # A hunk at one end of a file has no context there, and matches although upstream added at that end too.
     if (place.text, place.scope) != (origin.text, origin.scope) or is_other_branch(origin, place):
         return None
-    return _unless_imported(task, Landing(place, moved))
+    return Proposal((Landing(place, moved),))
 
 
 def named_line(task: Task) -> Proposal | None:
@@ -165,18 +163,7 @@ def _made_at(task: Task, place: Place) -> Proposal:
             return Proposal(upstream_at=place)
     if list(edit.lines) == place.code.lines[edit.start : edit.end]:
         return Proposal(upstream_at=place)
-    return _unless_imported(task, Landing(place, edit, reindented))
-
-
-def _unless_imported(task: Task, landing: Landing) -> Proposal:
-    """Imports that upstream has added a little further off, under no other `#if`, are as good as ours."""
-    place, added = landing.place, task.result.text
-    if task.origin.is_gap and all(map(is_import, added)) and (copies := repeats(task.origin, task.result, place)):
-        starts = [each.start for each in (place, *copies)]
-        is_conditional = any(is_directive(x) and not is_import(x) for x in place.code.keys[min(starts) : max(starts)])
-        if not is_conditional and {copy.text[0] for copy in copies}.issuperset(added):
-            return Proposal(upstream_at=copies[0])
-    return Proposal((landing,))
+    return Proposal((Landing(place, edit, reindented),))
 
 
 def _touch(a: Place, b: Place) -> bool:

@@ -113,4 +113,5 @@ def removed_lines_moved(task: Task, proposal: Proposal) -> Iterator[Stop]:
     else:
         elsewhere = gained_lines(removed - set(result.text), result.code, task.trees, only_in=home)
     if elsewhere:
-        yield task.doubt(*elsewhere[:_MOST_PLACES_SHOWN])
+        reason = "lines that it removes seem to be gone, but upstream may only have moved them"
+        yield Stop(reason, places=tuple(elsewhere[:_MOST_PLACES_SHOWN]))
