@@ -27,8 +27,9 @@ def _why(conflict, decision):
     """The veto that struck. If nothing was proposed, the reason that is reported and that of the merge by syntax."""
     if decision.verdict.veto:
         return f"{conflict.code}, by {decision.verdict.veto}: {decision.stop.reason}\n"
+    struck = "".join(f", after {x.veto}" for x in decision.trace if x.veto)
     by_syntax = [x.stop.reason for x in decision.trace if x.strategy.startswith("syntax") and x.stop]
-    return f"{conflict.code}: {'; '.join(dict.fromkeys([decision.stop.reason, *by_syntax]))}\n"
+    return f"{conflict.code}{struck}: {'; '.join(dict.fromkeys([decision.stop.reason, *by_syntax]))}\n"
 
 
 def read_cases(file_name):

@@ -18,7 +18,7 @@ def test_case(name):
 def test_each_veto_has_a_case_that_would_merge_without_it(veto, monkeypatch):
     for name in ("VETOES", "JOINT_VETOES"):
         monkeypatch.setattr(pipeline, name, [other for other in getattr(pipeline, name) if other is not veto])
-    own = (case for case in CASES.values() if f"by {veto.__name__}:" in case.expected)
+    own = (case for case in CASES.values() if f" {veto.__name__}:" in case.expected)
     assert any(not carried(case.base, case.ours, case.theirs).conflicts for case in own)
 
 
