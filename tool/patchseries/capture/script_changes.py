@@ -13,7 +13,7 @@ from patchseries.capture.redirect import Redirector
 from patchseries.capture.script import Run, run_script
 from patchseries.disk.transaction import read_file
 from patchseries.errors import SeriesError
-from patchseries.languages.lines import is_cpp
+from patchseries.languages.known import language_of
 from patchseries.model.patch.values import Changes, File, to_bytes, to_text
 from patchseries.model.paths import checked_path, is_metadata
 from patchseries.model.stack import Stack
@@ -79,7 +79,7 @@ def replaced_whole(
     with _scratch_site() as site:
         fill_folder(str(site), stack, lambda path, status: None)
         for path in paths:
-            comment = (b"// " if is_cpp(path) else b"# ") + _PROBE
+            comment = language_of(path).comment + b" " + _PROBE
             (site / path).write_bytes(comment + b"\n" + (site / path).read_bytes())
         if run_script(command, workspace.start, Redirector(site, set(versions)), versions, maps).status:
             return []

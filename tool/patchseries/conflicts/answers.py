@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from patchseries.conflicts.blocks import Block, PlacedBlock, find_blocks, replace_blocks
 from patchseries.conflicts.markers import Draft
-from patchseries.languages.indentation import enclosures
-from patchseries.languages.lines import is_python, names_in
+from patchseries.languages.known import language_of
+from patchseries.languages.lines import names_in
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_file
 from patchseries.model.patch.parse import parse_patch
@@ -337,10 +337,10 @@ def _enclosure(path: str, file: File | None, placed: PlacedBlock) -> tuple[str, 
     lines, reach = split_lines(file.data) if file else [], Thresholds.repeat_distance
     above, below = _as_upstream(lines[: placed.start]), _as_upstream(lines[placed.end :])[:reach]
     own = [line for side in placed.block for line in side if line.strip()]
-    scope, setting = enclosures([*above, *own[:1]], is_python=is_python(path))[-1] if above else ((), ())
+    scope, setting = language_of(path).enclosures([*above, *own[:1]])[-1] if above else ((), ())
     if not _shows_clash(placed.block):
         around = [*above, *_as_upstream(placed.block.upstream), *below]
-        scopes = (each[0] for each in enclosures(around, is_python=is_python(path)))
+        scopes = (each[0] for each in language_of(path).enclosures(around))
         inside = [line * (other[: len(scope)] == scope) for line, other in zip(around, scopes, strict=True)]
         setting = (*inside[: len(above)][-reach:], b"\0", *inside[len(above) :])
     return to_text(b".".join(scope)) or path, sha256(b"".join(setting))

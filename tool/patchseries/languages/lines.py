@@ -20,7 +20,8 @@ _EXIT = re.compile(rb"(return|raise|throw|break|continue)\b")
 _LEAVING_LINE = re.compile(rb"(?:(?:if|el)[^#\n]*[:)] )?(return|break|continue)\b")
 _LOOP_LINE = re.compile(rb"(?:async )?(?:for|while|do|switch)\b")
 _BRACKET = re.compile(rb"(?P<opens>[({]|^[ \t]*#if)|[)}]|^[ \t]*#endif", re.MULTILINE)
-_C_SUFFIXES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inc", ".inl")
+QUOTED = rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+"""A pattern for a string on one line."""
 
 Keys = tuple[bytes, ...]
 
@@ -32,20 +33,6 @@ class Enclosure(NamedTuple):
     """The names of the classes and functions."""
     openers: Keys = ()
     """The lines that open its other blocks and brackets."""
-
-
-def is_python(path: str) -> bool:
-    return path.endswith((".py", ".pyi"))
-
-
-def is_cpp(path: str) -> bool:
-    return path.endswith(_C_SUFFIXES)
-
-
-def language_suffixes(path: str) -> tuple[str, ...]:
-    """How the names of files in this file's language end."""
-    name = path.rpartition("/")[2]
-    return _C_SUFFIXES if is_cpp(name) else (name[max(name.rfind("."), 0) :],)
 
 
 def key_of(line: bytes) -> bytes:

@@ -44,7 +44,8 @@ class Carried(NamedTuple):
     @property
     def explanation(self) -> tuple[str, ...]:
         """For each edit: each strategy's answer with its evidence, each veto that struck, and the decision."""
-        return tuple(line for result in self.edit_results for line in result.explain())
+        edits = (line for result in self.edit_results for line in result.explain())
+        return (*edits, *(result.explain() for result in self.file_results))
 
 
 def carry(patch: Patch, old: Patched, new: Patched, redirects: Sequence[Redirect] = ()) -> Carried:

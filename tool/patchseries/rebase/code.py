@@ -8,11 +8,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from patchseries.languages import cpp
-from patchseries.languages.indentation import enclosures
-from patchseries.languages.lines import Enclosure, Keys, indent_of, is_cpp, is_import, is_python, names_in
+from patchseries.languages.known import language_of
+from patchseries.languages.language import Syntax
+from patchseries.languages.lines import Enclosure, Keys, indent_of, is_import, names_in
 from patchseries.languages.python.parsed import PythonFile
-from patchseries.languages.python.statements import continues_cpp, continues_python
 from patchseries.model.patch.match import Lines, splice
 from patchseries.model.patch.values import Edit, split_lines, to_text
 from patchseries.rebase.thresholds import Thresholds
@@ -34,7 +33,7 @@ class Code:
     """A *key* is a non-blank line without its indentation. `at` counts keys, and a row counts lines, both from 0."""
 
     def __init__(self, path: str, data: bytes, edited_from: tuple[Code, Sequence[Edit]] | None = None) -> None:
-        self.path, self.data = path, data
+        self.path, self.data, self.language = path, data, language_of(path)
         self._edited_from = edited_from
         self._enclosures: dict[int, Enclosure] = {}
 
@@ -60,13 +59,14 @@ class Code:
         return Lines(self.lines)
 
     @cached_property
+    def syntax(self) -> Syntax | None:
+        base, edits = self._edited_from or (None, ())
+        return base.python.edited(edits).if_valid() if base and base.python else self.language.read(self.data)
+
+    @property
     def python(self) -> PythonFile | None:
         """Its syntax tree, if it is Python and parses."""
-        if not is_python(self.path):
-            return None
-        base, edits = self._edited_from or (None, ())
-        parsed = base.python.edited(edits) if base and base.python else PythonFile(self.data)
-        return None if parsed.root.has_error else parsed
+        return self.syntax if isinstance(self.syntax, PythonFile) else None
 
     @cached_property
     def long_keys(self) -> frozenset[bytes]:
@@ -95,17 +95,11 @@ class Code:
 
     def holder(self, row: int) -> str | None:
         """What a row stands in, such as "a call to `load`". None if the file's language cannot be read."""
-        if self.python:
-            return self.python.describe_holder(row)
-        return cpp.holders(self.data)[row] if is_cpp(self.path) else None
+        return self.syntax.describe_holder(row) if self.syntax else None
 
     def continues_statement(self, row: int) -> bool:
         """Whether a row goes on with a statement from the row above. Never, if the file's language cannot be read."""
-        if not 0 < row < len(self.lines):
-            return False
-        if self.python:
-            return continues_python(self.python, row)
-        return is_cpp(self.path) and continues_cpp(self.data, self.lines, row)
+        return bool(0 < row < len(self.lines) and self.syntax and self.syntax.continues_statement(row))
 
     def enclosure(self, at: int) -> Enclosure:
         """The definitions and blocks around a key."""
@@ -114,7 +108,7 @@ class Code:
         if at not in self._enclosures and self.python:
             self._enclosures[at] = self.python.enclosure(self.rows[at])
         elif at not in self._enclosures:
-            found = enclosures([self.lines[row] for row in self.rows], is_python=is_python(self.path))
+            found = self.language.enclosures([self.lines[row] for row in self.rows])
             self._enclosures = dict(enumerate(found))
         return self._enclosures[at]
 

@@ -24,6 +24,10 @@ class FileResult(NamedTuple):
     redirects: tuple[Redirect, ...] = ()
     code: ReasonCode = "file-gone"
 
+    def explain(self) -> str:
+        done = f"lands at {', '.join(self.changes)}" if self.changes else "upstream did the same"
+        return f"{self.path}, as a whole file: {f'stops: {self.trouble}' if self.trouble else done}"
+
 
 def create(path: str, file: File, trees: Trees, redirects: Sequence[Redirect]) -> FileResult:
     told = _told(path, redirects)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from patchseries.languages.lines import Keys, is_python
+from patchseries.languages.lines import Keys
+from patchseries.languages.python.language import PYTHON
 from patchseries.model.patch.align import align
 from patchseries.model.patch.match import Lines, place_hunks, splice
 from patchseries.model.patch.values import Edit, File, Patch, split_lines, to_text
@@ -189,6 +190,6 @@ def _function(read: Read, path: str, scope: Keys) -> list[str]:
     keys = _keys_in(code, scope)
     if not keys or code.keys[keys[0]].startswith((b"class ", b"struct ", b"namespace ")):
         return []
-    while is_python(path) and code.key(keys[0] - 1).startswith(b"@"):
+    while code.language is PYTHON and code.key(keys[0] - 1).startswith(b"@"):
         keys = [keys[0] - 1, *keys]
     return [to_text(code.lines[code.rows[at]].removeprefix(code.indent(keys[0]))).rstrip() for at in keys]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from patchseries.languages.indentation import defined_name
-from patchseries.languages.lines import indent_of, is_cpp, is_python
+from patchseries.languages.known import LANGUAGES, language_of
+from patchseries.languages.lines import indent_of
 from patchseries.model.patch.values import Hunk
 
 
@@ -14,7 +14,7 @@ class Definitions:
     """The classes and functions of one file."""
 
     def __init__(self, path: str, lines: Sequence[bytes]) -> None:
-        self._lines, self._is_python, self._is_cpp = lines, is_python(path), is_cpp(path)
+        self._lines, self._language = lines, language_of(path)
 
     def contradict(self, hunk: Hunk, at: int) -> bool:
         """Whether the hunk, if its old text begins at `at`, changes another definition than the one that it names.
@@ -42,7 +42,7 @@ class Definitions:
         return {row: name for row, line in enumerate(self._lines) if (name := self._name_in(line))}
 
     def _name_in(self, line: bytes) -> bytes:
-        return defined_name(line, is_python=self._is_python) if self._is_python or self._is_cpp else b""
+        return self._language.defined_name(line) if self._language in LANGUAGES else b""
 
     def _depth(self, row: int) -> int:
         return len(indent_of(self._lines[row]))

@@ -62,6 +62,12 @@ class PythonFile:
         data = splice(self.lines, edits)
         return PythonFile(data, tree if self.data.endswith(b"\n") and data.endswith(b"\n") else None)
 
+    def if_valid(self) -> PythonFile | None:
+        return None if self.root.has_error else self
+
+    def continues_statement(self, row: int) -> bool:
+        return any(node.type not in (*nodes.BLOCKS, *nodes.COMPOUND) for node in self.nodes_around(row)[:1])
+
     def row_at(self, offset: int) -> int:
         return min(bisect_right(self.offsets, offset), len(self.lines)) - 1
 

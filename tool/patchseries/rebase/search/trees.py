@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from functools import cached_property, lru_cache
 
-from patchseries.languages.lines import is_python, language_suffixes
+from patchseries.languages.known import language_of
+from patchseries.languages.python.language import PYTHON
 from patchseries.model.patch.values import Changes
 from patchseries.model.paths import is_metadata
 from patchseries.model.tree import Patched, Tree, differing_paths
@@ -65,11 +66,11 @@ class Trees:
         """The files in the language of `like` that only the new tree has."""
         paths = sorted({*self._index.differing, *self._patched_paths})
         old, new = self.old.entries, self.new.entries
-        return [path for path in paths if path.endswith(language_suffixes(like)) and path in new and path not in old]
+        return [path for path in paths if path.endswith(language_of(like).suffixes) and path in new and path not in old]
 
     def holding(self, tree: Patched, like: str, test: LineTest) -> list[Code]:
         """The differing files in the language of `like` that pass `test`."""
-        suffixes, patched = language_suffixes(like), self._patched_paths
+        suffixes, patched = language_of(like).suffixes, self._patched_paths
         sets = self._index.line_sets(tree.pristine, suffixes)
         paths = [path for path, lines in sets.items() if path not in patched and test(lines)]
         for path in (path for path, differs in patched.items() if differs and path.endswith(suffixes)):
@@ -78,7 +79,8 @@ class Trees:
 
     def python_containing(self, text: bytes) -> list[bytes]:
         """The content of each Python file, of the new tree or of the patch, in which `text` stands."""
-        paths = [path for path in self.new.entries if is_python(path)]
+        paths = [path for path in self.new.entries if path.endswith(PYTHON.suffixes)]
         self.new.load(paths)
-        files = [*map(self.new.get, paths), *(file for path, file in self._own.items() if is_python(path))]
+        own = (file for path, file in self._own.items() if path.endswith(PYTHON.suffixes))
+        files = [*map(self.new.get, paths), *own]
         return [file.data for file in files if file and text in file.data]

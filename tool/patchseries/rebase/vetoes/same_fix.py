@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from patchseries.languages.lines import is_import, is_python, words_of
-from patchseries.languages.python.statements import inputs_of
+from patchseries.languages.lines import is_import, words_of
+from patchseries.languages.names import inputs_of
 from patchseries.model.patch.values import Edit, to_text
 from patchseries.rebase.code import Code
 from patchseries.rebase.decision import Decision, Stop
@@ -63,4 +63,4 @@ def _inputs(code: Code, rows: Sequence[int], edits: Iterable[Edit]) -> Counter[b
         elif start in lines and code.continues_statement(start):
             lines[start] = b"".join(added) + lines[start]
     modules = words_of(b"".join(key for key in code.keys if is_import(key)))
-    return inputs_of(b"".join(lines.values()), modules, is_python=is_python(code.path))
+    return inputs_of(code.language.code_of(b"".join(lines.values())), modules)

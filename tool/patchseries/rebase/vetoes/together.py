@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
-from patchseries.languages.indentation import assigned_names, used_names
 from patchseries.languages.lines import code_lines, is_import, key_of, open_brackets
+from patchseries.languages.names import assigned_names, used_names
 from patchseries.model.patch.values import to_text
 from patchseries.rebase.code import is_telling
 from patchseries.rebase.decision import Decision, Stop

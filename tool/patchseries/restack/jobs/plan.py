@@ -12,7 +12,7 @@ from patchseries.errors import NOTHING_CHANGED, Problems, SeriesError
 from patchseries.model.patch.render import render_patch
 from patchseries.model.patch.values import Changes, Patch, to_text
 from patchseries.model.stack import Stack
-from patchseries.rebase.carry import Carried
+from patchseries.rebase.carry import Carried, carry_each_edit
 from patchseries.repo.shared_patches import misplaced_hunks
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.driver import Rebase
@@ -116,8 +116,9 @@ class Plan(ABC):
 
 
 def _explanation(step: Step) -> tuple[str, ...]:
-    is_untouched = step.carried.outcome == "unchanged" and not step.carried.file_results
-    return step.carried.explanation or ("upstream did not change its files",) * is_untouched
+    """A patch whose files upstream left alone has not been taken apart yet."""
+    is_untouched = step.carried.outcome == "unchanged" and not step.carried.explanation
+    return (carry_each_edit(step.patch, step.old, step.new) if is_untouched else step.carried).explanation
 
 
 def _file_counts(carried: Carried) -> tuple[FileCount, ...]:
