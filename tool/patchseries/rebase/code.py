@@ -19,9 +19,9 @@ from patchseries.rebase.thresholds import Thresholds
 
 @lru_cache(maxsize=1 << 16)
 def weight(key: bytes) -> float:
-    """How much it says that this line stands somewhere: `)` says little, a long call much."""
+    """How much it says that this line stands somewhere: `)` says nothing, a long call much."""
     share = sum(map(len, names_in(key))) / Thresholds.letters_for_full_weight
-    return max(Thresholds.least_weight, min(1.0, share)) * (Thresholds.import_weight if is_import(key) else 1)
+    return min(1.0, share) * (Thresholds.import_weight if is_import(key) else 1)
 
 
 def is_telling(key: bytes) -> bool:

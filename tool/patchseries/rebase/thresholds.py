@@ -1,6 +1,6 @@
-"""Every number that the rebase decides by. `tests/rebase/test_thresholds.py` has a case on each side of each.
+"""Every number that the rebase decides by. `tests/rebase/test_thresholds.py` has a case that needs each.
 
-Evidence is counted in *weights*: a line with `letters_for_full_weight` letters of names weighs 1, and `)` almost
+Evidence is counted in *weights*: a line with `letters_for_full_weight` letters of names weighs 1, and `)`
 nothing. The *support* of a place is the weight of the neighbours that it shares with an edit's origin, the nearer
 the more, plus a bonus for standing in a definition of the same name. *Kinship* is the share of their lines that two
 files have in common. `benchmarks/real_rebases.py` and `benchmarks/rebase.py` measure what these values carry.
@@ -13,8 +13,6 @@ class Thresholds:
     # Lines
     letters_for_full_weight = 20
     """A line with this many letters in its names weighs 1."""
-    least_weight = 0.1
-    """The weight of a line with no names."""
     import_weight = 0.5
     """An import counts for this share of its weight, because many files have the same ones."""
     telling_weight = 0.3
@@ -65,14 +63,8 @@ class Thresholds:
     # Which of two similar origins became a place
     same_text_bonus = 2.0
     """For an origin whose own lines equal the place's."""
-    same_openers_bonus = 0.5
-    """For one that stands in blocks with the same opening lines."""
-    equal_run_divisor = 5
-    """The square roots of how many equal neighbours stand in a row above and below are divided by this."""
     same_file_bonus = 5.0
     """For one in the file of the same name."""
-    kin_file_bonus = 3.0
-    """For one in another file, times that file's kinship."""
 
     # Files
     copied_file = 0.5

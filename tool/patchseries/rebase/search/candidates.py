@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -103,24 +102,17 @@ def support(origin: Place, place: Place) -> float:
 
 def likeness(origin: Place, place: Place) -> float:
     """All that is known, for deciding which of two similar origins became `place`."""
-    same_openers = Thresholds.same_openers_bonus * (origin.openers == place.openers)
-    return support(origin, place) + same_openers + _likeness_of_text(origin, place)
+    return support(origin, place) + _bonuses(origin, place)
 
 
 def most_likeness(origin: Place, place: Place) -> float:
     """An upper bound of `likeness` for which neither file need be parsed."""
-    bonuses = Thresholds.same_scope_bonus + Thresholds.same_openers_bonus
-    return shared_context(origin, place) + bonuses + _likeness_of_text(origin, place)
+    return shared_context(origin, place) + Thresholds.same_scope_bonus + _bonuses(origin, place)
 
 
-def _likeness_of_text(origin: Place, place: Place) -> float:
-    runs = sum(math.sqrt(run) for run in equal_runs(origin, place, Thresholds.longest_run))
-    is_same_file = origin.code.path == place.code.path
-    return (
-        Thresholds.same_text_bonus * (origin.text == place.text)
-        + runs / Thresholds.equal_run_divisor
-        + (Thresholds.same_file_bonus if is_same_file else Thresholds.kin_file_bonus * kinship(origin.code, place.code))
-    )
+def _bonuses(origin: Place, place: Place) -> float:
+    is_same_text, is_same_file = origin.text == place.text, origin.code.path == place.code.path
+    return Thresholds.same_text_bonus * is_same_text + Thresholds.same_file_bonus * is_same_file
 
 
 def rewordings(keys: set[bytes], old: Code, new: Code) -> list[Place]:
@@ -141,8 +133,8 @@ def is_other_branch(origin: Place, place: Place) -> bool:
     """Whether `place` is in a sibling of the origin's block, rather than in that block reworded."""
     lost, gained = set(origin.openers) - set(place.openers), set(place.openers) - set(origin.openers)
     return bool(lost and gained) and (
-        any(place.code.places_of(key, place.scope) for key in lost if weight(key) > Thresholds.least_weight)
-        or any(origin.code.places_of(key, origin.scope) for key in gained if weight(key) > Thresholds.least_weight)
+        any(place.code.places_of(key, place.scope) for key in lost if weight(key))
+        or any(origin.code.places_of(key, origin.scope) for key in gained if weight(key))
     )
 
 
