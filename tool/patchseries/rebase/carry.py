@@ -184,7 +184,9 @@ def _moves(edit_results: Sequence[Decision], file_results: Sequence[FileResult])
         origin = result.origin
         for place, _, reindented in result.landings:
             # A merge by syntax keeps to the definition, whatever stands around the lines that it writes.
-            is_elsewhere = place.code is not origin.code and not result.verdict.notes and place.scope != origin.scope
+            is_elsewhere = (
+                place.code is not origin.code and not result.verdict.is_by_syntax and place.scope != origin.scope
+            )
             if reindented or is_elsewhere or place.code.path != origin.code.path:
                 yield f"{origin} -> {place}{', re-indented' if reindented else ''}"
     for file in file_results:

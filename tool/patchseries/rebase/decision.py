@@ -52,6 +52,10 @@ class Proposal(NamedTuple):
     def places(self) -> list[Place]:
         return [landing.place for landing in self.landings] or list(filter(None, [self.upstream_at]))
 
+    @property
+    def is_by_syntax(self) -> bool:
+        return bool(self.notes)
+
     def describe(self) -> Iterator[str]:
         answer = "upstream has it at" if not self.landings else "proposes"
         found = f"{answer} {', '.join(map(str, self.places))}" if self.places else self.stop and self.stop.reason

@@ -33,10 +33,10 @@ IN_ITS_FILE: tuple[Strategy, ...] = (
 
 ELSEWHERE: tuple[Strategy, ...] = (
     by_lines.lines_in_any_file,
-    by_syntax.syntax_where_lines_led,
     by_lines.lines_with_the_other_edits,
     by_syntax.syntax_where_lines_led,
 )
+"""The strategies for an edit that those have not settled."""
 
 VETOES: tuple[Veto, ...] = (
     rewrites.operation_changed,

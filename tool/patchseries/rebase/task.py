@@ -90,7 +90,7 @@ class Task:
         That is so where the neighbouring lines are the old ones, and where the code left its definition.
         """
         origin, place = self.origin, proposal.places[0]
-        if proposal.notes:
+        if proposal.is_by_syntax:
             return self.merged_into(place.code)
         # A common line such as `@dataclass` beside an insertion may be the start of something that upstream put there.
         reach = Thresholds.near_lines if origin.is_gap else 1

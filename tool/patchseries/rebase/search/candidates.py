@@ -9,6 +9,7 @@ from itertools import takewhile
 from operator import eq
 
 from patchseries.languages.lines import words_of
+from patchseries.languages.python.calls import has_other_receiver
 from patchseries.rebase.code import Code, Place, is_telling, weight
 from patchseries.rebase.search.trees import LineTest
 from patchseries.rebase.thresholds import Thresholds
@@ -127,6 +128,18 @@ def rewordings(keys: set[bytes], old: Code, new: Code) -> list[Place]:
             for x in wanted
         )
     ]
+
+
+def other_holder(origin: Place, place: Place) -> str:
+    """How what holds the two places differs, if it does."""
+    before, after = (each.code.holder(each.line - 1) for each in (origin, place))
+    if before and after and before != after:
+        return f"its place was in {before}, and is now in {after}"
+    if origin.code.python and place.code.python:
+        old, new = origin.code.python.holder(origin.line - 1).parent, place.code.python.holder(place.line - 1).parent
+        if old and new and old.type == new.type == "call" and has_other_receiver(old, new):
+            return f"its place was in {before}, and that is now called on another object"
+    return ""
 
 
 def is_other_branch(origin: Place, place: Place) -> bool:

@@ -6,12 +6,18 @@ from patchseries.model.patch.values import Edit
 from patchseries.rebase.code import Code, Place, is_telling
 from patchseries.rebase.decision import Landing, Proposal, Stop
 from patchseries.rebase.fit import Misfit, blank_run, fit
-from patchseries.rebase.search.candidates import equal_runs, is_other_branch, kinship, places_like, support
+from patchseries.rebase.search.candidates import (
+    equal_runs,
+    is_other_branch,
+    kinship,
+    other_holder,
+    places_like,
+    support,
+)
 from patchseries.rebase.search.locate import Found, is_among_imports, locate_anywhere, locate_at_home, locate_in
 from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.task import Task
 from patchseries.rebase.thresholds import Thresholds
-from patchseries.rebase.vetoes.surroundings import other_holder
 
 
 def exact_match(task: Task) -> Proposal | None:
@@ -47,9 +53,9 @@ def lines_in_its_file(task: Task) -> Proposal | None:
 
 
 def lines_in_any_file(task: Task) -> Proposal | None:
-    """In every file that upstream changed or added, unless the edit's place is known and was refused."""
+    """In every file that upstream changed or added, unless its lines were found already and that was refused."""
     known = task.decision
-    if known.is_located or known.verdict.veto:
+    if known.is_located or any(each.veto and not each.is_by_syntax for each in task.trace):
         return None
     proposal = _weighed(task, locate_anywhere(task.origin, task.trees), locate_anywhere(task.result, task.trees))
     if known.doubts and not (proposal.upstream_at or _is_news(task, proposal)):
@@ -58,9 +64,17 @@ def lines_in_any_file(task: Task) -> Proposal | None:
 
 
 def lines_with_the_other_edits(task: Task) -> Proposal | None:
+    if not (code := file_to_follow(task)):
+        return None
+    proposal = _in_file(task, code)
+    if proposal.stop:  # the places that were in doubt before still are
+        return proposal._replace(stop=Stop(f"in {code.path}, {proposal.stop.reason}"))
+    return proposal
+
+
+def file_to_follow(task: Task) -> Code | None:
     """An edit that fits several files, or whose file is gone, goes to the one where all the file's other edits went."""
-    origin, known = task.origin, task.decision
-    files = task.files_of_the_others
+    origin, known, files = task.origin, task.decision, task.files_of_the_others
     if len(files) != 1 or known.is_located:
         return None
     (code,) = files
@@ -68,12 +82,7 @@ def lines_with_the_other_edits(task: Task) -> Proposal | None:
     is_among_several = fits_it and len({place.code for place in known.doubts}) > 1
     is_gone = not task.trees.new.get(origin.code.path)
     is_heir = is_gone and (is_among_imports(origin) or kinship(origin.code, code) >= Thresholds.related_file)
-    if not (is_among_several or is_heir):
-        return None
-    proposal = _in_file(task, code)
-    if proposal.stop:  # the places that were in doubt before still are
-        return proposal._replace(stop=Stop(f"in {code.path}, {proposal.stop.reason}"))
-    return proposal
+    return code if is_among_several or is_heir else None
 
 
 def _in_file(task: Task, code: Code) -> Proposal:

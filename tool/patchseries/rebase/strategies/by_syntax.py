@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from patchseries.rebase.code import Code
 from patchseries.rebase.decision import Landing, Proposal, Stop
+from patchseries.rebase.strategies.by_lines import file_to_follow
 from patchseries.rebase.syntax.steps import Clash
 from patchseries.rebase.task import Task
 
@@ -13,11 +14,11 @@ def syntax_in_its_file(task: Task) -> Proposal | None:
 
 
 def syntax_where_lines_led(task: Task) -> Proposal | None:
-    """In the file where the strategy before this one found the edit's place, and failed."""
-    if not task.trace or not (stop := task.trace[-1].stop) or task.trace[-1].notes:
-        return None
-    found = task.trace[-1].places or (stop.places if stop.is_located else ())
-    return _merged(task, found[0].code) if found and found[0].code is not task.home else None
+    """In another file: where lines found the edit's place and failed, or else where the file's other edits went."""
+    known = task.decision
+    found = known.verdict.places or (known.doubts if known.is_located else ())
+    target = found[0].code if found else file_to_follow(task)
+    return _merged(task, target) if target and target is not task.home else None
 
 
 def _merged(task: Task, target: Code) -> Proposal | None:

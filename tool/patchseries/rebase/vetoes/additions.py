@@ -182,7 +182,7 @@ def order_of_statements_matters(task: Task, merge: Merge) -> Iterator[Objection]
 
 def anchor_lost(task: Task, proposal: Proposal) -> Iterator[Stop]:
     """Where no lines say that an addition belongs here, upstream must have kept what it stood beside."""
-    for ours, gap in task.merge_at(proposal).added if proposal.notes else ():
+    for ours, gap in task.merge_at(proposal).added if proposal.is_by_syntax else ():
         for reason in lost_anchors(ours, gap):
             yield task.stop_in(proposal.places[0].code, gap.nearest.start_byte, reason)
 

@@ -82,7 +82,7 @@ def copied_elsewhere(task: Task, proposal: Proposal) -> Iterator[Stop]:
         return
     # An import belongs to its file, whichever other files have the same ones.
     is_import = is_among_imports(origin) and not task.changes_only_comments
-    is_reworded = here.code is task.home and here.text != origin.text and not is_import and not proposal.notes
+    is_reworded = here.code is task.home and here.text != origin.text and not is_import and not proposal.is_by_syntax
     if is_reworded and (copies := [x for x in new_copies(origin, task.trees) if x.code is not here.code]):
         yield task.doubt(here, *copies)
     # Of several successors, it may take the one that the other edits chose.

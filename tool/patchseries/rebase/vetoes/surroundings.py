@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from patchseries.languages.lines import code_lines, key_of
-from patchseries.languages.python.calls import has_other_receiver
 from patchseries.rebase.code import Place
 from patchseries.rebase.decision import Proposal, Stop
+from patchseries.rebase.search.candidates import other_holder
 from patchseries.rebase.task import Task
 from patchseries.rebase.thresholds import Thresholds
 from patchseries.rebase.vetoes.nesting import nesting_faults
@@ -29,7 +29,7 @@ def wrapped_alike(task: Task, proposal: Proposal) -> Iterator[Stop]:
 
 def nesting_changed(task: Task, proposal: Proposal) -> Iterator[Stop]:
     """Our lines and upstream's beside them must stay in their blocks. A merge by syntax proves that by parsing."""
-    if proposal.notes or task.changes_only_comments:
+    if proposal.is_by_syntax or task.changes_only_comments:
         return
     removed, added = _code_in(task.origin), _code_in(task.result)
     for place in _copied_to(task, proposal):
@@ -38,25 +38,13 @@ def nesting_changed(task: Task, proposal: Proposal) -> Iterator[Stop]:
         yield from map(Stop, nesting_faults(removed, added, task.origin, place))
 
 
-def other_holder(origin: Place, place: Place) -> str:
-    """How what holds the two places differs, if it does."""
-    before, after = (each.code.holder(each.line - 1) for each in (origin, place))
-    if before and after and before != after:
-        return f"its place was in {before}, and is now in {after}"
-    if origin.code.python and place.code.python:
-        old, new = origin.code.python.holder(origin.line - 1).parent, place.code.python.holder(place.line - 1).parent
-        if old and new and old.type == new.type == "call" and has_other_receiver(old, new):
-            return f"its place was in {before}, and that is now called on another object"
-    return ""
-
-
 def _copied_to(task: Task, proposal: Proposal) -> list[Place]:
     """Where the edit lands line for line. Only there can the lines around the two places be compared."""
     added = [key_of(line) for line in task.edit.lines if line.strip()]
     return [
         place
         for place, edit, _ in proposal.landings
-        if not proposal.notes
+        if not proposal.is_by_syntax
         or (place.is_gap and task.origin.is_gap and added == [key_of(line) for line in edit.lines if line.strip()])
     ]
 

@@ -36,4 +36,4 @@ def syntax_veto(judge: Callable[[Task, Merge], Iterable[Objection]]) -> Callable
 
 def is_nested_anew(task: Task, proposal: Proposal) -> bool:
     """Whether lines found a place at another depth. A merge by syntax keeps to one, and so did not get as far."""
-    return not proposal.notes and len(proposal.places[0].openers) != len(task.origin.openers)
+    return not proposal.is_by_syntax and len(proposal.places[0].openers) != len(task.origin.openers)

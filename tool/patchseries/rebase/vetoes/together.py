@@ -55,7 +55,7 @@ def exit_between(decisions: Sequence[Decision]) -> Iterator[tuple[int, Stop]]:
     for group in _by_definition(decisions):
         adding = [index for index in group if _adds_statements(decisions[index])]
         # Edits that were merged by syntax as one have a landing each.
-        joined = [(at, at) for at in adding if decisions[at].verdict.notes and decisions[at].landings[1:]]
+        joined = [(at, at) for at in adding if decisions[at].verdict.is_by_syntax and decisions[at].landings[1:]]
         for pair in (*pairwise(adding), *joined):
             if way_out := new_exit_between(*(decisions[index] for index in pair)):
                 trouble = f"upstream now leaves at {way_out}, after one of its changes has run and before the next"
