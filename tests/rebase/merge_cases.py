@@ -16,7 +16,7 @@ class Case(NamedTuple):
     def outcome(self):
         """In the words of `expected`: the files that the move changes, or why it stops."""
         result = carried(self.base, self.ours, self.theirs)
-        stopped = [decision for decision in result.edit_results if decision.stop]
+        stopped = [decision for decision in result.decisions if decision.stop]
         if lines := [_why(*pair) for pair in zip(result.conflicts, stopped, strict=True)]:
             return "--- stops\n" + "".join(dict.fromkeys(lines))
         texts = {path: file.data.decode() for path, file in result.changes.items()} or self.theirs

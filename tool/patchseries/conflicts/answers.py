@@ -360,7 +360,7 @@ def _as_upstream(lines: Sequence[bytes]) -> list[bytes]:
 
 def _keyed_results(patch: Patch, carried: Carried, paths: set[str]) -> Iterator[tuple[str, Decision | FileResult]]:
     """What became of each change to one of `paths`, with a key for the change's content that begins with its path."""
-    for result in carried.edit_results:
+    for result in carried.decisions:
         if (code := result.origin.code).path in paths:
             edit = result.edit
             lines = [*code.lines[max(edit.start - 1, 0) : edit.end + 1], b"\0", *edit.lines]

@@ -90,7 +90,7 @@ class _Drafter:
 
     def draft(self, is_suspect: Callable[[str, range], bool] | None) -> Draft:
         unplaced: dict[str, list[Decision]] = {}
-        for result in self._carried.edit_results:
+        for result in self._carried.decisions:
             for landing in result.landings:
                 self._landed.setdefault(landing.place.code.path, {})[landing.edit] = result
             if result.stop and not self._mark_candidates(result):

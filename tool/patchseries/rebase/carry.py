@@ -32,19 +32,19 @@ class Carried(NamedTuple):
     """What it makes of the new tree; nothing if it conflicts."""
     notes: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
-    edit_results: tuple[Decision, ...] = ()
+    decisions: tuple[Decision, ...] = ()
     file_results: tuple[FileResult, ...] = ()
 
     @property
     def redirects(self) -> set[Redirect]:
         """The --move answers that were used."""
-        results: tuple[Decision | FileResult, ...] = (*self.edit_results, *self.file_results)
+        results: tuple[Decision | FileResult, ...] = (*self.decisions, *self.file_results)
         return {redirect for result in results for redirect in result.redirects}
 
     @property
     def explanation(self) -> tuple[str, ...]:
         """For each edit: each strategy's answer with its evidence, each veto that struck, and the decision."""
-        edits = (line for result in self.edit_results for line in result.explain())
+        edits = (line for result in self.decisions for line in result.explain())
         return (*edits, *(result.explain() for result in self.file_results))
 
 
@@ -76,7 +76,7 @@ def carry_each_edit(patch: Patch, old: Patched, new: Patched, redirects: Sequenc
 class _Plan:
     def __init__(self, trees: Trees, redirects: Sequence[Redirect]) -> None:
         self._trees, self._redirects = trees, redirects
-        self._edit_results: list[Decision] = []
+        self._decisions: list[Decision] = []
         self._file_results: list[FileResult] = []
         self._renames: dict[str, str] = {}
 
@@ -93,7 +93,7 @@ class _Plan:
         places, _ = place_hunks(code.exact, diff.hunks)
         edits = edits_to_place(code, (edit for index, at in places.items() for edit in diff.hunks[index].edits(at)))
         tasks = tasks_for(code, edits, code_at(trees.new, home), trees)
-        self._edit_results += decide_file(tasks, [redirect for redirect in redirects if redirect.old == path])
+        self._decisions += decide_file(tasks, [redirect for redirect in redirects if redirect.old == path])
 
     def _rename(self, path: str, target: str, before: File) -> str:
         """Gives the path where the file's content is in the new tree."""
@@ -115,21 +115,21 @@ class _Plan:
 
     def result(self, patch: Patch) -> Carried:
         new = self._trees.new
-        edit_results, file_results = tuple(decide_patch(self._edit_results)), tuple(self._file_results)
+        decisions, file_results = tuple(decide_patch(self._decisions)), tuple(self._file_results)
         edits: dict[str, list[Edit]] = {}
-        for landing in (landing for result in edit_results for landing in result.landings):
+        for landing in (landing for result in decisions for landing in result.landings):
             code = landing.place.code
             edits.setdefault(code.path, []).extend(smallest_edits(code.lines, [landing.edit]))
         changes = {path: file for result in file_results for path, file in result.changes.items()}
         for path, own in edits.items():
             if file := changes.get(path, new.get(path)):
                 changes[path] = File(splice(split_lines(file.data), own), file.executable)
-        moves, dropped = list(_moves(edit_results, file_results)), list(_dropped(edit_results, file_results))
-        merges = list(_merges(edit_results))
+        moves, dropped = list(_moves(decisions, file_results)), list(_dropped(decisions, file_results))
+        merges = list(_merges(decisions))
         notes = (*moves, *merges, *(f"dropped a change: {note}" for note in dropped))
-        stops = (conflict_of(result, result.stop, self._trees) for result in edit_results if result.stop)
+        stops = (conflict_of(result, result.stop, self._trees) for result in decisions if result.stop)
         if conflicts := (*stops, *_file_conflicts(file_results), *_clashes(edits, changes)):
-            return Carried("conflict", None, {}, notes, conflicts, edit_results, file_results)
+            return Carried("conflict", None, {}, notes, conflicts, decisions, file_results)
         diffs = [
             diff_file(path, new.get(path), self._renames.get(path, path), file, edits.get(path))
             for path, file in changes.items()
@@ -138,19 +138,19 @@ class _Plan:
         order = {path: index for index, path in enumerate(patch.paths)}
         diffs.sort(key=lambda diff: (order.get(diff.paths[0], len(order)), diff.paths))
         if patch.diffs and not diffs:
-            return Carried("upstream", None, {}, tuple(dropped), (), edit_results, file_results)
+            return Carried("upstream", None, {}, tuple(dropped), (), decisions, file_results)
         rebased = patch._replace(diffs=tuple(diffs))
         attempt = new.attempt(rebased)
         if attempt.errors:
             blocked = tuple(Conflict(patch.paths[0], None, error.message) for error in attempt.errors)
-            return Carried("conflict", None, {}, (), blocked, edit_results, file_results)
+            return Carried("conflict", None, {}, (), blocked, decisions, file_results)
         as_written = new.attempt(patch, only_once=True)
         outcome: Outcome = "moved" if moves else "merged"
         if not moves and not merges and not as_written.errors and as_written.changes == attempt.changes:
             outcome = "shifted"
             if all(_is_on_its_lines(diff, new) for diff in patch.diffs):
                 outcome, rebased = "unchanged", patch
-        return Carried(outcome, rebased, attempt.changes, notes, (), edit_results, file_results)
+        return Carried(outcome, rebased, attempt.changes, notes, (), decisions, file_results)
 
 
 def _is_on_its_lines(diff: FileDiff, tree: Patched) -> bool:
@@ -178,9 +178,9 @@ def _clashes(edits: dict[str, list[Edit]], changes: Changes) -> Iterator[Conflic
             yield Conflict(path, None, "code that it changes has moved into a file that it deletes")
 
 
-def _moves(edit_results: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
+def _moves(decisions: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
     """A note for each edit that went to another file, definition or indentation, and for each file that moved."""
-    for result in edit_results:
+    for result in decisions:
         origin = result.origin
         for place, _, reindented in result.landings:
             # A merge by syntax keeps to the definition, whatever stands around the lines that it writes.
@@ -193,11 +193,11 @@ def _moves(edit_results: Sequence[Decision], file_results: Sequence[FileResult])
         yield from (f"{file.path} -> {path}" for path in file.changes if path != file.path)
 
 
-def _merges(edit_results: Sequence[Decision]) -> Iterator[str]:
-    for result in (result for result in edit_results if result.landings):
+def _merges(decisions: Sequence[Decision]) -> Iterator[str]:
+    for result in (result for result in decisions if result.landings):
         yield from (f"{result.origin.code.path}:{result.origin.line}: {note}" for note in result.verdict.notes)
 
 
-def _dropped(edit_results: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
-    yield from (f"upstream has it at {result.upstream_at}" for result in edit_results if result.upstream_at)
+def _dropped(decisions: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
+    yield from (f"upstream has it at {result.upstream_at}" for result in decisions if result.upstream_at)
     yield from (f"upstream did the same to {x.path}" for x in file_results if not x.changes and not x.trouble)

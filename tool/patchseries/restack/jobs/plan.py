@@ -123,7 +123,7 @@ def _explanation(step: Step) -> tuple[str, ...]:
 
 def _file_counts(carried: Carried) -> tuple[FileCount, ...]:
     counts: dict[str, Counter[str]] = {}
-    for edit in carried.edit_results:
+    for edit in carried.decisions:
         counts.setdefault(edit.origin.code.path, Counter()).update(
             carried=bool(edit.landings), upstream=bool(edit.upstream_at and not edit.landings)
         )

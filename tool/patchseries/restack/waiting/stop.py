@@ -71,7 +71,7 @@ def _drafts(plan: Plan, step: Step) -> tuple[Draft, Draft]:
     if engine.conflicts:
         return own, own
     paths = {place.path for place in faulty}
-    each_edit = engine if engine.edit_results else carry_each_edit(patch, step.old, step.new)
+    each_edit = engine if engine.decisions else carry_each_edit(patch, step.old, step.new)
     shown = draft_of(
         patch,
         each_edit,
