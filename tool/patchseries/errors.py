@@ -104,6 +104,13 @@ def at_most_one(arguments: Mapping[str, object]) -> None:
         raise UsageError(f"{' and '.join(given)} do not go together", hint="give one of them")
 
 
+def only_for(purpose: str, is_at_hand: object, arguments: Mapping[str, object]) -> None:
+    """Refuse if any of these arguments was given, unless their purpose is at hand."""
+    for name, value in arguments.items():
+        if value and not is_at_hand:
+            raise UsageError(f"{name} is only for {purpose}", hint="leave it out, or ask for that")
+
+
 def from_os_error(error: OSError) -> SeriesError:
     """Describe a failure of the system, such as a full disk, as the tool describes its own refusals."""
     where = error.filename2 or error.filename

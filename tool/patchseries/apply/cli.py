@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from patchseries.apply.output import show_target
-from patchseries.errors import UsageError
+from patchseries.errors import only_for
 from patchseries.terminal.app import Force, Image, app, workspace
 from patchseries.terminal.grammar import wants_json
 from patchseries.terminal.install_help import HELP
@@ -37,7 +37,10 @@ def apply(
     force: Force = False,
 ) -> None:
     """Make vendor/IMAGE/, or patch installed packages in place."""
-    if targets_install(installed, python, site):
+    is_install = targets_install(installed, python, site)
+    flags = {"--allow-drift": allow_drift, "--allow-prebuilt": allow_prebuilt, "--replace": replace, "--on-top": on_top}
+    only_for("installed packages, as with --installed or --site DIR", is_install, flags)
+    if is_install:
         from patchseries.apply.apply import apply_installed
 
         result = apply_installed(
@@ -52,11 +55,6 @@ def apply(
             on_top=on_top,
             without=without or (),
             until=until,
-        )
-    elif allow_drift or allow_prebuilt or replace or on_top:
-        raise UsageError(
-            "--allow-drift, --allow-prebuilt, --replace and --on-top are for installed packages",
-            hint="add --installed or --site DIR",
         )
     else:
         from patchseries.apply.apply import apply

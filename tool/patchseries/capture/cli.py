@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from patchseries.errors import UsageError
+from patchseries.errors import UsageError, only_for
 from patchseries.importing.output import MadeFor, Merge, Moves, Quick, say_added
 from patchseries.terminal.app import app, workspace
 from patchseries.terminal.options import Directory, Pins, targets_install
@@ -48,13 +48,9 @@ def capture(
             "capture takes one of a script, an overlay and an install",
             hint="give `--name NAME -- COMMAND`, --overlay DIR, or one of --site DIR, --installed and --python EXE",
         )
-    for flag, is_stray, kind in (
-        ("--map", maps and not command, "a script"),
-        ("--directory", directory is not None and overlay is None, "an overlay"),
-        ("--merge", merge and is_live, "a script or an overlay"),
-    ):
-        if is_stray:
-            raise UsageError(f"{flag} is only for {kind}", hint="leave it out")
+    only_for("a script", command, {"--map": maps})
+    only_for("an overlay", overlay is not None, {"--directory": directory is not None})
+    only_for("a script or an overlay", not is_live, {"--merge": merge})
     options: dict[str, Any] = {"pins": pins or [], "made_for": made_for or [], "moves": moves or [], "quick": quick}
     if is_live:
         added = capture_installed(workspace(), into, name or "live-edits", site=site, python=python, **options)

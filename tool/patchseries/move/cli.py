@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
-from patchseries.errors import UsageError, at_most_one, counted
+from patchseries.errors import at_most_one, counted, only_for
 from patchseries.terminal.app import Platform, app, show, workspace
 from patchseries.terminal.options import Markdown, PinsOfImages
 
 Quick = Annotated[bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")]
 
-_SAVE = "saving edits"
 _EXAMPLES = """\
 Examples:
   series refresh
@@ -58,29 +57,17 @@ def refresh(
     as_markdown: Markdown = False,
 ) -> None:
     """Fold the edits in vendor/IMAGE/ into the top patch; or, with --to, move pins and rebase their patches."""
-    jobs = {"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort}
-    at_most_one(jobs)
-    images, job = images or [], next((flag for flag, is_given in jobs.items() if is_given), _SAVE)
-    reporting = ("--to", "--continue", "--skip")
-    for option, is_given, suits in (
-        ("-P", patch is not None, (_SAVE,)),
-        ("--merge", merge, (_SAVE,)),
-        ("more than one image", len(images) > 1, tuple(jobs)),
-        ("--as-far-as-clean", as_far_as_clean, ("--to",)),
-        ("--dry-run", dry_run, ("--to",)),
-        ("--platform", platform is not None, ("--to",)),
-        ("--move", moves, ("--to", "--continue")),
-        ("--accept", accept, ("--continue",)),
-        ("--quick", quick, reporting),
-        ("--explain", explain, reporting),
-        ("--markdown", as_markdown, reporting),
-    ):
-        if is_given and job not in suits:
-            raise UsageError(
-                f"{option} does not go with {job}",
-                hint=f"leave it out; it is for {_SAVE if _SAVE in suits else '`series refresh ' + suits[0] + '`'}",
-            )
-    if job == _SAVE:
+    at_most_one({"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort})
+    images, is_move = images or [], to or go_on or skip or abort
+    has_platform = platform is not None
+    reporting = {"--quick": quick, "--explain": explain, "--markdown": as_markdown}
+    only_for("saving edits", not is_move, {"-P": patch is not None, "--merge": merge})
+    only_for("a move, as with --to", is_move, {"more than one image": len(images) > 1})
+    only_for("--to", to, {"--as-far-as-clean": as_far_as_clean, "--dry-run": dry_run, "--platform": has_platform})
+    only_for("--to or --continue", to or go_on, {"--move": moves})
+    only_for("--continue", go_on, {"--accept": accept})
+    only_for("--to, --continue or --skip", to or go_on or skip, reporting)
+    if not is_move:
         _save_edits(images[0] if images else None, patch, merge, force)
         return
     from patchseries.move import move as refresh_to

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from patchseries.errors import UsageError, at_most_one, counted, printable
+from patchseries.errors import UsageError, at_most_one, counted, only_for, printable
 from patchseries.restack.conflict_output import open_lines, ways_to_settle
 from patchseries.terminal.app import Force, app, reporter, show, workspace
 from patchseries.terminal.colour import wants_colour
@@ -70,11 +70,10 @@ def resolve(
     at_most_one({"--take": take, "--tool": tool is not None, "-i": interactive, "--redo": again is not None})
     at_most_one({"-i": interactive, "--json": wants_json()})
     at_most_one({"FILE or --reason": places or reasons, "--redo": again is not None})
+    only_for("--redo", again is not None, {"--force": force})
     if again is not None:
         _redo(again, force)
         return
-    if force:
-        raise UsageError("--force goes only with --redo", hint="leave it out")
     if interactive:
         done = _walk(places or (), reasons or ())
     else:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from patchseries.errors import UsageError, at_most_one, counted
+from patchseries.errors import at_most_one, counted, only_for
 from patchseries.terminal import markdown as md
 from patchseries.terminal.app import Platform, app, reporter, show, table, workspace
 from patchseries.terminal.grammar import App, Group, start_folder
@@ -98,11 +98,10 @@ def vendor(
 
     for other, value in {"PINS": pins, "-s": images, "--full": full, "--save": save, "--restore": restore}.items():
         at_most_one({"--prune": prune, other: value or value == ""})
+    only_for("--prune", prune, {"--dry-run": dry_run})
     if prune:
         _prune(dry_run)
         return
-    if dry_run:
-        raise UsageError("--dry-run goes only with --prune", hint="add --prune, or leave it out")
     done = vendor(workspace(), pins or (), images=images or (), full=full, save=save, restore=restore)
     lines = [f"{row.pin} {row.version}: {counted(row.files, 'file')} verified and cached" for row in done.pins]
     size = f"the cache in {done.cache} holds {_megabytes(done.cache_bytes)}"

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from patchseries.errors import SeriesError, UsageError
+from patchseries.errors import SeriesError, UsageError, only_for
 from patchseries.install.caches import as_in_wheel, caches_at_risk
 from patchseries.install.guard_program import moved_caches
 from patchseries.repo.workspace import Workspace
@@ -69,11 +69,8 @@ def bisect(
         raise UsageError("bisect needs a command, as a list of words", hint="write `series bisect IMAGE -- COMMAND`")
     switches = {"allow_drift": allow_drift, "allow_prebuilt": allow_prebuilt, "on_top": on_top}
     is_install = installed or site is not None or python is not None
-    if any(switches.values()) and not is_install:
-        raise UsageError(
-            "--allow-drift, --allow-prebuilt and --on-top are for installed packages",
-            hint="add --installed or --site DIR",
-        )
+    flags = {"--allow-drift": allow_drift, "--allow-prebuilt": allow_prebuilt, "--on-top": on_top}
+    only_for("installed packages, as with --installed or --site DIR", is_install, flags)
     with workspace.reading():
         image = workspace.image(image)
         patches, pins = workspace.repo.patches(image), workspace.repo.pins_of(image)
