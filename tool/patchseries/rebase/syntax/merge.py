@@ -116,6 +116,10 @@ class _Merger:
                 if text_of(before[role]) != text_of(part) and not is_same_slot(role, before, new):
                     raise Unmergeable(_OTHER_PARTS)
                 self.merge(before[role], part, new[role])
+            elif role in before and text_of(before[role]) == text_of(part):
+                continue
+            elif role in new and shape(new[role]) == shape(part):
+                self.upstream.append(new[role])
             elif part.type in nodes.CLAUSES and nodes.head(base) != nodes.head(theirs):
                 raise Clash("upstream changed the statement that it adds a branch to", theirs)
             else:
