@@ -82,5 +82,12 @@ def test_the_readme_lists_every_page():
     assert {path.resolve() for path in (CHECKOUT / "docs").rglob("*.md")} - listed == set()
 
 
+def test_the_architecture_page_names_every_folder_and_only_real_files():
+    source = CHECKOUT / "tool/patchseries"
+    named = set(re.findall(r"`([\w./]+(?:/|/\w+\.\w+))`", prose(PAGES["architecture.md"])))
+    assert {path for path in named if not (source / path).exists() and not (CHECKOUT / path).exists()} == set()
+    assert {f"{path.parent.name}/" for path in source.glob("*/__init__.py")} - named == set()
+
+
 def test_ci_runs_the_readmes_test_command():
     assert blocks("README.md", "sh")[0].splitlines()[1] in (CHECKOUT / ".ci/run").read_text().splitlines()
