@@ -197,8 +197,8 @@ def test_only_the_hunk_that_upstream_has_is_dropped(project):
     ("added", "upstream", "fault"),
     [
         ("        print(strict)\n", {PATH: LOADER.replace(", strict=False", "").replace(HELPERS, "")}, "'strict'"),
-        ("        from demo.core import step_1\n", {"demo/core.py": None}, "demo.core.step_1"),
-        ("        from .core import step_1\n", {"demo/core.py": "\n"}, "demo.core.step_1"),
+        ("        from demo.core import step_1\n", {"demo/core.py": None}, "module `demo.core`"),
+        ("        from .core import step_1\n", {"demo/core.py": "\n"}, "no member `step_1`"),
     ],
 )
 def test_a_clean_merge_that_breaks_the_code_is_a_conflict(project, added, upstream, fault):

@@ -114,6 +114,8 @@ def test_a_conflict_that_follows_from_an_earlier_one_says_so(demo):
     demo.index.publish("demo", "2.0", CLASHING)
     report = demo.json("refresh --to demo==2.0", status=3)
     assert outcomes(report) == ["conflict"] * 3
+    found = report["patches"][-1]["findings"][-1]
+    assert (found["code"], found["place"]["patch"]) == ("judged-without", report["patches"][-1]["patch"])
     assert ["judged without demo/one.patch" in str(row["notes"]) for row in report["patches"]] == [False, False, True]
     write(demo.root / "vendor/img/demo/core.py", CORE.replace("x + 2", "x + 20"))
     assert outcomes(demo.json("refresh --continue", status=3))[1:] == ["conflict", "unchanged"]

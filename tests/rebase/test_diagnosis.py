@@ -77,7 +77,7 @@ def test_notes_on_other_edits_survive_a_conflict():
     ours = OURS.replace("json\n", "json\nimport os\n")
     result = carried(BASE, ours, CHANGED.replace("json\n", "json\nimport os\n"))
     assert result.conflicts
-    assert "upstream has it" in result.notes[0]
+    assert "upstream has it" in result.notes[0].message
 
 
 def test_the_explanation_gives_each_candidate_and_the_decision():

@@ -40,7 +40,7 @@ def test_a_flush_left_string_does_not_hide_the_function(string):
     base = f'def first(value):\n    note = """\n{string}\n"""\n{steps}'
     result = carried(base, base.replace("number_4(value)", "number_4(value, 1)"), base.replace("first", "second"))
     assert result.outcome == "moved"
-    assert "(in first) -> " in result.notes[0]
+    assert "(in first) -> " in result.notes[0].message
 
 
 def test_a_keyword_does_not_land_in_a_call_to_another_function():

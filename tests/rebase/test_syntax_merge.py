@@ -53,7 +53,7 @@ def test_both_additions_are_kept_with_upstreams_first(case, ending):
     result = carried(text.format(""), text.format(ours), text.format(theirs).replace("\n", ending))
     assert text_after(result) == text.format(theirs + ours).replace("\n", ending)
     assert result.outcome == "merged"
-    assert "kept both" in result.notes[0]
+    assert "kept both" in result.notes[0].message
 
 
 @pytest.mark.parametrize("case", BOTH_ADD)

@@ -28,6 +28,15 @@ FindingCode = Literal[
     "answers-reused",
     "stopped-short",
     "context-only",
+    # One patch in a move
+    "moved",
+    "merged-by-syntax",
+    "already-upstream",
+    "retired-by-header",
+    "resolved",
+    "accepted",
+    "before-resolution",
+    "judged-without",
     # The state of a vendor folder or an install
     "edited",
     "not-patched",

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from patchseries.errors import SeriesError, UsageError, at_most_one
-from patchseries.model.finding import Finding
+from patchseries.model.finding import Finding, notes_in
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin, pin_named
 from patchseries.move.newer_releases import newer_versions, release_to_try, try_move
@@ -30,7 +30,7 @@ class ReleaseOutlook:
     notes: Mapping[str, list[str]] = field(default_factory=dict)
     """By patch whose header or remembered answers decided its outcome, the notes that say so."""
     findings: tuple[Finding, ...] = ()
-    """The warnings, each with its code and place."""
+    """The warnings and those notes, each with its code and place."""
 
 
 @dataclass(frozen=True)
@@ -109,13 +109,19 @@ def _try_release(
     plan = try_move(workspace, options._replace(targets={pin.name: release_to_try(workspace, pin, version)}))
     report = plan.report()
     unused -= plan.rebase.carrier.used_redirects
+    deciding = {
+        result.patch: notes
+        for result in report.patches
+        if (notes := [x for x in result.findings if x.code in ("answers-reused", "retired-by-header")])
+    }
+    warnings = (x for x in report.findings if x.severity != "note")
     return ReleaseOutlook(
         version,
         {result.patch: result.outcome for result in report.patches},
         report.warnings,
         reasons={x.patch: list(dict.fromkeys(y.code for y in x.conflicts)) for x in report.patches if x.conflicts},
-        notes={step.patch.name: notes for step in plan.rebase.steps.values() if (notes := plan.deciding_notes(step))},
-        findings=tuple(x for x in report.findings if x.severity != "note"),
+        notes={patch: notes_in(notes) for patch, notes in deciding.items()},
+        findings=(*warnings, *(x for notes in deciding.values() for x in notes)),
     )
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from patchseries.model.finding import Finding, FindingCode, note
 from patchseries.model.patch.diff import diff_changes, diff_file, renames_in
 from patchseries.model.patch.match import Lines, place_hunks, splice
 from patchseries.model.patch.values import Changes, Edit, File, FileDiff, Patch, split_lines
@@ -30,7 +32,7 @@ class Carried(NamedTuple):
     """None if upstream has it or it conflicts."""
     changes: Changes
     """What it makes of the new tree; nothing if it conflicts."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     decisions: tuple[Decision, ...] = ()
     file_results: tuple[FileResult, ...] = ()
@@ -126,7 +128,7 @@ class _Plan:
                 changes[path] = File(splice(split_lines(file.data), own), file.executable)
         moves, dropped = list(_moves(decisions, file_results)), list(_dropped(decisions, file_results))
         merges = list(_merges(decisions))
-        notes = (*moves, *merges, *(f"dropped a change: {note}" for note in dropped))
+        notes = (*moves, *merges, *(replace(x, message=f"dropped a change: {x}") for x in dropped))
         stops = (conflict_of(result, result.stop, self._trees) for result in decisions if result.stop)
         if conflicts := (*stops, *_file_conflicts(file_results), *_clashes(edits, changes)):
             return Carried("conflict", None, {}, notes, conflicts, decisions, file_results)
@@ -178,7 +180,7 @@ def _clashes(edits: dict[str, list[Edit]], changes: Changes) -> Iterator[Conflic
             yield Conflict(path, None, "code that it changes has moved into a file that it deletes")
 
 
-def _moves(decisions: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
+def _moves(decisions: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[Finding]:
     """A note for each edit that went to another file, definition or indentation, and for each file that moved."""
     for result in decisions:
         origin = result.origin
@@ -188,16 +190,23 @@ def _moves(decisions: Sequence[Decision], file_results: Sequence[FileResult]) ->
                 place.code is not origin.code and not result.verdict.is_by_syntax and place.scope != origin.scope
             )
             if reindented or is_elsewhere or place.code.path != origin.code.path:
-                yield f"{origin} -> {place}{', re-indented' if reindented else ''}"
+                yield _note("moved", result, f"{origin} -> {place}{', re-indented' if reindented else ''}")
     for file in file_results:
-        yield from (f"{file.path} -> {path}" for path in file.changes if path != file.path)
+        yield from (note("moved", f"{file.path} -> {x}", path=file.path) for x in file.changes if x != file.path)
 
 
-def _merges(decisions: Sequence[Decision]) -> Iterator[str]:
+def _merges(decisions: Sequence[Decision]) -> Iterator[Finding]:
     for result in (result for result in decisions if result.landings):
-        yield from (f"{result.origin.code.path}:{result.origin.line}: {note}" for note in result.verdict.notes)
+        where = f"{result.origin.code.path}:{result.origin.line}"
+        yield from (_note("merged-by-syntax", result, f"{where}: {text}") for text in result.verdict.notes)
 
 
-def _dropped(decisions: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[str]:
-    yield from (f"upstream has it at {result.upstream_at}" for result in decisions if result.upstream_at)
-    yield from (f"upstream did the same to {x.path}" for x in file_results if not x.changes and not x.trouble)
+def _dropped(decisions: Sequence[Decision], file_results: Sequence[FileResult]) -> Iterator[Finding]:
+    for result in (result for result in decisions if result.upstream_at):
+        yield _note("already-upstream", result, f"upstream has it at {result.upstream_at}")
+    for path in (x.path for x in file_results if not x.changes and not x.trouble):
+        yield note("already-upstream", f"upstream did the same to {path}", path=path)
+
+
+def _note(code: FindingCode, edit: Decision, message: str) -> Finding:
+    return note(code, message, path=edit.origin.code.path, line=edit.origin.line)

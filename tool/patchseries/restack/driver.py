@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 
 from patchseries.conflicts.answers import Answers
-from patchseries.model.finding import Finding
+from patchseries.model.finding import Finding, FindingCode, note
 from patchseries.model.stack import Stack
 from patchseries.rebase.carry import Carried
 from patchseries.rebase.conflict import Conflict
@@ -162,9 +162,9 @@ class Rebase:
         if name == self.request.resolved:
             self.answers.accept(name, (each for each in objection.names if each in self.request.accepting))
         if objection.names and all(self.answers.is_accepted(name, each) for each in objection.names):
-            notes = [f"you accepted this: {each}" for each in objection.names]
-            if name not in self._decided:  # else it was accepted in this very move
-                self.carrier.reuse_notes.update(notes)
+            code: FindingCode = "accepted" if name in self._decided else "answers-reused"  # in this move, or earlier
+            path = objection.conflict.path
+            notes = [note(code, f"you accepted this: {each}", path=path) for each in objection.names]
             return step._replace(
                 carried=step.carried._replace(notes=tuple(dict.fromkeys([*step.carried.notes, *notes])))
             )
@@ -178,7 +178,9 @@ def _with_notes_on_left_out_patches(steps: list[Step]) -> Iterator[Step]:
     for step in steps:
         patch, carried = step.patch, step.carried
         causes = dict.fromkeys(name for x in carried.conflicts if (name := left_out.get((patch.pin, x.path))))
-        notes = (f"judged without {name}, which conflicts and changes the same file" for name in causes)
+        notes = (
+            note("judged-without", f"judged without {x}, which conflicts and changes the same file") for x in causes
+        )
         yield step._replace(carried=carried._replace(notes=(*carried.notes, *notes))) if causes else step
         if carried.conflicts:
             left_out |= {(patch.pin, path): patch.name for path in patch.paths}

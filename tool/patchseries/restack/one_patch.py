@@ -10,6 +10,7 @@ from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.markers import draft_of
 from patchseries.disk.cache import Cache
 from patchseries.errors import counted
+from patchseries.model.finding import Finding, note
 from patchseries.rebase.carry import Carried, carry
 from patchseries.rebase.conflict import Conflict
 from patchseries.rebase.redirects import Redirect
@@ -25,8 +26,6 @@ class PatchCarrier:
         self._redirects, self._answers, self._reopened = redirects, answers, request.reopened
         self._known: dict[str, list[Step]] = {}
         self.used_redirects: set[Redirect] = set()
-        self.reuse_notes: set[str] = set()
-        """The notes that say that a remembered answer was used."""
 
     def carried(self, step: Step) -> Step:
         """The result is shared by every series in which the patch's files read the same."""
@@ -58,9 +57,7 @@ class PatchCarrier:
             self._answers.learn_redirects(patch, carried, self._carry(patch, old, new, ()))
         if recalled:
             again = self._carry(patch, old, new, [*self._redirects, *recalled])
-            if notes := [
-                self._reuse_note(f"answer --move {shlex.quote(str(x))}") for x in recalled if x in again.redirects
-            ]:
+            if notes := [_reuse_note(f"answer --move {shlex.quote(str(x))}") for x in recalled if x in again.redirects]:
                 return again._replace(notes=(*notes, *again.notes))
         return carried
 
@@ -69,7 +66,7 @@ class PatchCarrier:
         changes = self._answers.recall_repair(step.patch, step.carried.changes, step.new)
         if changes is None:
             return None
-        notes = (*step.carried.notes, self._reuse_note("resolution of the broken code"))
+        notes = (*step.carried.notes, _reuse_note("resolution of the broken code"))
         return resolved(step.patch, step.new, changes, notes)
 
     def _with_resolutions(self, step: Step) -> Step:
@@ -85,7 +82,7 @@ class PatchCarrier:
         }
         conflicts = [conflict for conflict in carried.conflicts if (conflict.path, conflict.line) not in done]
         count = counted(len(carried.conflicts) - len(conflicts) or len(settled), "conflict")
-        notes = (*carried.notes, self._reuse_note(f"resolution of {count}"))
+        notes = (*carried.notes, _reuse_note(f"resolution of {count}"))
         reason = "your earlier resolution also edited this file outside the markers, and only part of it fits now"
         conflicts += [Conflict(path, None, reason, code="uncertain-place") for path in dict.fromkeys(misfits)]
         if conflicts:
@@ -94,7 +91,6 @@ class PatchCarrier:
             carried = resolved(patch, step.new, files, notes)
         return step._replace(carried=carried, is_answered=True)
 
-    def _reuse_note(self, what: str) -> str:
-        note = f"reused your earlier {what}"
-        self.reuse_notes.add(note)
-        return note
+
+def _reuse_note(what: str) -> Finding:
+    return note("answers-reused", f"reused your earlier {what}")

@@ -40,7 +40,7 @@ class PatchResult:
     outcome: Outcome
     diff: str | None
     """The rebased patch; None if it was dropped or conflicts."""
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = field(init=False)
     conflicts: tuple[Conflict, ...]
     files: tuple[FileCount, ...] = ()
     """Empty where no edit had to be placed."""
@@ -48,6 +48,11 @@ class PatchResult:
     """Its new name, if its images joined another pin or were given a copy of their own."""
     explanation: tuple[str, ...] = ()
     """If asked for: the candidate places for each edit, and the evidence for each."""
+    findings: tuple[Finding, ...] = ()
+    """The notes, each with its code and place."""
+
+    def __post_init__(self) -> None:
+        vars(self).update(notes=tuple(dict.fromkeys(notes_in(self.findings))))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from patchseries.conflicts.blocks import Labels, with_upstreams_ending
+from patchseries.model.finding import Finding, note
 from patchseries.model.patch.diff import diff_changes, exact_renames, renames_in
 from patchseries.model.patch.values import Changes, Patch
 from patchseries.model.pins import Pin
@@ -108,13 +109,13 @@ class CarriedSeries(NamedTuple):
     """The carried patches, less those that conflict."""
 
 
-def resolved(patch: Patch, base: Patched, changes: Changes, notes: tuple[str, ...] = ()) -> Carried:
+def resolved(patch: Patch, base: Patched, changes: Changes, notes: tuple[Finding, ...] = ()) -> Carried:
     """The patch rewritten to make exactly these changes to `base`, with its files in their old order."""
     base.load(changes)
     changes = {path: with_upstreams_ending(file, base.get(path)) for path, file in changes.items()}
     order = {path: index for index, path in enumerate(patch.paths)}
     diffs = diff_changes(base.get, changes, exact_renames(base.get, changes) | renames_in(patch.diffs))
     if not diffs:
-        return Carried("upstream", None, {}, (*notes, "nothing is left"))
+        return Carried("upstream", None, {}, (*notes, note("resolved", "nothing is left")))
     patch = patch._replace(diffs=tuple(sorted(diffs, key=lambda diff: order.get(diff.paths[0], len(order)))))
     return Carried("merged", patch, {path: changes.get(path) for path in patch.paths}, notes)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from patchseries.errors import Problems, SeriesError, UsageError
-from patchseries.model.finding import warnings_in
+from patchseries.model.finding import notes_in, warnings_in
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import Pin, pin_named
 from patchseries.model.stack import Stack
@@ -87,6 +87,6 @@ def rebase_onto_pins(
         workspace.reporter.warn(f"--move {redirect} was not needed by any edit")
     for name, step in rebase.steps.items():
         if step.carried.patch:
-            workspace.reporter.note("; ".join([f"{name}: {step.carried.outcome}", *step.carried.notes]))
+            workspace.reporter.note("; ".join([f"{name}: {step.carried.outcome}", *notes_in(step.carried.notes)]))
     carried = {name: step.carried.patch for name, step in rebase.steps.items()}
     return [patch for patch in carried.values() if patch], [name for name, patch in carried.items() if not patch]

@@ -67,12 +67,6 @@ class MovePlan(Plan):
         self._carried = {image: carried[twin] for image, twin in self._twins.items()}
         self._parked = [] if self.rebase.conflicts else list(self._carry_parked())
 
-    def deciding_notes(self, step: Step) -> list[str]:
-        """The notes that say that a header or a remembered answer decided a patch's outcome."""
-        return [
-            x for x in step.carried.notes if x in self.rebase.carrier.reuse_notes or step.patch.name in self._retired
-        ]
-
     def report(self) -> MoveReport:
         shown = [x for x in self.rebase.steps.values() if x.patch.pin in self.targets or x.carried.conflicts]
         return MoveReport(
@@ -95,7 +89,7 @@ class MovePlan(Plan):
         for image, series in self._carried.items():
             if series.before.applied and not series.after.applied and not self.rebase.conflicts:
                 yield note("no-patch-left", f"{image} has no patch left", image=image)
-        if reused := [x.patch.name for x in shown if not self.rebase.carrier.reuse_notes.isdisjoint(x.carried.notes)]:
+        if reused := [x.patch.name for x in shown if any(y.code == "answers-reused" for y in x.carried.notes)]:
             only = reused[0] if len(reused) == 1 else None
             redo = f"series resolve --redo {shlex.quote(only or 'PATCH')}"
             yield note("answers-reused", f"earlier answers were reused; `{redo}` forgets them", patch=only)
@@ -159,7 +153,8 @@ class MovePlan(Plan):
                 return None
         except InvalidVersion:  # a URL or a commit, which decides nothing
             return None
-        return Carried("upstream", None, {}, (f"its header decided: Applied-Upstream: {field}",))
+        said = note("retired-by-header", f"its header decided: Applied-Upstream: {field}")
+        return Carried("upstream", None, {}, (said,))
 
     def _requirement_warnings(self, pins: Collection[Pin]) -> Iterator[Finding]:
         for pin, requirement, other in unmet_requirements(self._workspace, pins):

@@ -70,10 +70,10 @@ class Plan(ABC):
             step.patch.name,
             carried.outcome,
             to_text(data) if data else None,
-            carried.notes,
             carried.conflicts,
             files=_file_counts(carried),
             explanation=_explanation(step) if self.rebase.request.explain else (),
+            findings=tuple(x.at(patch=step.patch.name) for x in carried.notes),
         )
 
     def _store(self, step: Step) -> None:

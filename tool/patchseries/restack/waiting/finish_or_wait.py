@@ -12,6 +12,7 @@ from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import find_blocks
 from patchseries.disk.transaction import Transaction
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError
+from patchseries.model.finding import notes_in
 from patchseries.model.patch.values import Changes, Patch
 from patchseries.model.pins import Pin
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
@@ -188,7 +189,7 @@ def _wait(
         give_back(workspace, transaction, image, state.borrowed[image])
     count = state.borrowed.get(step.image, len(folder.applied) if folder.checkout else None)
     folder.stage(transaction, step.base.with_patch(step.patch, {}), forced=files, keep=kept)
-    notes = state.notes | {step.patch.name: list(step.carried.notes)}
+    notes = state.notes | {step.patch.name: notes_in(step.carried.notes)}
     save_state(repo, state._replace(notes=notes, borrowed={step.image: count}, waits_at=waits_at, stop=stop))
     edits = folder.read_edits() if kept else {}
     files = files | {path: edits.get(path) for path in kept}

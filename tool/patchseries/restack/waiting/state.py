@@ -11,6 +11,7 @@ from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import Labels
 from patchseries.conflicts.markers import Draft
 from patchseries.errors import SeriesError, abridged
+from patchseries.model.finding import note
 from patchseries.model.patch.parse import parse_patch
 from patchseries.model.patch.render import render_patch
 from patchseries.model.patch.values import Changes, File, Patch, pin_of, sha256, to_bytes, to_text
@@ -98,7 +99,9 @@ class MoveState(NamedTuple):
         def carried(name: str, text: str | None) -> Carried:
             if text is None:
                 return Carried("skipped", None, {})
-            notes = tuple(dict.fromkeys([*self.notes.get(name, ()), "resolved by hand" if text else "nothing is left"]))
+            last = "resolved by hand" if text else "nothing is left"
+            earlier = (note("before-resolution", x) for x in dict.fromkeys(self.notes.get(name, ())) if x != last)
+            notes = (*earlier, note("resolved", last))
             return Carried(
                 "merged" if text else "upstream", parse_patch(name, to_bytes(text)) if text else None, {}, notes
             )
