@@ -69,7 +69,7 @@ def test_full_checks_the_bytes_that_ranges_never_read(project, index):
     filename = project.pin(files)
     index.files[filename] = build_wheel("demo", "1.0", files, lies={"demo/_C.so": "b"})[1]
     project.run("vendor")
-    assert "sha256" in project.refused("vendor --full")
+    assert "does not match its digest" in project.refused("vendor --full")
 
 
 @pytest.mark.parametrize(
