@@ -216,6 +216,10 @@ SOUND = {
         subclass("def hook(self, first, second) -> int:", "    return 1"),
         changed("first, second):", "first, second) -> tuple:"),
     ),
+    "another package has the method": (
+        adding("untyped.drive()"),
+        changed("drive(self)", "drive(self, x)") | {"demo/other.py": "def f(car):\n    car.drive()\n"},
+    ),
     "the call never fitted": (adding("untyped.drive(1, 2)"), changed("drive(self)", "drive(self, x)")),
     "it runs for type checkers alone": (
         new_file("import typing", "if not typing.TYPE_CHECKING: ...", "else:", "    from demo.lib import helper"),

@@ -65,7 +65,7 @@ def _misfit_calls(before: TypedStack, after: TypedStack) -> Iterator[Suspect]:
             if file.module and name not in _BUILT_IN_METHODS and (problem := _problem(statement, call, after)):
                 paths = (x for x, old in before.edited.items() if old.has_added(to_bytes(f"{name}(")))
                 earlier = (x for old in paths for x in _our_calls(before, old) if last_name(x[1].func) == name)
-                if {_problem(*x, before) for x in earlier} == {""}:
+                if {_problem(*x, before) for x in earlier} == {""} and not _has_unseen_namesake(after, call):
                     yield _suspect(call, f"The call does not fit `{name}`: {problem}", path, file.module)
 
 
@@ -120,6 +120,14 @@ def _problem(statement: ast.AST, call: ast.Call, side: TypedStack) -> str | None
             return ""
         first = first or said
     return first
+
+
+def _has_unseen_namesake(side: TypedStack, call: ast.Call) -> bool:
+    """Whether upstream's own calls of a method fit none either, which shows that some other package has one."""
+    name = last_name(call.func)
+    nodes = (x for _, module in side.upstream.modules(name) for x in ast.walk(module))
+    calls = (x for x in nodes if isinstance(x, ast.Call) and last_name(x.func) == name)
+    return isinstance(call.func, ast.Attribute) and any(_problem(x, x, side.without_patches) for x in calls)
 
 
 def _is_used(side: TypedStack, name: str) -> bool:

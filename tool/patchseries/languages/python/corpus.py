@@ -31,7 +31,7 @@ class Corpus:
         return (path for path, data in self.texts.items() if word in data and pattern.search(data))
 
     def defines_attribute(self, name: str) -> bool:
-        return any(name in attribute_definitions(module) for _, module in self._modules(name))
+        return any(name in attribute_definitions(module) for _, module in self.modules(name))
 
     def knows_attribute(self, name: str) -> bool:
         """Whether any code defines this attribute, uses it, or spells it as a string, as `setattr` would need."""
@@ -48,7 +48,7 @@ class Corpus:
         """Whether one of the named classes defines this attribute, or spells it as a string, as for `setattr`."""
         return any(
             name in attribute_definitions(node) or any(getattr(x, "value", None) == name for x in ast.walk(node))
-            for _, module in self._modules(name)
+            for _, module in self.modules(name)
             for node in statements(module)
             if isinstance(node, ast.ClassDef) and node.name in classes
         )
@@ -75,7 +75,7 @@ class Corpus:
 
     def has_parameter(self, name: str) -> bool:
         """Whether a function has a parameter of this name, or a class a field."""
-        nodes = (node for _, module in self._modules(name) for node in ast.walk(module))
+        nodes = (node for _, module in self.modules(name) for node in ast.walk(module))
         return any(isinstance(node, ast.arg) and node.arg == name for node in nodes) or self.defines_attribute(name)
 
     def has_import(self, reference: Reference) -> bool:
@@ -83,7 +83,7 @@ class Corpus:
         wanted = f"{reference.owner}.{reference.name}".rstrip(".")
         return any(
             wanted in (found.module, f"{found.module}.{found.name}")
-            for path, module in self._modules(wanted.rpartition(".")[2])
+            for path, module in self.modules(wanted.rpartition(".")[2])
             for found in imports(module, path)
         )
 
@@ -91,11 +91,11 @@ class Corpus:
         """The modules that define this name at their top level."""
         return [
             module_name(path)
-            for path, module in self._modules(name)
+            for path, module in self.modules(name)
             if not isinstance(bindings(module).get(name), ast.Import | ast.ImportFrom | None)
         ]
 
-    def _modules(self, name: str) -> Iterator[tuple[str, ast.Module]]:
+    def modules(self, name: str) -> Iterator[tuple[str, ast.Module]]:
         """The files that have this word, each less the definitions that do not have it."""
         for path in self.mentioning(name):
             if module := parse_outline(self.texts[path], mentioning(self.texts[path], [to_bytes(name)])):
