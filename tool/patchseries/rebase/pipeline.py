@@ -184,7 +184,8 @@ def _apart_or_as_one(tasks: Sequence[Task]) -> list[Decision]:
     apart = [task.decision for task in tasks]
     is_at_home = all(landing.place.code is tasks[0].home for each in apart for landing in each.landings)
     is_open = any(each.stop for each in apart) or any(together.same_lines(apart))
-    if len(tasks) == 1 or not is_open or not is_at_home or any(each.redirects for each in apart):
+    is_copied = any(each.stop and each.verdict.veto and each.stop.code == "several-places" for each in apart)
+    if len(tasks) == 1 or not is_open or not is_at_home or is_copied or any(each.redirects for each in apart):
         return apart
     joint = joint_task(tasks)
     joint.trace += [proposal for task in tasks for proposal in task.trace]

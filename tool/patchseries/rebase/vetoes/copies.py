@@ -82,7 +82,9 @@ def copied_elsewhere(task: Task, proposal: Proposal) -> Iterator[Stop]:
         return
     # An import belongs to its file, whichever other files have the same ones.
     is_import = is_among_imports(origin) and not task.changes_only_comments
-    is_reworded = here.code is task.home and here.text != origin.text and not is_import and not proposal.is_by_syntax
+    # Lines that did not even find this place, such as `)` above `parser.add_argument(`, say nothing of a copy.
+    lines_found_it = any(each.landings and not each.is_by_syntax for each in (*task.trace, proposal))
+    is_reworded = lines_found_it and here.code is task.home and here.text != origin.text and not is_import
     if is_reworded and (copies := [x for x in new_copies(origin, task.trees) if x.code is not here.code]):
         yield task.doubt(here, *copies)
     # Of several successors, it may take the one that the other edits chose.
