@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from patchseries.rebase import pipeline
 from support.project import CHECKOUT, tool
 
 PAGES = {path.name: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md")))}
@@ -87,6 +88,12 @@ def test_the_architecture_page_names_every_folder_and_only_real_files():
     named = set(re.findall(r"`([\w./]+(?:/|/\w+\.\w+))`", prose(PAGES["architecture.md"])))
     assert {path for path in named if not (source / path).exists() and not (CHECKOUT / path).exists()} == set()
     assert {f"{path.parent.name}/" for path in source.glob("*/__init__.py")} - named == set()
+
+
+def test_each_strategy_and_veto_has_a_row():
+    listed = (*pipeline.IN_ITS_FILE, *pipeline.ELSEWHERE, *pipeline.VETOES, *pipeline.JOINT_VETOES)
+    cells = re.findall(r"^\| (`.*?`) \|", prose(PAGES["how-a-move-works.md"]), re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(cells))) == {function.__name__ for function in listed}
 
 
 def test_ci_runs_the_readmes_test_command():

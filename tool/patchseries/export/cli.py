@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from patchseries.errors import UsageError, at_most_one, counted
+from patchseries.export.formats import FORMATS
 from patchseries.terminal.app import Image, Platform, app, show, workspace
 from patchseries.terminal.grammar import wants_json
 from patchseries.terminal.options import Until, Without
@@ -19,13 +20,7 @@ if TYPE_CHECKING:
     from patchseries.export.export import Exported
 
 
-class FormatChoice(str, Enum):
-    pyz = "pyz"
-    wheel = "wheel"
-    overlay = "overlay"
-    diff = "diff"
-    mbox = "mbox"
-
+FormatChoice = Enum("FormatChoice", {name: name for name in FORMATS}, type=str)  # type: ignore[misc]
 
 _OUTPUT_HELP = "A file; for wheels, an overlay or --all, a folder. `-` prints a diff or an mbox."
 _SITE_HELP = "For an overlay or a diff: the folder that holds the packages, or one pin's, in the container. Repeats."

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 from patchseries.errors import Problems, SeriesError, UsageError
+from patchseries.export.formats import FORMATS, Folder, OneFile
 from patchseries.export.prepare import Export, ExportOptions, Prepared
 from patchseries.repo.selection import Selection
 from patchseries.repo.workspace import Workspace
-
-Format = Literal["pyz", "wheel", "overlay", "diff", "mbox"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,7 @@ class Exported:
     """What one export wrote."""
 
     image: str
-    format: Format
+    format: str
     output: str
     files: list[str]
     """Of a wheel export, the wheels; of the others, the files that they change."""
@@ -42,7 +40,7 @@ class ExportedAll:
 def export(
     workspace: Workspace,
     image: str | None,
-    form: Format,
+    form: str,
     output: str,
     *,
     platform: str | None = None,
@@ -56,7 +54,7 @@ def export(
 
     Args:
         image: None for the current folder's, or the only one.
-        form: The format.
+        form: The format, as --format names it.
         output: The file to write; for wheels and an overlay, the folder.
         platform: For wheels: which platform's, such as linux/arm64.
         force: Make an overlay although it cannot express all of the series.
@@ -69,12 +67,12 @@ def export(
     options = _checked_options(form, platform, force, site, pin)
     with workspace.reading():
         job = Export(Selection.of(workspace, image, without, until), options)
-        return _write(job, form, job.prepare(form, workspace.start / output))
+        return _write(job, form, job.prepare(FORMATS[form].output, workspace.start / output))
 
 
 def export_all(
     workspace: Workspace,
-    form: Format,
+    form: str,
     folder: str,
     *,
     platform: str | None = None,
@@ -93,11 +91,12 @@ def export_all(
         ready, errors = [], []
         for image in images:
             try:
-                pins = list(workspace.repo.pins_of(image)) if form == "mbox" else []
+                pins = list(workspace.repo.pins_of(image)) if "--pin" in FORMATS[form].options else []
                 for pin in pins if len(pins) > 1 else [None]:
                     job = Export(Selection(workspace, image, []), options._replace(pin=pin))
-                    name = image if form in ("wheel", "overlay") else ".".join(filter(None, (image, pin, form)))
-                    ready.append((job, job.prepare(form, workspace.start / folder / name)))
+                    suffix = None if isinstance(FORMATS[form].output, Folder) else form
+                    name = ".".join(filter(None, (image, pin, suffix)))
+                    ready.append((job, job.prepare(FORMATS[form].output, workspace.start / folder / name)))
             except SeriesError as error:
                 for part in error.parts():
                     part.message = f"{image}: {part.message}"
@@ -112,31 +111,31 @@ def export_all(
 def export_text(
     workspace: Workspace,
     image: str | None = None,
-    form: Format = "diff",
+    form: str = "diff",
     *,
     site: str | Mapping[str, str] | None = None,
     pin: str | None = None,
     without: Sequence[str] = (),
     until: str | None = None,
 ) -> bytes:
-    """What `export` would write as a diff or an mbox."""
+    """What `export` would write in a format that is text, such as a diff or an mbox."""
     options = _checked_options(form, None, False, site, pin)
-    if form not in ("diff", "mbox"):
-        raise UsageError("only a diff or an mbox can go to standard output", hint="give -o a path")
+    if not isinstance(output := FORMATS[form].output, OneFile) or output.is_program:
+        raise UsageError(f"the format {form} is not text, so it cannot go to standard output", hint="give -o a path")
     with workspace.reading():
         job = Export(Selection.of(workspace, image, without, until), options)
-        text = job.diff() if form == "diff" else job.mbox()[0]
-        job.warn_of_bypasses(form)
+        text = output.content(job)
+        job.warn_of_bypasses(FORMATS[form])
         return text
 
 
 def _checked_options(
     form: str, platform: str | None, force: bool, site: str | Mapping[str, str] | None, pin: str | None
 ) -> ExportOptions:
-    if form not in get_args(Format):
-        raise UsageError(f"there is no format named {form}", hint=f"choose from {', '.join(get_args(Format))}")
-    owners = (("--platform", platform, ["wheel"]), ("--site", site, ["overlay", "diff"]), ("--pin", pin, ["mbox"]))
-    for option, value, own in owners:
+    if form not in FORMATS:
+        raise UsageError(f"there is no format named {form}", hint=f"choose from {', '.join(FORMATS)}")
+    for option, value in (("--platform", platform), ("--site", site), ("--pin", pin)):
+        own = [name for name in FORMATS if option in FORMATS[name].options]
         if value is not None and form not in own:
             raise UsageError(f"{option} is only for the format {' or '.join(own)}", hint="leave it out")
     sites = {"": site} if isinstance(site, str) else dict(site or {})
@@ -145,9 +144,9 @@ def _checked_options(
     return ExportOptions(platform, force, sites, pin)
 
 
-def _write(job: Export, form: Format, prepared: Prepared) -> Exported:
+def _write(job: Export, form: str, prepared: Prepared) -> Exported:
     files = prepared.write()
-    job.warn_of_bypasses(form)
+    job.warn_of_bypasses(FORMATS[form])
     return Exported(
         job.selection.image,
         form,

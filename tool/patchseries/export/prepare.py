@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from patchseries.disk.output import replacing, require_replaceable
 from patchseries.errors import SeriesError, UsageError, abridged
+from patchseries.export.formats import Folder, Format, OneFile
 from patchseries.export.guard import guarded, is_listing
 from patchseries.export.overlay import require_no_other_files, write_overlay
 from patchseries.export.pyz import pyz_of
@@ -66,28 +67,27 @@ class Export:
             [as_in_wheel(pins[x].package, path) for x in pins for path in trees[x].net_changes()]
         )
 
-    def prepare(self, form: str, path: Path) -> Prepared:
-        if form in ("wheel", "overlay"):
+    def prepare(self, output: OneFile | Folder, path: Path) -> Prepared:
+        if isinstance(output, Folder):
             if path.exists() and not path.is_dir():
                 raise SeriesError(f"{path} is not a folder", hint="give -o a folder to write into")
-            return self._wheels(path) if form == "wheel" else self._overlay(path)
+            return output.prepare(self, path)
         require_replaceable(path)
-        files = sorted(self.stack.changes())
-        if form == "mbox":
-            data, files = self.mbox()
-        else:
-            data = self._pyz() if form == "pyz" else self.diff()
+        data, files = output.content(self), self.changed_files()
 
         def write() -> list[str]:
-            with replacing(path, executable=form == "pyz") as stream:
+            with replacing(path, executable=output.is_program) as stream:
                 stream.write(data)
             return files
 
         return Prepared(path, write)
 
-    def warn_of_bypasses(self, form: str) -> None:
-        """Name the prebuilt modules that would make the guard stop an import. A pyz looks for them itself."""
-        for pin in self.stack.pins.values() if form not in ("pyz", "mbox") else ():
+    def changed_files(self) -> list[str]:
+        return sorted(path for pin in self._chosen_pins() for path in self.stack.trees[pin].net_changes())
+
+    def warn_of_bypasses(self, form: Format) -> None:
+        """Name the prebuilt modules that would make the guard stop an import."""
+        for pin in self.stack.pins.values() if form.warns_of_bypasses else ():
             for warning in bypass_warnings(pin.package, self._patches_of(pin.name), self._declared):
                 self._workspace.reporter.warn(f"{self.selection.image}: {warning}")
 
@@ -100,28 +100,24 @@ class Export:
             text += render_diffs(diff_changes(tree.pristine.get, changes, renames))
         return text
 
-    def mbox(self) -> tuple[bytes, list[str]]:
-        """The mails, and the files that they change."""
+    def mbox(self) -> bytes:
         from patchseries.export.mails import mails_for
 
-        used = list(dict.fromkeys(patch.pin for patch in self.stack.applied))
-        if self._options.pin is not None:
-            used = [pin_named(self._options.pin, self.stack.pins, self.selection.image).name]
+        used = self._chosen_pins()
         if len(used) > 1:
             raise UsageError(
                 f"{self.selection.image} patches {' and '.join(used)}, and an mbox is for one project's checkout",
                 hint=f"choose with --pin, as in --pin {used[0]}",
             )
         if not used:
-            return b"", []
-        tree = self.stack.trees[used[0]]
-        return mails_for(self.selection, self.stack.pins[used[0]], tree.pristine), sorted(tree.net_changes())
+            return b""
+        return mails_for(self.selection, self.stack.pins[used[0]], self.stack.trees[used[0]].pristine)
 
-    def _pyz(self) -> bytes:
+    def pyz(self) -> bytes:
         bundle = bundle_of(self._workspace, self.selection.image)
         return pyz_of(bundle._replace(left_out=self.selection.left_out))
 
-    def _overlay(self, folder: Path) -> Prepared:
+    def overlay(self, folder: Path) -> Prepared:
         stack, changes = self.stack, self.stack.changes()
         unbuilt = [path for pin in stack.pins.values() for path in outside_package(pin, stack.trees[pin.name].changes)]
         if lost := abridged([path for path, file in changes.items() if file is None or path in unbuilt]):
@@ -153,6 +149,12 @@ class Export:
         # Flags for only some of the packages would start a container with half of the series.
         return Prepared(folder, write, mounts if all(sites.values()) else [])
 
+    def _chosen_pins(self) -> list[str]:
+        """The one that --pin names, or else all that have patches."""
+        if self._options.pin is not None:
+            return [pin_named(self._options.pin, self.stack.pins, self.selection.image).name]
+        return list(dict.fromkeys(patch.pin for patch in self.stack.applied))
+
     def _sites(self) -> dict[str, str | None]:
         """For each pin that has changes: the folder that holds its package in the container, if that is known."""
         pins, image = self.stack.pins, self.selection.image
@@ -177,7 +179,7 @@ class Export:
         )
         return guarded(guard, changes, tree.pristine.get, site, overwrites=overwrites)
 
-    def _wheels(self, folder: Path) -> Prepared:
+    def wheels(self, folder: Path) -> Prepared:
         changed = [name for name, tree in self.stack.trees.items() if tree.net_changes()]
         artifacts = [(name, artifact) for name in changed for artifact in self._artifacts(self.stack.pins[name])]
         for name in changed:
