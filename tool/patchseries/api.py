@@ -33,6 +33,10 @@ from patchseries.rebase.conflict import Conflict, Location
 from patchseries.repo.patch_comparison import FileLines
 from patchseries.repo.workspace import Workspace
 from patchseries.reporter import Reporter
+from patchseries.resolve.brief import brief
+from patchseries.resolve.brief_markdown import brief_markdown
+from patchseries.resolve.brief_values import Brief, BrokenLine, Site
+from patchseries.resolve.excerpts import Excerpt
 from patchseries.resolve.resolve import BlockText, Reopened, Resolution, block_texts, redo, resolve
 from patchseries.restack.report import FileCount, MoveReport, OpenConflict, PatchResult, PinMove, Waiting
 from patchseries.results import to_json
@@ -62,6 +66,8 @@ __all__ = [
     "BisectStep",
     "Bisected",
     "BlockText",
+    "Brief",
+    "BrokenLine",
     "CachedPin",
     "ChangedFiles",
     "CheckReport",
@@ -71,6 +77,7 @@ __all__ = [
     "Diff",
     "EditPosition",
     "ErrorCode",
+    "Excerpt",
     "Exported",
     "ExportedAll",
     "FileCount",
@@ -114,6 +121,7 @@ __all__ = [
     "Review",
     "SeriesChange",
     "SeriesError",
+    "Site",
     "Status",
     "SyncedPins",
     "TopChange",
@@ -131,6 +139,8 @@ __all__ = [
     "apply_installed",
     "bisect",
     "block_texts",
+    "brief",
+    "brief_markdown",
     "capture",
     "capture_installed",
     "capture_overlay",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _EXAMPLES = """\
 Examples:
   series resolve
+  series resolve --brief
   series resolve vllm/envs.py:412 --take both
   series resolve --reason upstream-fixed --take upstream
   series resolve --tool vimdiff"""
@@ -59,6 +60,9 @@ def resolve(
     interactive: Annotated[
         bool, typer.Option("-i", "--interactive", help="Show each block, and take one key.")
     ] = False,
+    brief: Annotated[
+        bool, typer.Option("--brief", help="Print all that is needed to settle the patch, as Markdown.")
+    ] = False,
     again: Annotated[
         str | None, typer.Option("--redo", metavar="PATCH", help="Forget how it was settled, and reopen it.")
     ] = None,
@@ -67,12 +71,16 @@ def resolve(
     """List the open conflicts of a waiting move or merge, or settle them."""
     from patchseries.resolve.resolve import resolve
 
-    at_most_one({"--take": take, "--tool": tool is not None, "-i": interactive, "--redo": again is not None})
+    whole_patch = {"--brief": brief, "--redo": again is not None}
+    at_most_one({"--take": take, "--tool": tool is not None, "-i": interactive, **whole_patch})
     at_most_one({"-i": interactive, "--json": wants_json()})
-    at_most_one({"FILE or --reason": places or reasons, "--redo": again is not None})
+    at_most_one({"FILE or --reason": places or reasons, **whole_patch})
     only_for("--redo", again is not None, {"--force": force})
     if again is not None:
         _redo(again, force)
+        return
+    if brief:
+        _brief()
         return
     if interactive:
         done = _walk(places or (), reasons or ())
@@ -90,6 +98,14 @@ def resolve(
         reporter.note("what has no markers stays listed until `series refresh --continue` has checked it again")
     for line in ways_to_settle(done.open) if not done.settled or not blocks else ():
         reporter.show(line)
+
+
+def _brief() -> None:
+    from patchseries.resolve.brief import brief
+    from patchseries.resolve.brief_markdown import brief_markdown
+
+    done = brief(workspace())
+    show(done, brief_markdown(done).removesuffix("\n"))
 
 
 def _redo(patch: str, force: bool) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -113,16 +113,16 @@ def block_texts(workspace: Workspace, places: Sequence[str] = (), *, reasons: Se
     """The open blocks, with their text. `places` and `reasons` choose among them as for `resolve`."""
     with workspace.reading():
         state, stop = waiting_stop(workspace)
-        texts = []
         folder = VendorFolder(workspace.root, state.waits_at[0])
-        for path, (file, blocks, _) in select_blocks(workspace, folder, stop, Wanted(places, reasons)).items():
-            lines = to_text(file.data).replace("\r\n", "\n").split("\n")
-            for conflict, (block, start, end) in zip(describe_blocks(stop, path, blocks), blocks, strict=True):
-                upstream, base, patch = ([to_text(line).rstrip("\r\n") for line in side] for side in block)
-                texts.append(
-                    BlockText(conflict, lines[max(start - 3, 0) : start], upstream, base, patch, lines[end:][:3])
-                )
-        return texts
+        chosen = select_blocks(workspace, folder, stop, Wanted(places, reasons))
+        return [x for path, (file, blocks, _) in chosen.items() for x in texts_of_blocks(stop, path, file, blocks)]
+
+
+def texts_of_blocks(stop: Stop, path: str, file: File, blocks: list[PlacedBlock]) -> Iterator[BlockText]:
+    lines = to_text(file.data).replace("\r\n", "\n").split("\n")
+    for conflict, (block, start, end) in zip(describe_blocks(stop, path, blocks), blocks, strict=True):
+        upstream, base, patch = ([to_text(line).rstrip("\r\n") for line in side] for side in block)
+        yield BlockText(conflict, lines[max(start - 3, 0) : start], upstream, base, patch, lines[end:][:3])
 
 
 def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:

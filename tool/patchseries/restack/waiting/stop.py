@@ -12,6 +12,7 @@ from patchseries.disk.transaction import read_file
 from patchseries.errors import SeriesError, abridged
 from patchseries.model.patch.values import Changes, File, digest_of
 from patchseries.model.stack import Stack
+from patchseries.model.tree import Patched
 from patchseries.rebase.carry import carry_each_edit
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.jobs.pin_move import MovePlan
@@ -83,6 +84,17 @@ def _drafts(plan: Plan, step: Step) -> tuple[Draft, Draft]:
     if not shown.origins:
         shown = draft_of(patch, each_edit, step.old, step.new, labels, lambda at, _: at in paths or not paths)
     return own, shown
+
+
+def without_blocks(draft: Draft, new: Patched) -> Changes:
+    """What the draft changes if every block is left as upstream has it."""
+    files = {
+        path: draft.unless_blank(
+            path, file and replace_blocks(file, ((x, x.block.upstream) for x in draft.blocks_in(path)))
+        )
+        for path, file in draft.files.items()
+    }
+    return {path: file for path, file in files.items() if file != new.get(path)}
 
 
 def waiting_stop(workspace: Workspace, *, unchanged: bool = True) -> tuple[MoveState, Stop]:

@@ -1,0 +1,110 @@
+"""Cut whole definitions out of a release: the one around a change, and those that may have taken its place."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from patchseries.languages.lines import Keys, is_import
+from patchseries.model.patch.values import to_bytes, to_text
+from patchseries.model.tree import Patched
+from patchseries.rebase.code import Code, Place, is_telling
+from patchseries.rebase.search.successors import counterpart
+from patchseries.rebase.search.trees import Trees, code_at
+
+_NEAR = 10
+"""How many lines on each side of a change stand for it, outside any definition and in the search for its heirs."""
+_MOST_GUESSES = 2
+"""Of one kind. A name that more files define, such as `forward`, says nothing."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A whole class or function; or, where `scope` is empty, some lines outside any."""
+
+    path: str
+    line: int
+    scope: str
+    lines: list[str]
+
+
+def excerpt(place: Place, scope: Keys = ()) -> Excerpt:
+    code, start = place.code, place.code.row(place.start)
+    lines = code.lines[start : code.row(place.end - 1) + 1] if place.end > place.start else []
+    return Excerpt(code.path, start + 1, to_text(b".".join(scope)), [to_text(x).rstrip("\r\n") for x in lines])
+
+
+def surroundings(place: Place) -> Place:
+    return Place(place.code, max(place.start - _NEAR, 0), min(place.end + _NEAR, len(place.code.keys)))
+
+
+def around(place: Place) -> Excerpt:
+    """The innermost definition that holds a place."""
+    found = definition(place.code, place.scope, place.start)
+    return excerpt(found, place.scope) if found else excerpt(surroundings(place))
+
+
+def definition(code: Code, scope: Keys, near: int = 0) -> Place | None:
+    """The definition with this dotted name. Of several, such as a property and its setter, the one at `near`."""
+    heads = [at for at, own in _heads(code, scope[-1]) if own == scope] if scope else []
+    if not heads:
+        return None
+    start = max((at for at in heads if at <= near + 1), default=heads[0])
+    end = start + 1
+    while end < len(code.keys) and end not in heads and code.enclosure(end).scope[: len(scope)] == scope:
+        end += 1
+    while code.key(start - 1).startswith(b"@"):
+        start -= 1
+    return Place(code, start, end)
+
+
+def definitions_named(name: str, tree: Patched) -> list[Excerpt]:
+    """The Python classes and functions of this name in a release, unless there are too many to mean anything."""
+    paths, word = [path for path in tree.entries if path.endswith(".py")], to_bytes(name)
+    tree.load(paths)
+    head = re.compile(rb"(?:def|class) %s\b" % re.escape(word))
+    homes = [path for path in paths if (file := tree.get(path)) and word in file.data and head.search(file.data)]
+    codes = [code for path in homes if len(homes) <= _MOST_GUESSES and (code := code_at(tree, path))]
+    heads = [(code, scope, at) for code in codes for at, scope in _heads(code, word)]
+    found = [excerpt(place, scope) for code, scope, at in heads if (place := definition(code, scope, at))]
+    return found if len(found) <= _MOST_GUESSES else []
+
+
+def in_other_version(origin: Place, whole: Place, other: Code | None) -> Excerpt | None:
+    """What another version of the file has for `whole`, which is the definition or the surroundings of `origin`."""
+    if not other:
+        return None
+    if not origin.scope:
+        return excerpt(counterpart(whole, other)[1])
+    found = definition(other, origin.scope, counterpart(origin, other)[1].start)
+    return excerpt(found, origin.scope) if found else None
+
+
+def heirs(origin: Place, trees: Trees) -> list[Excerpt]:
+    """The definitions that have gained the lines around a change, in any file."""
+    near = surroundings(origin)
+    own = (origin.code.keys[at] for at in range(near.start, near.end) if _is_in(origin.code, at, origin.scope))
+    keys = {key for key in own if is_telling(key) and not is_import(key)}
+    lines = {key.strip() for key in keys}
+    votes: Counter[tuple[Code, Keys]] = Counter()
+    for code in trees.holding(trees.new, origin.code.path, lambda other: len(lines.intersection(other)) > 1):
+        before = code_at(trees.old, code.path)
+        for key in sorted(keys):
+            scopes = sorted({code.enclosure(at).scope for at in code.index.positions.get(key, ())})
+            votes.update((code, x) for x in scopes if not (before and before.places_of(key, x)))
+    best = [home for home, count in votes.most_common(_MOST_GUESSES) if count > 1 and 2 * count > max(votes.values())]
+    return [excerpt(place, scope) for code, scope in best if (place := definition(code, scope))]
+
+
+def _is_in(code: Code, at: int, scope: Keys) -> bool:
+    return code.enclosure(at).scope[: len(scope)] == scope
+
+
+def _heads(code: Code, name: bytes) -> Iterator[tuple[int, Keys]]:
+    """Each key that opens a definition of this name, with the definition's scope."""
+    for at, key in enumerate(code.keys):
+        if name in key and (named := code.language.definition.match(key)) and named[named.lastindex or 0] == name:
+            scope = code.enclosure(at).scope
+            yield at, scope if scope[-1:] == (name,) else (*scope, name)
