@@ -29,7 +29,7 @@ from patchseries.model.finding import Finding, FindingCode, Place
 from patchseries.model.pins import Pin, Wheel
 from patchseries.move.move import abort_move, continue_move, move, skip_patch
 from patchseries.move.outlook import OutlookList, PinOutlook, ReleaseOutlook, outlook
-from patchseries.rebase.conflict import Conflict, Location
+from patchseries.rebase.conflict import Commit, Conflict, Location
 from patchseries.repo.patch_comparison import FileLines
 from patchseries.repo.workspace import Workspace
 from patchseries.reporter import Reporter
@@ -71,6 +71,7 @@ __all__ = [
     "CachedPin",
     "ChangedFiles",
     "CheckReport",
+    "Commit",
     "Conflict",
     "ConflictWaits",
     "Deleted",

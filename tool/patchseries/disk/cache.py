@@ -164,6 +164,10 @@ class Cache:
         path.parent.mkdir(exist_ok=True)
         return download.replace(path)
 
+    def history(self, name: str) -> Path:
+        """The folder for a part of upstream's git history. It may not exist yet."""
+        return Path(self._hold(), "history", name)
+
     def temporary_file(self) -> IO[bytes]:
         """A file on the cache's disk that is gone once it is closed, or the process is killed."""
         import tempfile

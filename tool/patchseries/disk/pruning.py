@@ -25,7 +25,7 @@ def size_of(path: Path) -> int:
 
 
 def prune(cache: Cache, needed: Collection[str], *, dry_run: bool) -> int:
-    """Keep the blobs, artifacts and notes with these digests or names, and give the bytes that the rest took.
+    """Keep the blobs, artifacts, notes and histories with these digests or names; give the bytes that the rest took.
 
     Call it within `cache.alone()`.
     """
@@ -51,5 +51,5 @@ def _unneeded_files(folder: Path, needed: Collection[str]) -> Iterator[Path]:
     for pattern in (*_MADE_FROM_THE_REST, "packs/partial-*"):
         yield from folder.glob(pattern)
     yield from (path for path in folder.glob("blobs/*/*") if path.parent.name + path.name not in needed)
-    for pattern in ("artifacts/*", "notes/*"):
+    for pattern in ("artifacts/*", "notes/*", "history/*"):
         yield from (path for path in folder.glob(pattern) if path.name not in needed)

@@ -27,6 +27,7 @@ FindingCode = Literal[
     "no-patch-left",
     "answers-reused",
     "stopped-short",
+    "no-history",
     "context-only",
     # One patch in a move
     "moved",
@@ -37,6 +38,7 @@ FindingCode = Literal[
     "accepted",
     "before-resolution",
     "judged-without",
+    "pull-request-merged",
     # The state of a vendor folder or an install
     "edited",
     "not-patched",

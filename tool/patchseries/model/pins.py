@@ -22,7 +22,7 @@ PINS_FILE = "vendor-pins.toml"
 FORMAT = 1
 DIGEST_KEYS = ("sha256", "record", "tree")
 _WHEEL_KEYS = ("filename", "sha256", "record")
-_OPTIONAL_KEYS = ("index_url", "platform", "installed_in")
+_OPTIONAL_KEYS = ("index_url", "platform", "installed_in", "history")
 
 
 class BadPins(SeriesError):
@@ -60,6 +60,8 @@ class Pin:
     """What `--platform` said. A move keeps to it."""
     installed_in: str | None = None
     """For a container image: the folder in it that the tree's paths are relative to."""
+    history: str | None = None
+    """The git repository that `--history` named, without credentials. A move keeps it."""
 
     def json_form(self) -> dict[str, Any]:
         return {"pin": self.name, **pin_fields(self)}

@@ -6,7 +6,7 @@ import typer
 
 from patchseries.errors import at_most_one, counted, only_for
 from patchseries.terminal.app import Platform, app, show, workspace
-from patchseries.terminal.options import Markdown, PinsOfImages
+from patchseries.terminal.options import History, Markdown, PinsOfImages
 
 Quick = Annotated[bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")]
 
@@ -45,6 +45,7 @@ def refresh(
     skip: Annotated[bool, typer.Option("--skip", help="Drop the conflicting patch, and go on.")] = False,
     abort: Annotated[bool, typer.Option("--abort", help="Give up the waiting move.")] = False,
     platform: Platform = None,
+    history: History = None,
     force: Annotated[
         bool,
         typer.Option(
@@ -64,6 +65,7 @@ def refresh(
     only_for("saving edits", not is_move, {"-P": patch is not None, "--merge": merge})
     only_for("a move, as with --to", is_move, {"more than one image": len(images) > 1})
     only_for("--to", to, {"--as-far-as-clean": as_far_as_clean, "--dry-run": dry_run, "--platform": has_platform})
+    only_for("--to", to, {"--history": history is not None})
     only_for("--to or --continue", to or go_on, {"--move": moves})
     only_for("--continue", go_on, {"--accept": accept})
     only_for("--to, --continue or --skip", to or go_on or skip, reporting)
@@ -80,7 +82,9 @@ def refresh(
     shared = {"force": force, "quick": quick, "explain": explain}
     if to:
         own = {"dry_run": dry_run, "as_far_as_clean": as_far_as_clean}
-        report = refresh_to.move(workspace(), to, images, moves=moves or (), platform=platform, **own, **shared)
+        report = refresh_to.move(
+            workspace(), to, images, moves=moves or (), platform=platform, history=history, **own, **shared
+        )
     elif skip:
         report = refresh_to.skip_patch(workspace(), images=images, **shared)
     else:

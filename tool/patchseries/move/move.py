@@ -13,6 +13,7 @@ from patchseries.model.patch.values import to_text
 from patchseries.move.farthest import farthest_clean
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import END_THE_MOVE, Workspace
+from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.pins import resolve_targets, sources_by_pin
 from patchseries.restack.report import MoveReport
 from patchseries.restack.step import Request, resolved
@@ -20,6 +21,7 @@ from patchseries.restack.waiting.borrowed_folder import give_up, set_work_aside
 from patchseries.restack.waiting.finish_or_wait import plan_move, run_move
 from patchseries.restack.waiting.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
 from patchseries.restack.waiting.stop import read_resolution, stack_below, waiting_stop
+from patchseries.upstream.history.fetch import remembered_url
 from patchseries.vendor_folder.folder import VendorFolder
 
 
@@ -30,6 +32,7 @@ def move(
     *,
     moves: Sequence[str] = (),
     platform: str | None = None,
+    history: str | None = None,
     dry_run: bool = False,
     force: bool = False,
     quick: bool = False,
@@ -42,25 +45,33 @@ def move(
     pins. `moves` are values of --move. `platform` chooses one platform's wheel or container image. `dry_run` writes
     nothing, and `force` discards unsaved edits. `quick` skips the type checker. `explain` adds the evidence for each
     edit's place to the report. `as_far_as_clean` takes the newest releases within `sources` that have no conflict.
+    `history` is the URL of upstream's git repository, whose commits then explain each conflict.
     """
     if isinstance(sources, str) or not sources:
         raise UsageError("a move needs a list of sources", hint="give one for each pin, such as ['vllm==0.31.0']")
     parse_redirects(moves)
+    if history is not None:
+        history = remembered_url(workspace.access, history)
+        if len(sources) > 1:
+            hint = "give each pin its own first, with `series pin add NAME==PINNED-VERSION --history URL`"
+            raise UsageError("--history names one repository, and --to several pins", hint=hint)
     images = list(dict.fromkeys(name.rstrip("/") for name in ([image] if isinstance(image, str) else image or ())))
     repo, request = workspace.repo, Request(explain)
 
     def start() -> tuple[MoveState, tuple[Finding, ...]]:
         wanted, state = sources_by_pin(workspace, sources, images), MoveState.start({}, images, moves, quick=quick)
-        if not as_far_as_clean:
-            return state._replace(targets=resolve_targets(workspace, wanted, platform)), ()
-        targets, notes = farthest_clean(workspace, wanted, state, platform)
+        if as_far_as_clean:
+            targets, notes = farthest_clean(workspace, wanted, state, platform)
+        else:
+            targets, notes = resolve_targets(workspace, wanted, platform), []
+        targets = {name: replace(pin, history=history or pin.history) for name, pin in targets.items()}
         return state._replace(targets=targets), tuple(notes)
 
     if dry_run:
         with workspace.reading():
             state, notes = start()
             plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
-            report = plan.report() if plan.rebase.conflicts else plan.stage()
+            report = explained_report(workspace, plan) if plan.rebase.conflicts else plan.stage()
             return replace(report, findings=report.findings + notes)
     with workspace.writing(during_move=not as_far_as_clean) as transaction:
         state, notes = start()
@@ -70,6 +81,9 @@ def move(
             if not _is_same_move(waiting, state):
                 raise ConflictWaits("another pin move or merge waits at a conflict", hint=END_THE_MOVE)
             state = state._replace(borrowed=waiting.borrowed, joins=waiting.joins)
+            for name, begun in waiting.targets.items():  # another history is no reason to forget the resolutions
+                for targets in (waiting.targets, state.targets):
+                    targets[name] = replace(targets[name], history=history or begun.history)
             if waiting.targets.items() <= state.targets.items() and not changed_inputs(repo, waiting):
                 state = state._replace(resolutions=waiting.resolutions, notes=waiting.notes)
         for folder in (VendorFolder(workspace.root, each) for each in {*state.moving_images(repo), *state.borrowed}):

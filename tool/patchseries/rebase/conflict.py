@@ -34,6 +34,22 @@ class Location:
 
 
 @dataclass(frozen=True)
+class Commit:
+    """A commit of upstream's that one of the two releases has and the other lacks."""
+
+    commit: str
+    subject: str
+    pull_request: int | None
+    only_in_old: bool = False
+    """Whether it is the new release that lacks it, as with a fix on the old one's branch."""
+    diff: tuple[str, ...] = ()
+    """The part of its diff that concerns a conflict."""
+
+    def __str__(self) -> str:
+        return f"{self.commit[:10]} {self.subject}" + " [only in the old release]" * self.only_in_old
+
+
+@dataclass(frozen=True)
 class Conflict:
     """One edit or file of a patch that needs a person."""
 
@@ -49,3 +65,5 @@ class Conflict:
     """The structured form of `places`."""
     upstream_change: tuple[str, ...] = ()
     """What upstream did there, as a few lines of diff from the old release to the new."""
+    commits: tuple[Commit, ...] = ()
+    """If the pin has a history: the commits that changed those lines, oldest first."""

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from patchseries.errors import abridged
 from patchseries.terminal.app import table
 
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
             shown = _new_side(conflict)
             yield "  what upstream did:"
             yield from (f"    {line}" for line in conflict.upstream_change)
+        if commits := list(map(str, conflict.commits)):
+            yield "  upstream's commits there:"
+            yield from (f"    {line}" for line in abridged(commits))
         if (moves := conflict.moves) and moves not in [later.moves for later in conflicts[index + 1 : index + 2]]:
             yield (
                 "  pass the one that you mean, or several to patch each place:" if moves[1:] else "  if that is right:"

@@ -33,7 +33,7 @@ def move_text(report: MoveReport) -> Iterator[str]:
     yield from map(_pin_move, report.pins)
     for result in (*report.patches, *report.parked):
         yield f"  {result.outcome:<9}  {result.patch}{_remarks(report, result)}"
-        details = (*table(_file_counts(result)), *result.notes, *conflict_lines(result.conflicts), *result.explanation)
+        details = (*result.notes, *table(_file_counts(result)), *conflict_lines(result.conflicts), *result.explanation)
         yield from (f"{'':15}{line}" for line in details)
     yield from _closing_notes(report)
     yield _move_summary(report)

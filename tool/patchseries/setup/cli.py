@@ -8,7 +8,7 @@ from patchseries.errors import at_most_one, counted, only_for
 from patchseries.terminal import markdown as md
 from patchseries.terminal.app import Platform, app, reporter, show, table, workspace
 from patchseries.terminal.grammar import App, Group, start_folder
-from patchseries.terminal.options import Markdown, PinsOfImages
+from patchseries.terminal.options import History, Markdown, PinsOfImages
 from patchseries.terminal.plain import say
 
 
@@ -32,11 +32,12 @@ def pin_add(
         str | None, typer.Option("--as", metavar="NAME", help="The pin's name. Default: the package's.")
     ] = None,
     platform: Platform = None,
+    history: History = None,
 ) -> None:
     """Pin a release, a wheel, a commit, a container image or a folder."""
     from patchseries.setup.pin import add_pin
 
-    pin = add_pin(workspace(), source, name=name, platform=platform)
+    pin = add_pin(workspace(), source, name=name, platform=platform, history=history)
     show(pin, f"{pin.name}: pinned {pin.label} ({pin.source or counted(len(pin.wheels), 'wheel')})")
 
 

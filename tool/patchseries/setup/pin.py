@@ -14,6 +14,7 @@ from patchseries.model.series_file import checked_name
 from patchseries.repo.files_tables import update_tables
 from patchseries.repo.repository import Repository, decode
 from patchseries.repo.workspace import Workspace
+from patchseries.upstream.history.fetch import remembered_url
 from patchseries.upstream.kinds import resolve
 from patchseries.upstream.spelling import parse_source
 from patchseries.vendor_folder.folder import VendorFolder
@@ -44,14 +45,25 @@ class SyncedPins:
     changed: list[str]
 
 
-def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platform: str | None = None) -> Pin:
-    """Pin `source`, as `name` or under its package's name. `platform` picks one wheel or one container image."""
+def add_pin(
+    workspace: Workspace,
+    source: str,
+    *,
+    name: str | None = None,
+    platform: str | None = None,
+    history: str | None = None,
+) -> Pin:
+    """Pin `source`, as `name` or under its package's name. `platform` picks one wheel or one container image.
+
+    `history` is the URL of upstream's git repository, whose commits explain the conflicts of a move.
+    """
+    history = None if history is None else remembered_url(workspace.access, history)
     with workspace.writing():
         pins = workspace.repo.pins
         if name is not None:
             checked_name("a pin", name)
         pin = resolve(workspace.access, parse_source(source), base=workspace.start, platform=platform)
-        pin = replace(pin, name=name or pin.name)
+        pin = replace(pin, name=name or pin.name, history=history)
         if not pins.setdefault(pin.name, pin).is_same_upstream(pin):
             raise SeriesError(
                 f"the pin {pin.name} exists already, at {pins[pin.name].label}",
@@ -59,7 +71,9 @@ def add_pin(workspace: Workspace, source: str, *, name: str | None = None, platf
                 code="name-taken",
             )
         old = pins[pin.name]  # if it was there already, it may learn more about where its content is
-        said = {key: getattr(pin, key) or getattr(old, key) for key in ("platform", "index_url", "installed_in")}
+        said = {
+            key: getattr(pin, key) or getattr(old, key) for key in ("platform", "index_url", "installed_in", "history")
+        }
         pins[pin.name] = replace(old, **said)
         return pins[pin.name]
 

@@ -15,6 +15,7 @@ from patchseries.model.pins import PINS_FILE, Pin
 from patchseries.repo.repository import Repository
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.waiting.state import load_state
+from patchseries.upstream.history.fetch import name_in_cache
 from patchseries.upstream.wheels.tree import note_of_wheel
 
 
@@ -39,14 +40,14 @@ def prune_cache(workspace: Workspace, *, dry_run: bool = False) -> Pruned:
     cache = workspace.access.cache
     with cache.alone():
         roots = sorted(root for root in {workspace.root, *cache.users()} if (root / PINS_FILE).exists())
-        needed = {name for root in roots for pin in _pins_at(root) for name in _needed_by(pin, cache)}
+        needed = {name for root in roots for name in _needed_at(root, cache)}
         before = size_of(cache.folder)
         freed = prune(cache, needed, dry_run=dry_run)
     return Pruned(str(cache.folder.parent), before - freed, freed, list(map(str, roots)), not dry_run)
 
 
-def _pins_at(root: Path) -> list[Pin]:
-    """A repository's pins, with the releases that its waiting move or merge comes from or goes to."""
+def _needed_at(root: Path, cache: Cache) -> Iterator[str]:
+    """What a repository's pins need, and its waiting move or merge: the releases and the history between them."""
     repo = Repository(root)
     try:
         pins, waiting = list(repo.pins.values()), load_state(repo)
@@ -55,7 +56,9 @@ def _pins_at(root: Path) -> list[Pin]:
         raise
     if waiting:
         pins += [*waiting.targets.values(), *(waiting.merge.origins.values() if waiting.merge else ())]
-    return pins
+        yield from (name_in_cache(repo.pins[name], new) for name, new in waiting.targets.items() if name in repo.pins)
+    for pin in pins:
+        yield from _needed_by(pin, cache)
 
 
 def _needed_by(pin: Pin, cache: Cache) -> Iterator[str]:

@@ -14,6 +14,9 @@ PinsOfImages = Annotated[
 Directory = Annotated[
     str | None, typer.Option(metavar="DIR", help="The folder in site-packages that the paths start from.")
 ]
+History = Annotated[
+    str | None, typer.Option(metavar="URL", help="Upstream's git repository, to explain conflicts. The pin keeps it.")
+]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
 
 # These choose installed packages as the target, and which patches they get.

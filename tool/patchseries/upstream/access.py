@@ -71,6 +71,8 @@ class Access:
         self.reporter = reporter
         self.layers_read: set[str] = set()
         """The digests of the container layers that were read and checked through this object."""
+        self.with_credentials: dict[str, str] = {}
+        """By the URL that a pin keeps, the one that was given."""
         self._spool: Spool | None = None
         self._turns: dict[str, threading.Lock] = {}
         self.is_online = not offline

@@ -105,6 +105,8 @@ class MovePlan(Plan):
         for name, joined in joins.items():
             steps = [step for step in (*self.rebase.every_step, *parked) if step.patch.pin == name]
             self._new_names |= join_pin(repo, name, joined, self.images, steps)
+            history = self.targets[name].history or repo.pins[joined].history
+            repo.pins[joined] = replace(repo.pins[joined], history=history)
         forks = [move.pin for move in self.moves if move.forked_from]
         gone = [name for name in (*joins, *forks) if name not in joins.values() and remove_if_unused(repo, name)]
         touched = {name for move in self.moves for name in (move.pin, move.forked_from, move.joined) if name}

@@ -60,7 +60,7 @@ def resolve_targets(workspace: Workspace, sources: Mapping[str, Source], platfor
 
     def target(name: str) -> Pin:
         pin = resolve(access, sources[name], base=workspace.start, platform=platform, previous=previous[name])
-        return replace(pin, name=name)
+        return replace(pin, name=name, history=previous[name].history)
 
     return dict(zip(sources, in_parallel(target, sources), strict=True))
 

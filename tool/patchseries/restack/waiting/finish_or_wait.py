@@ -16,6 +16,7 @@ from patchseries.model.finding import notes_in
 from patchseries.model.patch.values import Changes, Patch
 from patchseries.model.pins import Pin
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
+from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.merge import MergePlan
 from patchseries.restack.jobs.pin_move import MovePlan
 from patchseries.restack.jobs.plan import Plan
@@ -110,7 +111,7 @@ def run_move(
     plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
     _require_resolution_stands(plan, state, request)
     if plan.rebase.conflicts:
-        report = plan.report()
+        report = explained_report(workspace, plan)
         report = replace(report, waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
     else:
         if keeps_edits:

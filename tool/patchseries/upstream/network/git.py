@@ -27,7 +27,8 @@ class Blob(NamedTuple):
 
 
 @contextmanager
-def _git(folder: Path, failure: str, hint: str) -> Iterator[Git]:
+def git_in(folder: Path, failure: str, hint: str) -> Iterator[Git]:
+    """Git in that folder. A run that fails becomes an error with this message and hint."""
     try:
         import git
     except ImportError:
@@ -52,7 +53,7 @@ def _blobs(client: Git, commit: str, paths: Sequence[str] = ()) -> list[Blob]:
 def read_revision(folder: Path, revision: str, paths: Sequence[str]) -> dict[str, bytes]:
     """The files under `paths` in `folder`, as a revision of the repository around it has them."""
     hint = "name a commit, branch or tag of the git repository that holds this folder"
-    with _git(folder, f"cannot read the revision {revision}", hint) as client:
+    with git_in(folder, f"cannot read the revision {revision}", hint) as client:
         commit = client.rev_parse("--verify", "--end-of-options", f"{revision}^{{commit}}")
         files: dict[str, bytes] = {}
         for blob in _blobs(client, commit, paths):
@@ -79,7 +80,7 @@ def _followed(client: Git, commit: str, blob: Blob, path: str, depth: int = 0) -
 def shallow_commit(scratch: Path, url: str, revision: str) -> Iterator[tuple[str, list[Blob], Callable[[str], bytes]]]:
     """Fetch one commit; gives its name, its files, and a way to read one by its blob's name."""
     hint = "check the URL and your access; name a branch, a tag, or a commit by all of its 40 digits"
-    with _git(scratch, f"cannot fetch {revision} from {url}", hint) as client:
+    with git_in(scratch, f"cannot fetch {revision} from {url}", hint) as client:
         client.update_environment(GIT_DIR=str(scratch))  # a hook's environment names the user's repository
         client.init("--quiet", "--bare", "--template=")
         client.fetch("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision)
