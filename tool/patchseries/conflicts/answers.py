@@ -9,11 +9,12 @@ code is carried to its new place by hand. Such an answer settles a patch unatten
 
 from __future__ import annotations
 
-import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
+from patchseries.conflicts.answer_lines import read_records, write_records
 from patchseries.conflicts.blocks import Block, PlacedBlock, find_blocks, replace_blocks
 from patchseries.conflicts.markers import Draft
 from patchseries.languages.known import language_of
@@ -30,7 +31,6 @@ from patchseries.rebase.redirects import Redirect
 from patchseries.rebase.thresholds import Thresholds
 from patchseries.rebase.whole_files import FileResult
 
-_FORMAT = 1
 _SURROUNDINGS = 3
 """How many lines on each side tell one place in a file from its twin."""
 
@@ -58,17 +58,28 @@ class _Resolution(NamedTuple):
     blocks: list[_BlockAnswer]
     other_edits: dict[str, str]
     """By path, a diff of what was changed outside the blocks."""
+    rank: int
+    """One more than that of any earlier answer to one of its blocks. The file's order would not survive a merge."""
 
 
 class _RedirectAnswer(NamedTuple):
     patches: list[str]
     edit: str
     """A key from `_keyed_results`."""
-    new_path: str
-    place: str
-    """A digest of the chosen place's scope and surroundings; empty if the whole file was chosen."""
+    places: list[list[str]]
+    """Each chosen path, with a digest of the place's scope and surroundings; empty if the whole file was chosen."""
     candidates: list[str]
     """The places among which the person chose. The answer does not hold once there is another."""
+
+
+class _Acceptance(NamedTuple):
+    """It overrules a check for all who share the file, so it holds only for what the person saw."""
+
+    patches: list[str]
+    finding: str
+    release: str | None
+    content: str | None
+    """A digest of the patch's changed lines. Format 1 recorded neither this nor the release."""
 
 
 class Recalled(NamedTuple):
@@ -85,27 +96,38 @@ class Answers:
     """Everything that is remembered. Patches are named without their pin, which a fork or a join changes."""
 
     def __init__(self, saved: bytes | None = None) -> None:
-        """Raises ValueError if `saved` is not what `dump` gave."""
+        """Raises ValueError, which names the line, if `saved` is not made of lines that `dump` gave."""
         self._resolutions: list[_Resolution] = []
         self._redirects: list[_RedirectAnswer] = []
-        self._accepted: list[list[str]] = []
-        if saved is None:
-            return
-        try:
-            fields = json.loads(saved)
-            if fields["format"] != _FORMAT:
-                raise ValueError("unknown format")
-            for patches, content, blocks, other_edits in fields["resolutions"]:
-                self._resolutions.append(_Resolution(patches, content, [_BlockAnswer(*x) for x in blocks], other_edits))
-            self._redirects = [_RedirectAnswer(*row) for row in fields["redirects"]]
-            self._accepted = [[patch, finding] for patch, finding in fields["accepted"]]
-        except (KeyError, TypeError) as error:
-            raise ValueError(error) from None
+        self._accepted: list[_Acceptance] = []
+        records, self._saved_ids = read_records(saved or b"")
+        for record in records:
+            if (kind := record.pop("kind")) == "resolution":
+                record["blocks"] = [_BlockAnswer(**fields) for fields in record["blocks"]]
+                self._resolutions.append(_Resolution(**record))
+            elif kind == "move":
+                self._redirects.append(_RedirectAnswer(**record))
+            else:
+                self._accepted.append(_Acceptance(**record))
 
-    def dump(self) -> bytes | None:
-        """None if nothing is remembered."""
-        fields = {"resolutions": self._resolutions, "redirects": self._redirects, "accepted": self._accepted}
-        return json.dumps({"format": _FORMAT, **fields}).encode() if any(fields.values()) else None
+    def dump(self) -> bytes:
+        resolutions = (x._asdict() | {"blocks": [block._asdict() for block in x.blocks]} for x in self._resolutions)
+        records = [
+            *(fields | {"kind": "resolution"} for fields in resolutions),
+            *(each._asdict() | {"kind": "move"} for each in self._redirects),
+            *(each._asdict() | {"kind": "accept"} for each in self._accepted),
+        ]
+        return write_records(records, self._saved_ids)
+
+    @property
+    def disputed_patches(self) -> set[str]:
+        """The patches with a conflict that two branches answered differently. Such a conflict is asked again."""
+        edits = Counter(answer.edit for answer in self._redirects)
+        undisputed = _undisputed(self._resolutions)
+        return {
+            *(answer.patches[0] for answer in self._redirects if edits[answer.edit] > 1),
+            *(each.patches[0] for each in self._resolutions if each not in undisputed),
+        }
 
     @property
     def has_resolutions(self) -> bool:
@@ -115,19 +137,21 @@ class Answers:
         """Forget every answer that has served a patch of this name."""
         self._resolutions = [each for each in self._resolutions if _without_pin(name) not in each.patches]
         self._redirects = [each for each in self._redirects if _without_pin(name) not in each.patches]
-        self._accepted = [each for each in self._accepted if each[0] != _without_pin(name)]
+        self._accepted = [each for each in self._accepted if _without_pin(name) not in each.patches]
 
     @property
     def patches(self) -> set[str]:
         """The names, without their pin, of the patches that have an answer."""
-        answers: list[_Resolution | _RedirectAnswer] = [*self._resolutions, *self._redirects]
-        return {name for answer in answers for name in answer.patches} | {name for name, _ in self._accepted}
+        kinds = self._resolutions, self._redirects, self._accepted
+        return {name for answers in kinds for answer in answers for name in answer.patches}
 
-    def accept(self, name: str, findings: Iterable[str]) -> None:
-        self._accepted += [[_without_pin(name), finding] for finding in findings if not self.is_accepted(name, finding)]
+    def accept(self, patch: Patch, release: str, findings: Iterable[str]) -> None:
+        for finding in (each for each in findings if not self.is_accepted(patch, release, each)):
+            self._accepted.append(_Acceptance([_without_pin(patch.name)], finding, release, _content(patch)))
 
-    def is_accepted(self, name: str, finding: str) -> bool:
-        return [_without_pin(name), finding] in self._accepted
+    def is_accepted(self, patch: Patch, release: str, finding: str) -> bool:
+        cases = (release, _content(patch)), (None, None)
+        return any(_Acceptance([_without_pin(patch.name)], finding, *case) in self._accepted for case in cases)
 
     @property
     def _redirected_paths(self) -> set[str]:
@@ -135,7 +159,8 @@ class Answers:
 
     def learn_redirects(self, patch: Patch, carried: Carried, unaided: Carried) -> None:
         """Remember the redirects that `carried` used. `unaided` is the same patch carried without any."""
-        learned, paths = [], {redirect.old for redirect in carried.redirects}
+        learned: dict[str, _RedirectAnswer] = {}
+        paths = {redirect.old for redirect in carried.redirects}
         candidates = {key: _candidates(result) for key, result in _keyed_results(patch, unaided, paths)}
         for key, result in _keyed_results(patch, carried, paths):
             for redirect in result.redirects:
@@ -144,11 +169,9 @@ class Answers:
                 nearest = min(lines, key=lambda line: abs(line - (redirect.new_line or 0)), default=None)
                 if nearest or not redirect.new_line:
                     place = places[redirect.new, nearest] if nearest else ""
-                    learned.append(
-                        _RedirectAnswer([_without_pin(patch.name)], key, redirect.new, place, candidates.get(key, []))
-                    )
-        replaced = {answer.edit for answer in learned}
-        self._redirects = [answer for answer in self._redirects if answer.edit not in replaced] + learned
+                    answer = _RedirectAnswer([_without_pin(patch.name)], key, [], candidates.get(key, []))
+                    learned.setdefault(key, answer).places.append([redirect.new, place])
+        self._redirects = [*(answer for answer in self._redirects if answer.edit not in learned), *learned.values()]
 
     def recall_redirects(self, patch: Patch, carried: Carried, new: Patched) -> list[Redirect]:
         """The redirects that were once given for the edits and files of `carried` that conflict."""
@@ -157,21 +180,24 @@ class Answers:
             old_path = key.partition("\0")[0]
             is_stopped = result.trouble if isinstance(result, FileResult) else result.stop
             answers = [answer for answer in self._redirects if answer.edit == key and is_stopped]
-            if any(not set(answer.candidates).issuperset(_candidates(result)) for answer in answers):
+            if not answers:
+                continue
+            answer = answers[0]
+            if len(answers) > 1 or not set(answer.candidates).issuperset(_candidates(result)):
                 outdated.add(old_path)
             found = []
-            for answer in answers:
-                if isinstance(result, FileResult) or (new.get(answer.new_path) and not answer.place):
-                    found.append(Redirect(old_path, answer.new_path))
+            for new_path, place in answer.places:
+                if isinstance(result, FileResult) or (new.get(new_path) and not place):
+                    found.append(Redirect(old_path, new_path))
                     continue
-                chosen = answer.new_path, answer.place
-                lines = [line for (path, line), digest in _places(result).items() if (path, digest) == chosen]
+                lines = [
+                    line for (path, line), digest in _places(result).items() if (path, digest) == (new_path, place)
+                ]
                 if len(lines) == 1:
-                    found.append(Redirect(old_path, answer.new_path, result.origin.line, lines[0]))
-            if len(found) == len(answers):
+                    found.append(Redirect(old_path, new_path, result.origin.line, lines[0]))
+            if len(found) == len(answer.places):
                 recalled += found
-                for answer in answers:
-                    _note_use(answer, patch)
+                _note_use(answer, patch)
         return [redirect for redirect in dict.fromkeys(recalled) if redirect.old not in outdated]
 
     def forget_redirects(self, patch: Patch, carried: Carried) -> None:
@@ -180,7 +206,7 @@ class Answers:
 
     def learn_resolution(self, patch: Patch, draft: Draft, base: Patched, resolved: Changes) -> None:
         """Remember how `draft` became `resolved`. Both are changes to `base`."""
-        learned = _Resolution([_without_pin(patch.name)], _content(patch), [], {})
+        learned = _Resolution([_without_pin(patch.name)], _content(patch), [], {}, 0)
         for path in dict.fromkeys([*draft.files, *resolved]):
             filled, after = (changes.get(path, base.get(path)) for changes in (draft.files, resolved))
             if filled and (blocks := draft.blocks_in(path)):
@@ -195,7 +221,10 @@ class Answers:
             first.partners.append(second.key)
             second.partners.append(first.key)
         if learned.blocks or learned.other_edits:
-            self._resolutions = [learned, *(x for x in self._resolutions if _identity(x) != _identity(learned))]
+            others = [each for each in self._resolutions if _identity(each) != _identity(learned)]
+            keys = {answer.key for answer in learned.blocks}
+            rank = max((x.rank + 1 for x in others if any(answer.key in keys for answer in x.blocks)), default=0)
+            self._resolutions = [*others, learned._replace(rank=rank)]
 
     def forget_resolutions(self, patch: Patch, draft: Draft) -> None:
         """Forget what would settle any part of this draft, and the findings that were accepted for its patch."""
@@ -204,25 +233,38 @@ class Answers:
             for each in self._resolutions
             if not any(answer.key in draft.origins for answer in each.blocks) and _identity(each) != [_content(patch)]
         ]
-        self._accepted = [each for each in self._accepted if each[0] != _without_pin(patch.name)]
+        self._accepted = [each for each in self._accepted if _without_pin(patch.name) not in each.patches]
 
     def recall_resolutions(self, patch: Patch, draft: Draft, base: Patched) -> Recalled:
         """Fill in the blocks of `draft` that were settled before. The newest answer to a block wins."""
         recalled = Recalled(dict(draft.files), set(), [])
-        for resolution in self._resolutions:
+        for resolution in _undisputed(self._resolutions):
             if any(answer.key in draft.origins.keys() - recalled.settled for answer in resolution.blocks):
                 _reuse(resolution, patch, draft, base, recalled)
         return recalled
 
     def recall_repair(self, patch: Patch, changes: Changes, base: Patched) -> Changes | None:
         """`changes`, with the edits that once repaired this patch after it had merged cleanly into broken code."""
-        for resolution in (each for each in self._resolutions if _identity(each) == [_content(patch)]):
+        for resolution in (each for each in _undisputed(self._resolutions) if _identity(each) == [_content(patch)]):
             tree = base.with_changes(changes)
             attempts = [_repeat(text, tree) for text in resolution.other_edits.values()]
             if None not in attempts:
                 _note_use(resolution, patch)
                 return changes | {path: file for each in attempts for path, file in (each or {}).items()}
         return None
+
+
+def _undisputed(resolutions: Sequence[_Resolution]) -> list[_Resolution]:
+    """Newest first, without those that contradict one which is neither older nor newer, as after a merge."""
+
+    def claims(each: _Resolution) -> Iterator[tuple[object, object]]:
+        yield tuple(_identity(each)), (*((x.key, x.text) for x in each.blocks), *sorted(each.other_edits.items()))
+        for key, scope in {(answer.key, answer.scope) for answer in each.blocks}:
+            yield (each.rank, key, scope), tuple(x.text for x in each.blocks if (x.key, x.scope) == (key, scope))
+
+    replies = Counter(question for question, _ in {claim for each in resolutions for claim in claims(each)})
+    agreed = (each for each in resolutions if all(replies[question] == 1 for question, _ in claims(each)))
+    return sorted(agreed, key=lambda each: (-each.rank, each.content, each.blocks))
 
 
 def _note_use(answer: _Resolution | _RedirectAnswer, patch: Patch) -> None:

@@ -80,6 +80,12 @@ class Repository:
         if path.startswith("series/") and (data is None or path.partition("/")[2] not in (self._images or ())):
             self._images = None
 
+    def ensure_line(self, path: str, line: bytes) -> None:
+        """Append the line to a file such as .gitignore, unless it is there."""
+        text = self.read(path) or b""
+        if line not in text.splitlines():
+            self.write(path, text + (b"\n" if text and not text.endswith(b"\n") else b"") + line + b"\n")
+
     def save(self, transaction: Transaction) -> None:
         """Stage the pending changes in `transaction`."""
         if self._pins is not None and self._pins != parse_pins(text := self.pins_text()):

@@ -158,10 +158,13 @@ class Rebase:
 
     def _with_objection(self, step: Step, objection: Objection) -> Step:
         """The step as a conflict, unless the objection has been accepted."""
-        name = step.patch.name
+        name, pin = step.patch.name, step.base.pins[step.patch.pin]
+        release = pin.source or pin.label
         if name == self.request.resolved:
-            self.answers.accept(name, (each for each in objection.names if each in self.request.accepting))
-        if objection.names and all(self.answers.is_accepted(name, each) for each in objection.names):
+            self.answers.accept(
+                step.patch, release, (each for each in objection.names if each in self.request.accepting)
+            )
+        if objection.names and all(self.answers.is_accepted(step.patch, release, each) for each in objection.names):
             code: FindingCode = "accepted" if name in self._decided else "answers-reused"  # in this move, or earlier
             path = objection.conflict.path
             notes = [note(code, f"you accepted this: {each}", path=path) for each in objection.names]

@@ -38,9 +38,7 @@ def init(folder: str | os.PathLike[str] = ".", reporter: Reporter | None = None)
             )
         repo.write(PINS_FILE, repo.read(PINS_FILE) or b"format = %d\n" % FORMAT)
         for name, line in _GIT_LINES.items():
-            text = repo.read(name) or b""
-            if line not in text.splitlines():
-                repo.write(name, text + (b"\n" if text and not text.endswith(b"\n") else b"") + line + b"\n")
+            repo.ensure_line(name, line)
         for name in ("series", "patches"):
             (root / name).mkdir(exist_ok=True)
         repo.save(transaction)
