@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from patchseries.errors import SeriesError
@@ -14,8 +14,9 @@ from patchseries.model.patch.values import split_lines
 from patchseries.rebase.conflict import Conflict
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.jobs.plan import Plan
-from patchseries.restack.report import MoveReport, PatchResult
+from patchseries.restack.report import MoveReport
 from patchseries.restack.step import Step
+from patchseries.upstream.access import Access
 from patchseries.upstream.history.fetch import history_between, history_url
 from patchseries.upstream.history.log import Log
 
@@ -26,27 +27,36 @@ _PULL_REQUEST = re.compile(r"(?:([\w.-]+)(?:/pull/|#)|(?<!\S)#|\bPR +)(\d{1,9})\
 def explained_report(workspace: Workspace, plan: Plan) -> MoveReport:
     """The plan's report, with upstream's commits on each conflict of a pin whose history is known."""
     report = plan.report()
-    results, notes = {result.patch: result for result in report.patches}, []
-    for pin in (move.pin for move in report.pins):
-        if not (steps := [step for step in plan.rebase.conflicts if step.patch.pin == pin]):
-            continue
-        old, new = steps[0].series.old.pins[pin], steps[0].base.pins[pin]
-        if not (url := history_url(old, new)):
+    conflicts, notes = upstreams_reasons(workspace.access, plan.rebase.conflicts)
+    results = [
+        replace(
+            result,
+            conflicts=conflicts.get(result.patch, result.conflicts),
+            findings=(*(x for x in notes if x.place.patch == result.patch), *result.findings),
+        )
+        for result in report.patches
+    ]
+    return replace(report, patches=results, findings=(*report.findings, *(x for x in notes if x.place.pin)))
+
+
+def upstreams_reasons(access: Access, steps: Sequence[Step]) -> tuple[dict[str, tuple[Conflict, ...]], list[Finding]]:
+    """By patch, its conflicts with their commits; and notes on merged pull requests and on history out of reach."""
+    conflicts, notes = {}, list[Finding]()
+    for pin in dict.fromkeys(step.patch.pin for step in steps):
+        own = [step for step in steps if step.patch.pin == pin]
+        old, new = own[0].series.old.pins[pin], own[0].base.pins[pin]
+        if old.content == new.content or not (url := history_url(old, new)):
             continue
         try:
-            with history_between(workspace.access, url, old, new) as git:
+            with history_between(access, url, old, new) as git:
                 log, names = Log(git), {normalized(x) for x in (new.package, *re.split(r"[/:+]|\.git\b", url))}
-                for step in steps:
-                    results[step.patch.name] = _explained(results[step.patch.name], step, log, names)
+                for step in own:
+                    notes += _merged(step, log, names)
+                    conflicts[step.patch.name] = tuple(_with_commits(x, step, log) for x in step.carried.conflicts)
         except (SeriesError, OSError) as error:
             why = [error.message, *error.details[:1]] if isinstance(error, SeriesError) else [str(error)]
             notes.append(note("no-history", f"the history of {pin} is left out: {': '.join(why)}", pin=pin))
-    return replace(report, patches=list(results.values()), findings=(*report.findings, *notes))
-
-
-def _explained(result: PatchResult, step: Step, log: Log, repository_names: set[str]) -> PatchResult:
-    conflicts = tuple(_with_commits(conflict, step, log) for conflict in result.conflicts)
-    return replace(result, conflicts=conflicts, findings=(*_merged(step, log, repository_names), *result.findings))
+    return conflicts, notes
 
 
 def _merged(step: Step, log: Log, repository_names: set[str]) -> Iterator[Finding]:
@@ -70,4 +80,4 @@ def _with_commits(conflict: Conflict, step: Step, log: Log) -> Conflict:
         x.edit for x in step.carried.decisions if (x.origin.code.path, x.origin.line) == (conflict.path, conflict.line)
     ]
     rows = range(min(x.start for x in edits), max(x.end for x in edits)) if edits else None
-    return replace(conflict, commits=log.changing(path, split_lines(ours.data if ours else b""), rows))
+    return replace(conflict, commits=log.changing(path, tuple(split_lines(ours.data if ours else b"")), rows))

@@ -6,6 +6,8 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import unified_diff
+from functools import cache
 from typing import TYPE_CHECKING
 
 from patchseries.model.patch.align import align
@@ -16,6 +18,9 @@ from patchseries.upstream.history.fetch import FETCH, NEW, OLD
 if TYPE_CHECKING:
     from git import Git
 
+Lines = tuple[bytes, ...]
+
+_NO_FILE = "0" * 40
 _DIFF_LINES = 80
 _BLOBS_PER_FETCH = 2000
 _PULL_REQUESTS = re.compile(r"^Merge pull request #\d+|(?: *\(#\d+\))+$")
@@ -32,7 +37,7 @@ class Log:
         self._commits_by_name = {x.commit: x for x in _without_picks(gained, lost)}
         self._commits_by_name |= {x.commit: replace(x, only_in_old=True) for x in _without_picks(lost, gained)}
         self._blobs = {ref: self._listing(ref) for ref in (OLD, NEW)}
-        self._fetched_paths: set[str] = set()
+        self._revisions, self._lines, self._align = cache(self._fetch_revisions), cache(self._read), cache(align)
 
     def merging(self, pull_request: int) -> Iterator[Commit]:
         """The commit by which the new release gained a pull request, then any that says that it reverts it."""
@@ -58,38 +63,43 @@ class Log:
         best = [other for other, rank in ranks.items() if rank == max(ranks.values())]
         return best[0] if len(best) == 1 else None
 
-    def changing(self, path: str, lines: Sequence[bytes], rows: range | None) -> tuple[Commit, ...]:
+    def changing(self, path: str, lines: Lines, rows: range | None) -> tuple[Commit, ...]:
         """The commits that changed these `rows` of `lines`, our form of the repository's file; None is all of it."""
-        found = list(self._removals(path)) if path in self._blobs[OLD] else []
-        new_path = found[-1][1] if found else path
-        commits = [*self._changes(OLD, NEW, new_path, lines, rows), *(commit for commit, _ in found if commit)]
-        commits += self._changes(NEW, OLD, path, lines, rows)
-        order = list(self._commits_by_name)
-        return tuple(sorted({x.commit: x for x in reversed(commits)}.values(), key=lambda x: -order.index(x.commit)))
+        removals = list(self._removals(path)) if path in self._blobs[OLD] else []
+        paths = [path, *(new_path for _, new_path in removals if new_path)]
+        revisions = [revision for each in paths for revision in self._revisions(each)]
+        if rows is not None and (newest := self._blobs[NEW].get(paths[-1])):
+            rows, _ = self._between_shared_lines(lines, rows, self._lines(newest))
+        diffs: dict[str, Sequence[str]] = {}
+        for commit, *parents, blob in revisions:
+            # A merge counts only where it made something that none of its parents has.
+            changes = [self._change(lines, rows, self._lines(parent), self._lines(blob)) for parent in parents]
+            if all(changes):
+                diffs[commit] = changes[0]
+        for old_path, (commit, new_path) in zip(paths, removals, strict=False):
+            diffs[commit] = [f"rename from {old_path}", f"rename to {new_path}"] if new_path else [f"delete {old_path}"]
+        oldest_first = reversed(self._commits_by_name.values())
+        return tuple(replace(x, diff=_abridged(diffs[x.commit])) for x in oldest_first if x.commit in diffs)
 
-    def _changes(self, base: str, tip: str, path: str, lines: Sequence[bytes], rows: range | None) -> Iterator[Commit]:
-        if path not in self._blobs[tip] or not any(
-            x.only_in_old == (tip == OLD) for x in self._commits_by_name.values()
-        ):
-            return
-        self._fetch_versions(path)
-        blob = self._git.cat_file("blob", self._blobs[tip][path], stdout_as_string=False, strip_newline_in_stdout=False)
-        theirs = split_lines(blob)
-        # The nearest lines that stayed are taken in, since git sees a deletion only between two lines that it follows.
-        pairs = align(lines, theirs) if rows is not None else []
-        first = max((j for i, j in pairs if rows is not None and i < rows.start), default=0)
-        last = min((j for i, j in pairs if rows is not None and i >= rows.stop), default=len(theirs) - 1)
-        if theirs:
-            log = self._text(
-                "log", "--no-color", "--format=%x00%H", f"-L{first + 1},{last + 1}:{path}", f"{base}..{tip}"
-            )
-            for name, *diff in (entry.strip("\n").split("\n") for entry in f"\n{log}".split("\n\0")[1:]):
-                if name in self._commits_by_name and (
-                    body := [x for x in diff if x and not x.startswith("diff --git")]
-                ):
-                    yield replace(self._commits_by_name[name], diff=_abridged(body))
+    def _change(self, lines: Lines, rows: range | None, before: Lines, after: Lines) -> list[str]:
+        """The diff from `before` to `after`, as far as it is about these `rows` of `lines`."""
+        if rows is not None:
+            _, there = self._between_shared_lines(lines, rows, before)
+            was, now = self._between_shared_lines(before, there, after)
+            if before[was.start : was.stop] == after[now.start : now.stop]:
+                return []
+            before, after = before[max(was.start - 1, 0) : was.stop + 1], after[max(now.start - 1, 0) : now.stop + 1]
+        old, new = ([to_text(line).rstrip("\r\n") for line in side] for side in (before, after))
+        return ["@@" if x.startswith("@@") else x for x in unified_diff(old, new, lineterm="")][3:]
 
-    def _removals(self, path: str) -> Iterator[tuple[Commit | None, str]]:
+    def _between_shared_lines(self, lines: Lines, rows: range, other: Lines) -> tuple[range, range]:
+        """In `lines` and in `other`, what lies between the nearest lines around `rows` that both have."""
+        shared = [(i, j) for i, j in self._align(lines, other) if lines[i].strip()]
+        above = max((pair for pair in shared if pair[0] < rows.start), default=(-1, -1))
+        below = min((pair for pair in shared if pair[0] >= rows.stop), default=(len(lines), len(other)))
+        return range(above[0] + 1, below[0]), range(above[1] + 1, below[1])
+
+    def _removals(self, path: str) -> Iterator[tuple[str, str]]:
         """Each commit that renamed the file, with its new path; or that deleted it, with an empty one."""
         since = OLD
         while path and path not in self._blobs[NEW]:
@@ -98,22 +108,31 @@ class Log:
                 return
             renames = self._text("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", f"{since}^", since)
             fields = renames.split("\0")
-            new_path = dict(zip(fields[1::3], fields[2::3], strict=True)).get(path, "")
-            said = (f"rename from {path}", f"rename to {new_path}") if new_path else (f"deleted file {path}",)
-            commit, path = self._commits_by_name.get(since), new_path
-            yield commit and replace(commit, diff=said), path
+            path = dict(zip(fields[1::3], fields[2::3], strict=True)).get(path, "")
+            yield since, path
 
-    def _fetch_versions(self, path: str) -> None:
-        """Fetch together the versions of a file that git would otherwise ask for one by one."""
-        if path in self._fetched_paths:
-            return
-        self._fetched_paths.add(path)
-        changes = self._text("log", "--raw", "--no-abbrev", "--no-renames", "--format=", f"{OLD}...{NEW}", "--", path)
-        wanted = {name for row in changes.splitlines() for name in row.split()[2:4] if name.strip("0")}
+    def _fetch_revisions(self, path: str) -> list[list[str]]:
+        """Each commit that changed the file, with the file's blob in each parent and then in the commit.
+
+        Git's own line log would hide a commit whose work a later merge replaced, though it may be where a change began.
+        The blobs are fetched together, since git would ask for them one by one.
+        """
+        options = ("--full-history", "-c", "--raw", "--no-abbrev", "--no-renames", "--format=%x00%H")
+        entries = self._git.log(*options, f"{OLD}...{NEW}", "--", path).split("\0")
+        found = (re.findall(r"\b[0-9a-f]{40}\b", entry.partition("\t")[0]) for entry in entries)
+        revisions = [names for names in found if len(names) > 2 and names[0] in self._commits_by_name]
         present = self._git.cat_file("--batch-all-objects", "--batch-check=%(objectname)", "--unordered").split()
-        missing = sorted(wanted.difference(present))
+        missing = sorted({blob for _, *blobs in revisions for blob in blobs}.difference(present, [_NO_FILE]))
         for start in range(0, len(missing), _BLOBS_PER_FETCH):
             self._git.fetch(*FETCH, "--filter=blob:none", "origin", *missing[start : start + _BLOBS_PER_FETCH])
+        return revisions
+
+    def _read(self, blob: str) -> Lines:
+        if blob == _NO_FILE:
+            return ()
+        return tuple(
+            split_lines(self._git.cat_file("blob", blob, stdout_as_string=False, strip_newline_in_stdout=False))
+        )
 
     def _commits(self, revisions: str) -> list[Commit]:
         """The newest comes first."""
