@@ -125,7 +125,7 @@ def _file_counts(carried: Carried) -> tuple[FileCount, ...]:
     counts: dict[str, Counter[str]] = {}
     for edit in carried.decisions:
         counts.setdefault(edit.origin.code.path, Counter()).update(
-            carried=bool(edit.landings), upstream=bool(edit.upstream_at and not edit.landings)
+            ["carried"] if edit.landings else ["upstream"] if edit.upstream_at else []
         )
     for whole in (whole for whole in carried.file_results if not whole.trouble):
         counts.setdefault(whole.path, Counter()).update(["carried" if whole.changes else "upstream"])
