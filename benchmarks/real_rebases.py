@@ -105,7 +105,8 @@ def verdict(pristine: bytes, result: bytes, maintainers: bytes) -> str:
     return "further" if distance(pristine, result) + rest == distance(pristine, maintainers) else "differs"
 
 
-def score(material: Material, rebase: Rebase, scratch: Path, verbose: bool) -> Counter[tuple[str, str]]:
+def units_of(material: Material, rebase: Rebase) -> tuple[Files, dict[str, bytes | None]]:
+    """The patched files that upstream changed too, and all that the maintainer made of the new release."""
     ours, theirs = (material.patched(rebase.repository, side) for side in (rebase.old, rebase.new))
     units = {
         path: text
@@ -113,6 +114,11 @@ def score(material: Material, rebase: Rebase, scratch: Path, verbose: bool) -> C
         if text and theirs.get(path, b"") is not None
         if material.pristine(rebase.old.release, path) not in (b"", text, material.pristine(rebase.new.release, path))
     }
+    return units, theirs
+
+
+def score(material: Material, rebase: Rebase, scratch: Path, verbose: bool) -> Counter[tuple[str, str]]:
+    units, theirs = units_of(material, rebase)
     counts: Counter[tuple[str, str]] = Counter()
     for tool, run in (("series", by_series), ("git", by_git)):
         for path, result in zip(units, run(material, rebase, units, scratch / f"{tool}-work"), strict=True):
