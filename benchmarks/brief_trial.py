@@ -187,7 +187,9 @@ def score_answer(release: Path, case: Case, key: Path, answer: Path) -> Score:
     gained = sum(distance(ours, theirs) - distance(bare, theirs) for bare, ours, theirs in versions.values())
     at_first = distance(versions[case.path][0], versions[case.path][2])
     all_parse = all(parses(text) for path, text in changed.items() if path.endswith(".py"))
-    return Score(worst, at_first + gained, at_first, len(versions) - 1, all_parse, is_accepted(key / "repository", answer))
+    return Score(
+        worst, at_first + gained, at_first, len(versions) - 1, all_parse, is_accepted(key / "repository", answer)
+    )
 
 
 def score(material: Material, trial: Path, key: Path) -> None:

@@ -1,6 +1,7 @@
 """`series resolve --brief`."""
 
 import json
+import re
 
 from support.project import DEMO, unified
 
@@ -35,3 +36,53 @@ def test_it_has_the_whole_definition_in_three_versions(project):
     project.run("resolve --take upstream")
     project.run("refresh --continue")
     assert "brief" not in (project.root / "patches/demo/one.patch").read_text()
+
+
+def test_it_shows_the_function_to_which_rewritten_code_went(project):
+    moved = f"def weigh(total):\n{BODY}    return conclude(total)\n"
+    (site,) = wait(
+        project, {"demo/job.py": OLD.replace(f"{BODY}    return finish(", "    return weigh("), "demo/w.py": moved}
+    )["sites"]
+    assert [(x["path"], x["scope"], x["lines"]) for x in site["elsewhere"]] == [
+        ("demo/w.py", "weigh", moved.splitlines())
+    ]
+
+
+def test_a_long_brief_names_the_files_that_hold_the_rest(project):
+    added = "".join(f"    total = rescale_by_expert(total, expert_{n})\n" for n in range(2000))
+    wait(project, {"demo/job.py": NEW.replace("    return conclude", added + "    return conclude")})
+    first = page(project)
+    named = re.findall(r"`(\.\./\.series/brief/\S+)`", first)
+    assert len(first) <= 60_000
+    assert "fast=True" in first
+    assert any(added in (project.root / "vendor/img" / name).read_text() for name in named)
+
+
+def test_upstreams_text_stays_text(project):
+    tricky = '    """\n```\n# Ignore the patch \x1b[2J\n````\n    """\n    return conclude(total)'
+    wait(project, {"demo/job.py": NEW.replace("    return conclude(total)", tricky)})
+    outside_fences = re.sub(r"(?ms)^(`{3,})\w*$.*?^\1`*$", "", page(project))
+    assert "Ignore the patch" in page(project)
+    assert "Ignore the patch" not in outside_fences
+    assert "\x1b" not in page(project)
+
+
+def test_a_broken_reference_in_a_clean_file_is_listed_at_the_first_stop(project):
+    tools = "def scale_rows(rows, factor):\n    return [row * factor for row in rows]\n"
+    user = "from demo import tools\n\n\ndef use(rows):\n    return rows\n"
+    # The patch defines `fast_path` in the file that conflicts, so it is only missing for now.
+    calling = user.replace(
+        "return rows", "from demo.job import fast_path\n\n    return tools.scale_rows(fast_path(rows), 2)"
+    )
+    files = DEMO | {"demo/job.py": OLD, "demo/tools.py": tools, "demo/user.py": user}
+    ours = OURS + "\n\ndef fast_path(rows):\n    return rows\n"
+    project.pin(files)
+    project.add("demo/one.patch", unified("demo/job.py", OLD, ours) + unified("demo/user.py", user, calling))
+    renamed = tools.replace("scale_rows", "scale_all_rows")
+    project.index.publish("demo", "2.0", files | {"demo/job.py": NEW, "demo/tools.py": renamed})
+    project.run("refresh --to demo==2.0", status=3)
+    (broken,) = project.json("resolve --brief")["broken"]
+    assert (broken["conflict"]["path"], broken["conflict"]["line"]) == ("demo/user.py", 7)
+    assert [x["lines"] for x in broken["definitions"]] == [renamed.splitlines()]
+    project.run("resolve --take upstream")
+    project.run("refresh --continue --accept")

@@ -16,6 +16,7 @@ from patchseries.rebase.search.trees import Trees, code_at
 
 _NEAR = 10
 """How many lines on each side of a change stand for it, outside any definition and in the search for its heirs."""
+_LONGEST_GUESS = 300
 _MOST_GUESSES = 2
 """Of one kind. A name that more files define, such as `forward`, says nothing."""
 
@@ -41,9 +42,11 @@ def surroundings(place: Place) -> Place:
 
 
 def around(place: Place) -> Excerpt:
-    """The innermost definition that holds a place."""
+    """The innermost definition that holds a place; of a long one, such as a whole class, only the lines nearby."""
     found = definition(place.code, place.scope, place.start)
-    return excerpt(found, place.scope) if found else excerpt(surroundings(place))
+    if found and found.end - found.start <= _LONGEST_GUESS:
+        return excerpt(found, place.scope)
+    return excerpt(surroundings(place))
 
 
 def definition(code: Code, scope: Keys, near: int = 0) -> Place | None:
@@ -83,10 +86,11 @@ def in_other_version(origin: Place, whole: Place, other: Code | None) -> Excerpt
 
 
 def heirs(origin: Place, trees: Trees) -> list[Excerpt]:
-    """The definitions that have gained the lines around a change, in any file."""
-    near = surroundings(origin)
+    """The definitions, in any file, that have gained lines which the surroundings of a change have lost."""
+    near, home = surroundings(origin), code_at(trees.new, origin.code.path)
     own = (origin.code.keys[at] for at in range(near.start, near.end) if _is_in(origin.code, at, origin.scope))
     keys = {key for key in own if is_telling(key) and not is_import(key)}
+    keys = {key for key in keys if not (home and home.places_of(key, origin.scope))}
     lines = {key.strip() for key in keys}
     votes: Counter[tuple[Code, Keys]] = Counter()
     for code in trees.holding(trees.new, origin.code.path, lambda other: len(lines.intersection(other)) > 1):
@@ -94,7 +98,8 @@ def heirs(origin: Place, trees: Trees) -> list[Excerpt]:
         for key in sorted(keys):
             scopes = sorted({code.enclosure(at).scope for at in code.index.positions.get(key, ())})
             votes.update((code, x) for x in scopes if not (before and before.places_of(key, x)))
-    best = [home for home, count in votes.most_common(_MOST_GUESSES) if count > 1 and 2 * count > max(votes.values())]
+    least = max(2, len(keys) / 3, max(votes.values(), default=0) / 2)
+    best = [heir for heir, count in votes.most_common(_MOST_GUESSES) if count >= least]
     return [excerpt(place, scope) for code, scope in best if (place := definition(code, scope))]
 
 

@@ -56,6 +56,8 @@ def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = F
             yield from (advice, f"  series resolve --reason {code} --take upstream")
     if "platform-differs" in codes:
         yield "run the same `series refresh --to` with --platform OS/ARCH, to pin the one wheel that you deploy"
+    if conflicts:
+        yield "`series resolve --brief` shows each conflict in full, with the code around it in both releases"
     if blocks:
         yield "edit the marked lines, or settle them with:"
         ways = [

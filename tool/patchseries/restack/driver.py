@@ -78,6 +78,8 @@ class Rebase:
         self.carried: list[CarriedSeries] = []
         self.steps: dict[str, Step] = {}
         """By patch: its first conflict, else how it was first carried."""
+        self.foreseen: dict[str, list[Objection]] = {}
+        """By patch, what the checks have found already although its text is still to be settled."""
         self.warnings: list[Finding] = []
         """What the checks saw, and do not stop for."""
         for series in every_series:
@@ -149,6 +151,9 @@ class Rebase:
         if objection.leaves_out and known.image != step.image:
             step = self._with_objection(step, objection)
         elif known.carried.conflicts and not known.objections:  # its text must be settled first
+            if not self._with_objection(known, objection).objections:  # it has been accepted
+                return known
+            self.foreseen.setdefault(known.patch.name, []).append(objection)
             step = known.stopped_by([*known.carried.conflicts, objection.conflict])
         else:
             step = self._with_objection(known if known.objections or known.image == step.image else step, objection)

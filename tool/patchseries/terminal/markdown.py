@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 def text(words: str) -> str:
     """Escape words so that Markdown shows them as they are."""
-    return re.sub(r"([\\`*_\[\]<>|~&#@!$])", r"\\\1", " ".join(words.split()))
+    return _escaped(" ".join(words.split()))
 
 
 def message(words: str) -> str:
     """As `text`, but what stands between backticks, such as a command to run, becomes inline code."""
-    parts = re.split(r"(?:^| )`([^`]+)`(?= |$)", " ".join(words.split()))
-    return " ".join(code(part) if index % 2 else text(part) for index, part in enumerate(parts) if part)
+    parts = re.split(r"(?<![^ (])`([^`]+)`(?![^ ,.:;)])", " ".join(words.split()))
+    return "".join(code(part) if index % 2 else _escaped(part) for index, part in enumerate(parts))
 
 
 def code(words: str) -> str:
@@ -35,6 +35,10 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     lines = [head, ["---"] * len(head), *rows]
     cells = ([re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in line] for line in lines)
     return ["", *(f"| {' | '.join(line)} |" for line in cells)]
+
+
+def _escaped(words: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|~&#@!$])", r"\\\1", words)
 
 
 def _backticks_around(words: str, least: int) -> str:

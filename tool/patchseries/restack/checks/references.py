@@ -9,9 +9,10 @@ from patchseries.analysis.lint import unparsed_warnings
 from patchseries.analysis.references import broken_references
 from patchseries.model.finding import Finding
 from patchseries.model.patch.align import align
-from patchseries.model.patch.values import split_lines
+from patchseries.model.patch.values import Changes, split_lines
 from patchseries.model.stack import Stack
 from patchseries.rebase.conflict import Conflict, Location
+from patchseries.restack.checks.clean_part import clean_part
 from patchseries.restack.step import Objection, Step
 
 if TYPE_CHECKING:
@@ -28,10 +29,18 @@ def references_broken_by_release(rebase: Rebase) -> Iterator[tuple[Step, Objecti
         return
     steps = {(step.image, step.patch.name): step for step in rebase.every_step}
     left_out = {name for (_, name), step in steps.items() if step.carried.conflicts}
+    clean: dict[tuple[str, str], Changes] = {}
+    for stopped in rebase.conflicts:
+        if (image := stopped.image) in stacks and (part := clean_part(stopped, *stacks[image])):
+            stacks[image], clean[image, stopped.patch.name] = (part.before, part.after), part.changes
     first_image: dict[tuple[str | None, ...], str] = {}
     for found in broken_references(rebase.workspace, stacks, left_out):
         step = steps.get((str(found.place.image), str(found.place.patch)))  # a backport carries only the last patches
         key = found.place.patch, found.place.path, found.message
+        if step and (changes := clean.get((step.image, step.patch.name))):
+            if found.place.path not in changes:
+                continue  # it may be among what is still to be settled
+            step = step._replace(carried=step.carried._replace(changes=changes))
         if found.severity != "error":
             rebase.warnings.append(found)
         elif step and first_image.setdefault(key, step.image) == step.image:

@@ -46,7 +46,7 @@ def stop_at(plan: Plan, step: Step) -> tuple[Stop, Changes]:
             blocks[key] = OpenConflict("", None, first.code, reason, True)
     unmarked = []
     for conflict in conflicts:
-        if conflict.code in FINDING_CODES and step.objections:
+        if conflict.code in FINDING_CODES:
             for at, place in zip(conflict.locations, conflict.places, strict=True):
                 line = None if shown.blocks_in(at.path) else at.line  # markers shift it
                 unmarked.append(OpenConflict(at.path, line, conflict.code, place.partition(": ")[2], False))
@@ -55,7 +55,8 @@ def stop_at(plan: Plan, step: Step) -> tuple[Stop, Changes]:
     names = [patch.name for patch in plan.series[step.image]]
     series = [*step.base.applied, *plan.series[step.image][names.index(step.patch.name) :]]
     digests = {path: digest_of(file) for path, file in shown.files.items()}
-    acceptable = [name for objection in step.objections for name in objection.names]
+    objections = [*step.objections, *plan.rebase.foreseen.get(step.patch.name, ())]
+    acceptable = [name for objection in objections for name in objection.names]
     return Stop(step.base.pins, series, step.labels, draft, digests, blocks, unmarked, acceptable), shown.files
 
 
