@@ -29,6 +29,7 @@ from patchseries.model.finding import Finding, FindingCode, Place
 from patchseries.model.pins import Pin, Wheel
 from patchseries.move.move import abort_move, continue_move, move, skip_patch
 from patchseries.move.outlook import OutlookList, PinOutlook, ReleaseOutlook, outlook
+from patchseries.move.resolver import Resolver, run_resolver
 from patchseries.rebase.conflict import Commit, Conflict, Location
 from patchseries.repo.patch_comparison import FileLines
 from patchseries.repo.workspace import Workspace
@@ -38,7 +39,17 @@ from patchseries.resolve.brief_markdown import brief_markdown
 from patchseries.resolve.brief_values import Brief, BrokenLine, Site
 from patchseries.resolve.excerpts import Excerpt
 from patchseries.resolve.resolve import BlockText, Reopened, Resolution, block_texts, redo, resolve
-from patchseries.restack.report import FileCount, MoveReport, OpenConflict, PatchResult, PinMove, Waiting
+from patchseries.restack.report import (
+    ChangedEdit,
+    FailedTry,
+    FileCount,
+    MoveReport,
+    OpenConflict,
+    PatchResult,
+    PinMove,
+    ResolverWork,
+    Waiting,
+)
 from patchseries.results import to_json
 from patchseries.review.placement import EditPosition, Relocation, UpstreamChange
 from patchseries.review.review import PatchChange, PinChange, Review, SeriesChange, review
@@ -69,6 +80,7 @@ __all__ = [
     "Brief",
     "BrokenLine",
     "CachedPin",
+    "ChangedEdit",
     "ChangedFiles",
     "CheckReport",
     "Commit",
@@ -81,6 +93,7 @@ __all__ = [
     "Excerpt",
     "Exported",
     "ExportedAll",
+    "FailedTry",
     "FileCount",
     "FileLines",
     "FilesToEdit",
@@ -119,6 +132,8 @@ __all__ = [
     "Reopened",
     "Reporter",
     "Resolution",
+    "Resolver",
+    "ResolverWork",
     "Review",
     "SeriesChange",
     "SeriesError",
@@ -177,6 +192,7 @@ __all__ = [
     "revert",
     "revert_installed",
     "review",
+    "run_resolver",
     "set_header",
     "skip_patch",
     "status",

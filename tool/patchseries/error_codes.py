@@ -94,4 +94,6 @@ ErrorCode = Literal[
     "no-such-conflict",
     "code-has-no-place",
     "merge-tool-failed",
+    "resolver-failed",
+    "try-cut-off",
 ]

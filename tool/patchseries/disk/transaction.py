@@ -167,6 +167,23 @@ def locked(folder: str, reporter: Reporter, *, shared: bool = False) -> Iterator
         os.close(descriptor)
 
 
+@contextmanager
+def holding(path: str) -> Iterator[None]:
+    """Let `is_held` tell other commands that the owner of this file is alive."""
+    with open(path, "rb") as stream:
+        fcntl.flock(stream, fcntl.LOCK_EX)
+        yield
+
+
+def is_held(path: str) -> bool:
+    try:
+        with suppress(FileNotFoundError), open(path, "rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
 def is_interrupted(home: str) -> bool:
     return any(os.path.exists(os.path.join(home, name)) for name in (_STAGING, _COMMITTED))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from patchseries.errors import at_most_one, counted, only_for
-from patchseries.terminal.app import Platform, app, show, workspace
+from patchseries.terminal.app import Platform, app, show, stop_as_on_ctrl_c, workspace
 from patchseries.terminal.options import History, Markdown, PinsOfImages
 
 Quick = Annotated[bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")]
@@ -44,6 +44,15 @@ def refresh(
     accept: Annotated[bool, typer.Option("--accept", help="With --continue: the checks' findings are false.")] = False,
     skip: Annotated[bool, typer.Option("--skip", help="Drop the conflicting patch, and go on.")] = False,
     abort: Annotated[bool, typer.Option("--abort", help="Give up the waiting move.")] = False,
+    resolver: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="Run this in the shell to settle each conflict. No sandbox.")
+    ] = None,
+    tries: Annotated[
+        int | None, typer.Option(metavar="N", help="The resolver's runs for each patch. Default: 3.")
+    ] = None,
+    resolver_timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="The time for each of its runs. Default: 1800.")
+    ] = None,
     platform: Platform = None,
     history: History = None,
     force: Annotated[
@@ -69,10 +78,15 @@ def refresh(
     only_for("--to or --continue", to or go_on, {"--move": moves})
     only_for("--continue", go_on, {"--accept": accept})
     only_for("--to, --continue or --skip", to or go_on or skip, reporting)
+    only_for("--to, --continue or --skip", to or go_on or skip, {"--resolver": resolver is not None})
+    at_most_one({"--resolver": resolver is not None, "--dry-run": dry_run})
+    limits = {"--tries": tries is not None, "--resolver-timeout": resolver_timeout is not None}
+    only_for("--resolver", resolver is not None, limits)
     if not is_move:
         _save_edits(images[0] if images else None, patch, merge, force)
         return
     from patchseries.move import move as refresh_to
+    from patchseries.move.resolver import Resolver, run_resolver
     from patchseries.restack.output import show_move
 
     if abort:
@@ -80,6 +94,12 @@ def refresh(
         show({"aborted": True}, "gave up the move; the patches and pins are as they were")
         return
     shared = {"force": force, "quick": quick, "explain": explain}
+    helper = None
+    if resolver is not None:
+        timeout = Resolver.timeout if resolver_timeout is None else resolver_timeout
+        helper = Resolver(resolver, Resolver.tries if tries is None else tries, timeout)
+        stop_as_on_ctrl_c()
+    report = None
     if to:
         own = {"dry_run": dry_run, "as_far_as_clean": as_far_as_clean}
         report = refresh_to.move(
@@ -87,8 +107,11 @@ def refresh(
         )
     elif skip:
         report = refresh_to.skip_patch(workspace(), images=images, **shared)
-    else:
+    elif not helper or moves or accept:
         report = refresh_to.continue_move(workspace(), moves=moves or (), accept=accept, images=images, **shared)
+    if helper and (not report or report.waiting):
+        report = run_resolver(workspace(), helper, images=images, **shared)
+    assert report
     show_move(report, as_markdown)
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from patchseries.disk.transaction import Transaction
 from patchseries.errors import ConflictWaits, SeriesError, UsageError
 from patchseries.languages.python.edited import parse, whole_module
 from patchseries.model.finding import Finding
 from patchseries.model.patch.render import render_patch
-from patchseries.model.patch.values import to_text
+from patchseries.model.patch.values import digest_of, to_text
 from patchseries.move.farthest import farthest_clean
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import END_THE_MOVE, Workspace
@@ -19,7 +20,8 @@ from patchseries.restack.report import MoveReport
 from patchseries.restack.step import Request, resolved
 from patchseries.restack.waiting.borrowed_folder import give_up, set_work_aside
 from patchseries.restack.waiting.finish_or_wait import plan_move, run_move
-from patchseries.restack.waiting.state import MoveState, changed_inputs, load_answers, load_state, waiting_state
+from patchseries.restack.waiting.resolver_try import undo_killed_try
+from patchseries.restack.waiting.state import MoveState, Stop, changed_inputs, load_answers, load_state, waiting_state
 from patchseries.restack.waiting.stop import read_resolution, stack_below, waiting_stop
 from patchseries.upstream.history.fetch import remembered_url
 from patchseries.vendor_folder.folder import VendorFolder
@@ -73,6 +75,7 @@ def move(
             plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
             report = explained_report(workspace, plan) if plan.rebase.conflicts else plan.stage()
             return replace(report, findings=report.findings + notes)
+    undo_killed_try(workspace)
     with workspace.writing(during_move=not as_far_as_clean) as transaction:
         state, notes = start()
         if not state.targets:
@@ -85,7 +88,9 @@ def move(
                 for targets in (waiting.targets, state.targets):
                     targets[name] = replace(targets[name], history=history or begun.history)
             if waiting.targets.items() <= state.targets.items() and not changed_inputs(repo, waiting):
-                state = state._replace(resolutions=waiting.resolutions, notes=waiting.notes)
+                state = state._replace(
+                    resolutions=waiting.resolutions, notes=waiting.notes, by_resolver=waiting.by_resolver
+                )
         for folder in (VendorFolder(workspace.root, each) for each in {*state.moving_images(repo), *state.borrowed}):
             if folder.checkout and not force:
                 folder.require_saved()
@@ -112,39 +117,55 @@ def continue_move(
     parse_redirects(moves)
     if moves and accept:
         raise UsageError("--accept and --move do not go together", hint="give --move first, and see what is left")
+    if undo_killed_try(workspace):
+        hint = "settle it and run `series refresh --continue`, or add --resolver to let that try again"
+        raise ConflictWaits("the conflict is as it was before the resolver's try", hint=hint)
     with workspace.writing(once=("continue", moves), during_move=True) as transaction:
         state, stop = waiting_stop(workspace)
-        state = _with_options(workspace, state, images, quick)
-        (image, name), answers = state.waits_at, load_answers(workspace)
+        state = with_options(workspace, state, images, quick)
         if moves:
-            earlier = {other: text for other, text in state.resolutions.items() if other != name}
+            earlier = {other: text for other, text in state.resolutions.items() if other != state.waits_at[1]}
             state = state._replace(moves=[*state.moves, *moves], resolutions=earlier)
             return run_move(
                 workspace, transaction, state, Request(explain), fresh=moves, force=force, keeps_edits=not force
             )
-        base = stack_below(workspace, state, stop)
-        patch = stop.series[len(base.applied)]
-        tree = base.trees[patch.pin]
-        changes = read_resolution(VendorFolder(workspace.root, image), state, stop, base, accept=accept)
-        for path, file in changes.items() if accept else ():
-            before = tree.get(path)
-            was_readable = not before or whole_module(before.data)
-            if file and path.endswith(".py") and was_readable and isinstance(error := parse(file.data), SyntaxError):
-                message = f"{path}: line {error.lineno or 1}: no longer parses; {error.msg}"
-                raise SeriesError(message, hint="mend it; a syntax error cannot be accepted", code="broken-code")
-        request = Request(explain, resolved=name, accepts=accept, accepting=stop.acceptable if accept else ())
-        answers.learn_resolution(patch, stop.draft, tree, changes)
-        result = resolved(patch, tree, changes).patch
-        state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})
-        return run_move(workspace, transaction, state, request, answers=answers, force=force)
+        return take_resolution(workspace, transaction, state, stop, Request(explain, accepts=accept), force=force)
+
+
+def take_resolution(
+    workspace: Workspace, transaction: Transaction, state: MoveState, stop: Stop, request: Request, *, force: bool
+) -> MoveReport:
+    """Check the vendor folder as the answer to the waiting conflict, be it a person's or a resolver's, and go on."""
+    (image, name), answers, accept = state.waits_at, load_answers(workspace), request.accepts
+    base = stack_below(workspace, state, stop)
+    patch = stop.series[len(base.applied)]
+    tree = base.trees[patch.pin]
+    changes = read_resolution(VendorFolder(workspace.root, image), state, stop, base, accept=accept)
+    for path, file in changes.items() if accept else ():
+        before = tree.get(path)
+        was_readable = not before or whole_module(before.data)
+        if file and path.endswith(".py") and was_readable and isinstance(error := parse(file.data), SyntaxError):
+            message = f"{path}: line {error.lineno or 1}: no longer parses; {error.msg}"
+            raise SeriesError(message, hint="mend it; a syntax error cannot be accepted", code="broken-code")
+    request = request._replace(resolved=name, accepting=stop.acceptable if accept else ())
+    answers.learn_resolution(patch, stop.draft, tree, changes)
+    result = resolved(patch, tree, changes).patch
+    if request.is_resolver:
+        if not result:
+            raise SeriesError("nothing is left of the patch, and only a person may drop one", code="resolver-failed")
+        asked = _files_asked_about(stop, state.by_resolver.get(name))
+        state = state._replace(by_resolver={**state.by_resolver, name: asked})
+    state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})
+    return run_move(workspace, transaction, state, request, answers=answers, force=force)
 
 
 def skip_patch(
     workspace: Workspace, *, force: bool = False, quick: bool = False, explain: bool = False, images: Sequence[str] = ()
 ) -> MoveReport:
     """Drop the conflicting patch from the images that are moving, and go on. The options are `continue_move`'s."""
+    undo_killed_try(workspace)
     with workspace.writing(once="skip", during_move=True) as transaction:
-        state = _with_options(workspace, waiting_state(workspace.repo), images, quick)
+        state = with_options(workspace, waiting_state(workspace.repo), images, quick)
         set_work_aside(workspace, transaction, state)
         state = state._replace(resolutions=state.resolutions | {state.waits_at[1]: None})
         return run_move(workspace, transaction, state, Request(explain), force=force)
@@ -152,10 +173,20 @@ def skip_patch(
 
 def abort_move(workspace: Workspace, *, images: Sequence[str] = ()) -> None:
     """Give up the waiting move or merge. The resolutions that `continue_move` has taken stay remembered."""
+    undo_killed_try(workspace)
     with workspace.writing(once="abort", during_move=True) as transaction:
-        state = _with_options(workspace, waiting_state(workspace.repo, unchanged=False), images, False)
+        state = with_options(workspace, waiting_state(workspace.repo, unchanged=False), images, False)
         set_work_aside(workspace, transaction, state)
         give_up(workspace, transaction, state)
+
+
+def _files_asked_about(stop: Stop, earlier: list[str] | None) -> list[str]:
+    """The files of a patch's conflicts. One that a resolver has itself broken in an `earlier` try is not among them."""
+    found = {each.path for each in stop.unmarked}
+    if earlier is not None:
+        found = {path for path in found if stop.shown.get(path) == digest_of(stop.draft.files.get(path))}
+    marked = (path for path in stop.draft.files if stop.draft.blocks_in(path))
+    return sorted({*found, *marked, *(earlier or ())})
 
 
 def _is_same_move(waiting: MoveState, state: MoveState) -> bool:
@@ -164,7 +195,7 @@ def _is_same_move(waiting: MoveState, state: MoveState) -> bool:
     return not waiting.merge and releases[0] <= releases[1] and waiting.images == state.images
 
 
-def _with_options(workspace: Workspace, state: MoveState, images: Sequence[str], quick: bool) -> MoveState:
+def with_options(workspace: Workspace, state: MoveState, images: Sequence[str], quick: bool) -> MoveState:
     """Refuses an image that is no part of the waiting move, since the command would act on another than was meant."""
     for image in (image.rstrip("/") for image in images):
         if image != state.waits_at[0] and image not in (moving := state.moving_images(workspace.repo)):

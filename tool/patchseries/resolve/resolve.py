@@ -21,6 +21,7 @@ from patchseries.restack.report import MoveReport, OpenConflict
 from patchseries.restack.step import Request
 from patchseries.restack.waiting.borrowed_folder import set_work_aside
 from patchseries.restack.waiting.finish_or_wait import run_move
+from patchseries.restack.waiting.resolver_try import undo_killed_try
 from patchseries.restack.waiting.state import ANSWERS, Stop, load_answers, load_state
 from patchseries.restack.waiting.stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
@@ -131,6 +132,7 @@ def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
     Work on another patch's conflict that `continue_move` has not taken is discarded only with `force`.
     """
     repo = workspace.repo
+    undo_killed_try(workspace)
     with workspace.writing(during_move=True) as transaction:
         answers = load_answers(workspace)
         if load_state(repo) is None:

@@ -10,6 +10,7 @@ import typer
 
 from patchseries.errors import ConflictWaits, counted
 from patchseries.restack.conflict_output import conflict_lines, open_lines, ways_to_settle
+from patchseries.restack.resolver_output import resolver_markdown, resolver_text
 from patchseries.terminal import markdown as md
 from patchseries.terminal.app import reporter, show, table
 
@@ -31,6 +32,7 @@ def show_move(report: MoveReport, as_markdown: bool = False, *, result: Any = No
 
 def move_text(report: MoveReport) -> Iterator[str]:
     yield from map(_pin_move, report.pins)
+    yield from resolver_text(report)
     for result in (*report.patches, *report.parked):
         yield f"  {result.outcome:<9}  {result.patch}{_remarks(report, result)}"
         details = (*result.notes, *table(_file_counts(result)), *conflict_lines(result.conflicts), *result.explanation)
@@ -41,6 +43,7 @@ def move_text(report: MoveReport) -> Iterator[str]:
 
 def move_markdown(report: MoveReport) -> Iterator[str]:
     yield f"### {md.text('; '.join(map(_pin_move, report.pins)) or 'No pin moved')}"
+    yield from resolver_markdown(report)
     results = (*report.patches, *report.parked)
     rows = [
         [md.code(x.patch) + md.text(f".{_remarks(report, x)}")[1:], x.outcome, "<br>".join(map(md.text, x.notes))]

@@ -77,6 +77,44 @@ class Waiting:
 
 
 @dataclass(frozen=True)
+class ChangedEdit:
+    """An edit of ours that a resolver's answer does not make as it stood. Its place is that in the old release."""
+
+    path: str
+    line: int | None
+    scope: str
+    lines: list[str]
+    """Those of its lines that the answer lacks, as a diff has them."""
+
+
+@dataclass(frozen=True)
+class ResolverWork:
+    """What a resolver made of one patch."""
+
+    patch: str
+    is_settled: bool
+    dropped: list[ChangedEdit]
+    beyond_conflict: list[str]
+    """The files that it changed although they had no conflict."""
+    rewritten: list[ChangedEdit]
+    """The edits for which it wrote other lines."""
+    diff: str
+    """All that it changed, against what the rebase had carried with upstream's side in each block."""
+
+
+@dataclass(frozen=True)
+class FailedTry:
+    """One run of a resolver that did not settle its patch."""
+
+    patch: str
+    number: int
+    reason: str
+    details: list[str]
+    kept_in: str | None
+    """The folder with the files as it left them, if it was undone."""
+
+
+@dataclass(frozen=True)
 class MoveReport:
     """The result of `refresh --to`, of `--merge`, and of each way on from a conflict. A merge has no `pins`."""
 
@@ -93,6 +131,9 @@ class MoveReport:
     notes: tuple[str, ...] = field(init=False)
     findings: tuple[Finding, ...] = ()
     """The warnings and notes, each with its code and place."""
+    resolver: tuple[ResolverWork, ...] = ()
+    failed_tries: tuple[FailedTry, ...] = ()
+    """Those of this command."""
 
     def __post_init__(self) -> None:
         vars(self).update(warnings=warnings_in(self.findings), notes=tuple(notes_in(self.findings)))

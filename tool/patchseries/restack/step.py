@@ -42,6 +42,8 @@ class Request(NamedTuple):
     """Whether --accept was given."""
     accepting: Collection[str] = ()
     """The objections to the resolved patch that it overrules: those that the user has been shown."""
+    is_resolver: bool = False
+    """Whether the resolution is a resolver's."""
 
 
 class Objection(NamedTuple):

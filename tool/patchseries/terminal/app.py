@@ -1,5 +1,6 @@
 """What a command's module needs: the app to add itself to, the workspace, and the parameters that most take."""
 
+import signal
 from typing import Annotated
 
 import typer
@@ -16,6 +17,13 @@ reporter = TerminalReporter()
 def workspace() -> Workspace:
     """Open the repository with the global options that were given."""
     return Workspace(**global_options, reporter=reporter)
+
+
+def stop_as_on_ctrl_c() -> None:
+    """Let a kill or a closed terminal unwind the command, so that it can put things back."""
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
 
 
 Image = Annotated[str | None, typer.Argument(help="Default: the current folder's, or the only one.")]

@@ -1,13 +1,12 @@
 """The arguments and output of `series bisect`."""
 
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from patchseries.errors import UsageError, at_most_one
-from patchseries.terminal.app import ImageOption, app, show, workspace
+from patchseries.terminal.app import ImageOption, app, show, stop_as_on_ctrl_c, workspace
 from patchseries.terminal.options import AllowDrift, AllowPrebuilt, Installed, OnTop, Python, Site, targets_install
 
 
@@ -39,9 +38,7 @@ def bisect(
             "bisect takes one image, then `--` and a command", hint="write `series bisect IMAGE -- COMMAND`"
         )
     at_most_one({"IMAGE": images, "-s": image is not None})
-    for stop in (signal.SIGTERM, signal.SIGHUP):  # these put the target back too, as Ctrl-C does
-        if signal.getsignal(stop) == signal.SIG_DFL:
-            signal.signal(stop, signal.default_int_handler)
+    stop_as_on_ctrl_c()
     result = bisect(
         workspace(),
         images[0] if images else image,

@@ -21,6 +21,7 @@ from patchseries.restack.jobs.merge import MergePlan
 from patchseries.restack.jobs.pin_move import MovePlan
 from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, Waiting
+from patchseries.restack.resolver_work import work_of_resolver
 from patchseries.restack.step import Request
 from patchseries.restack.waiting.borrowed_folder import edits_to_keep, give_back
 from patchseries.restack.waiting.state import (
@@ -107,9 +108,11 @@ def run_move(
     instead, and the job is refused if they cannot. `force` discards unsaved edits in other vendor folders.
     """
     repo, request = workspace.repo, request or Request()
-    state = state._replace(inputs=digests_of_inputs(repo, state))
+    by_resolver = {name: files for name, files in state.by_resolver.items() if state.resolutions.get(name)}
+    state = state._replace(inputs=digests_of_inputs(repo, state), by_resolver=by_resolver)
     plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
     _require_resolution_stands(plan, state, request)
+    work = work_of_resolver(plan.rebase, state.by_resolver)
     if plan.rebase.conflicts:
         report = explained_report(workspace, plan)
         report = replace(report, waiting=_wait(workspace, transaction, state, plan, force, keeps_edits))
@@ -118,7 +121,7 @@ def run_move(
             edits_to_keep(workspace, state, None)
         report = _finish(workspace, transaction, state, plan, force)
     repo.write(ANSWERS, plan.rebase.answers.dump())
-    return report
+    return replace(report, resolver=work)
 
 
 def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from typing import Any, NamedTuple
 
 from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import Labels
 from patchseries.conflicts.markers import Draft
+from patchseries.disk.transaction import is_held
 from patchseries.errors import SeriesError, abridged
 from patchseries.model.finding import note
 from patchseries.model.patch.parse import parse_patch
@@ -22,6 +23,8 @@ from patchseries.repo.workspace import WAITING_MOVE, Workspace
 from patchseries.restack.report import OpenConflict
 
 ANSWERS = "vendor/.series/resolutions.json"
+RESOLVER_TRY = "vendor/.series/resolver-try"
+"""It exists from the start of a resolver's try until that is taken or undone."""
 _FORMAT = 2
 
 
@@ -83,6 +86,8 @@ class MoveState(NamedTuple):
     merge: Merge | None = None
     stop: Stop | None = None
     """The conflict that is shown. None before the first one, and in a move that was saved in format 1."""
+    by_resolver: Mapping[str, list[str]] = {}
+    """The patches whose resolution a resolver gave, each with the files that it was asked about."""
 
     @classmethod
     def start(cls, targets: dict[str, Pin], images: Iterable[str], moves: Iterable[str], **more: Any) -> MoveState:
@@ -99,7 +104,8 @@ class MoveState(NamedTuple):
         def carried(name: str, text: str | None) -> Carried:
             if text is None:
                 return Carried("skipped", None, {})
-            last = "resolved by hand" if text else "nothing is left"
+            by_whom = "the resolver" if name in self.by_resolver else "hand"
+            last = f"resolved by {by_whom}" if text else "nothing is left"
             earlier = (note("before-resolution", x) for x in dict.fromkeys(self.notes.get(name, ())) if x != last)
             notes = (*earlier, note("resolved", last))
             return Carried(
@@ -147,6 +153,12 @@ def waiting_state(repo: Repository, *, unchanged: bool = True) -> MoveState:
     if state is None:
         raise SeriesError(
             "no pin move or merge is waiting", hint="start one with `series refresh --to SOURCE`", code="nothing-waits"
+        )
+    if unchanged and (record := repo.root / RESOLVER_TRY).exists() and not is_held(str(record)):
+        raise SeriesError(
+            f"vendor/{state.waits_at[0]} holds a resolver's try that was cut off",
+            hint="`series refresh --continue` undoes it, and keeps it aside",
+            code="try-cut-off",
         )
     if unchanged and (changed := changed_inputs(repo, state)):
         raise SeriesError(
@@ -198,10 +210,10 @@ def save_state(repo: Repository, state: MoveState) -> None:
         fields["merge"] = merge._asdict() | {
             "patches": _dump_patches(merge.patches),
             "origins": _dump_pins(merge.origins),
-            "unsaved": _dump_files(merge.unsaved),
+            "unsaved": dump_files(merge.unsaved),
         }
     if stop := state.stop:
-        draft = stop.draft._asdict() | {"files": _dump_files(stop.draft.files), "stubs": _dump_files(stop.draft.stubs)}
+        draft = stop.draft._asdict() | {"files": dump_files(stop.draft.files), "stubs": dump_files(stop.draft.stubs)}
         fields["stop"] = stop._asdict() | {
             "pins": _dump_pins(stop.pins),
             "series": _dump_patches(stop.series),
@@ -211,7 +223,7 @@ def save_state(repo: Repository, state: MoveState) -> None:
 
 
 def _load_merge(patches: Any, origins: Any, unsaved: Any, **rest: Any) -> Merge:
-    return Merge(_load_patches(patches), _load_pins(origins), unsaved=_load_files(unsaved), **rest)
+    return Merge(_load_patches(patches), _load_pins(origins), unsaved=load_files(unsaved), **rest)
 
 
 def _load_stop(pins: Any, series: Any, labels: Any, draft: Any, blocks: Any, unmarked: Any, **rest: Any) -> Stop:
@@ -219,7 +231,7 @@ def _load_stop(pins: Any, series: Any, labels: Any, draft: Any, blocks: Any, unm
         pins=_load_pins(pins),
         series=_load_patches(series),
         labels=Labels(*labels),
-        draft=Draft(**draft | {"files": _load_files(draft["files"]), "stubs": _load_files(draft["stubs"])}),
+        draft=Draft(**draft | {"files": load_files(draft["files"]), "stubs": load_files(draft["stubs"])}),
         blocks={key: OpenConflict(*row) for key, row in blocks.items()},
         unmarked=[OpenConflict(*row) for row in unmarked],
         **rest,
@@ -242,9 +254,9 @@ def _load_patches(saved: dict[str, str]) -> list[Patch]:
     return [parse_patch(name, to_bytes(text)) for name, text in saved.items()]
 
 
-def _dump_files(files: Changes) -> dict[str, Any]:
+def dump_files(files: Changes) -> dict[str, Any]:
     return {path: file and [to_text(file.data), file.executable] for path, file in files.items()}
 
 
-def _load_files(saved: dict[str, Any]) -> Changes:
+def load_files(saved: dict[str, Any]) -> Changes:
     return {path: File(to_bytes(row[0]), row[1]) if row else None for path, row in saved.items()}

@@ -1,0 +1,86 @@
+"""Run a user's line for the shell with a time limit, and leave none of its processes behind."""
+
+from __future__ import annotations
+
+import glob
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_GRACE_SECONDS = 2
+"""How long a command that is asked to stop may clean up."""
+_TICK_SECONDS = 30
+_TAIL_BYTES = 4000
+_WITH_WATCHER = f"""
+exec 3<&0 <"$2"
+( (trap '' TERM; read -r _ <&3; kill -s TERM 0; sleep {_GRACE_SECONDS}; kill -s KILL 0) & ) >/dev/null 2>&1
+exec sh -c "$1" 3<&-
+"""
+"""The watcher reads a pipe that only we hold open, so it ends the process group even if we are killed."""
+
+
+class ShellRun(NamedTuple):
+    status: int | None
+    """Negative for a signal, and None if it ran out of time."""
+    tail: str
+    """The last lines that it printed."""
+
+
+def run_shell(
+    command: str,
+    folder: Path,
+    output: Path,
+    *,
+    seconds: float,
+    variables: Mapping[str, str] = {},
+    input_file: str | Path = os.devnull,
+    tick: Callable[[float], None] = lambda elapsed: None,
+) -> ShellRun:
+    """Run `command` in `folder`, away from the terminal, with all that it prints going to the file `output`.
+
+    `tick` is called now and then while it runs, with the seconds that have passed.
+    """
+    mark, started, status = f"SERIES_RUN_{os.urandom(8).hex()}", time.monotonic(), None
+    with (
+        output.open("w+b") as log,
+        subprocess.Popen(
+            ["sh", "-c", _WITH_WATCHER, "sh", command, input_file],
+            cwd=folder,
+            env={**os.environ, **variables, mark: "1"},
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ) as process,
+    ):
+        try:
+            while status is None and (left := started + seconds - time.monotonic()) > 0:
+                try:
+                    status = process.wait(min(left, _TICK_SECONDS))
+                except subprocess.TimeoutExpired:
+                    if left > _TICK_SECONDS:
+                        tick(time.monotonic() - started)
+        finally:
+            try:
+                _signal_all(process.pid, mark, signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GRACE_SECONDS)
+            finally:  # a second Ctrl-C only cuts the grace short
+                _signal_all(process.pid, mark, signal.SIGKILL)
+        log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        return ShellRun(status, log.read().decode(errors="replace").strip())
+
+
+def _signal_all(group: int, mark: str, number: signal.Signals) -> None:
+    """Signal the process group, and those that have left it. Linux shows the `mark` that they inherited."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+    for path in glob.glob("/proc/[0-9]*/environ"):
+        with suppress(OSError):  # it has ended, or is another user's
+            if f"{mark}=".encode() in Path(path).read_bytes() and os.getpgid(pid := int(path.split("/")[2])) != group:
+                os.kill(pid, number)

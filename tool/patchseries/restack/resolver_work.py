@@ -1,0 +1,197 @@
+"""Tell a reviewer what a resolver decided: how its answer differs from what the rebase had carried by itself.
+
+Lines are compared without their indentation, and in whichever file they now stand. In doubt, an edit counts as dropped.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from patchseries.conflicts.markers import Draft, draft_of
+from patchseries.model.patch.align import edits_between
+from patchseries.model.patch.diff import diff_changes
+from patchseries.model.patch.render import render_diffs
+from patchseries.model.patch.values import Edit, File, split_lines, to_text
+from patchseries.model.tree import Patched
+from patchseries.rebase.carry import Carried, carry_each_edit
+from patchseries.rebase.decision import Decision
+from patchseries.restack.driver import Rebase
+from patchseries.restack.report import ChangedEdit, ResolverWork
+from patchseries.restack.step import Step
+from patchseries.restack.waiting.stop import without_blocks
+
+
+class _Change(NamedTuple):
+    """One run of lines that is replaced, with the lines that both sides have left out."""
+
+    path: str
+    start: int
+    end: int
+    removed: list[bytes]
+    added: list[bytes]
+
+    @classmethod
+    def of(cls, path: str, lines: Sequence[bytes], edit: Edit) -> _Change:
+        old, new = lines[edit.start : edit.end], edit.lines
+        return cls(path, edit.start, edit.end, _less(old, Counter(_keys(new))), _less(new, Counter(_keys(old))))
+
+
+def work_of_resolver(rebase: Rebase, asked_about: Mapping[str, Collection[str]]) -> tuple[ResolverWork, ...]:
+    """`asked_about` has the patches that a resolver answered, each with the files of its conflicts."""
+    steps = (step for name, step in rebase.steps.items() if name in asked_about and step.is_answered)
+    return tuple(_work(step, rebase.carrier.merged(step), asked_about[step.patch.name]) for step in steps)
+
+
+def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> ResolverWork:
+    """`engine` is what the rebase alone makes of the step's patch."""
+    if not engine.decisions and not engine.file_results:
+        engine = carry_each_edit(step.patch, step.old, step.new)
+    draft = draft_of(step.patch, engine, step.old, step.new, step.labels)
+    carried, answer = (step.new.with_changes(x) for x in (without_blocks(draft, step.new), step.carried.changes))
+    paths = sorted(path for path in {*draft.files, *step.carried.changes} if carried.get(path) != answer.get(path))
+    comparison = _Comparison(engine, draft, carried, answer, paths)
+    dropped, rewritten = list(comparison.dropped_files(step)), list[ChangedEdit]()
+    for decision in engine.decisions:
+        removed, added, has_stand_in = comparison.lost(decision)
+        if lines := _as_diff(removed, added):
+            origin = decision.origin
+            edit = ChangedEdit(origin.code.path, origin.line, origin.scope_name, lines)
+            (rewritten if has_stand_in else dropped).append(edit)
+    diff = to_text(render_diffs(diff_changes(carried.get, {path: answer.get(path) for path in paths})))
+    beyond = [path for path in paths if path not in conflict_files]
+    return ResolverWork(step.patch.name, not step.carried.conflicts, dropped, beyond, rewritten, diff)
+
+
+class _Comparison:
+    """The resolver's changes to what was carried, in which each block counts as upstream's side."""
+
+    def __init__(self, engine: Carried, draft: Draft, carried: Patched, answer: Patched, paths: Sequence[str]) -> None:
+        self._engine, self._draft, self._carried, self._answer = engine, draft, carried, answer
+        self._changes = [
+            _Change.of(path, lines, edit)
+            for path, lines in ((path, _lines(carried.get(path))) for path in paths)
+            for edit in edits_between(lines, _lines(answer.get(path)))
+        ]
+        self._added = Counter(_keys(line for change in self._changes for line in change.added))
+        self._removed = Counter(_keys(line for change in self._changes for line in change.removed))
+        """What is not yet put down to one of our edits. Two edits that add the same line need it twice."""
+        self._ours = set(_keys(line for each in engine.decisions for line in _own_change(each).added))
+
+    def lost(self, decision: Decision) -> tuple[list[bytes], list[bytes], bool]:
+        """The lines that an edit no longer removes, those that it no longer adds, and whether others stand in."""
+        return self._lost_at_conflict(decision) if decision.stop else self._lost_after_landing(decision)
+
+    def dropped_files(self, step: Step) -> Iterator[ChangedEdit]:
+        """What the patch did to whole files, and the answer does not."""
+        patched = step.old.apply(step.patch)
+        for result in self._engine.file_results:
+            wanted = {result.path: patched.get(result.path)} if result.trouble else result.changes
+            for path, file in wanted.items():
+                now = self._answer.get(path)
+                if now == file or not (result.trouble or now != self._carried.get(path)):
+                    continue
+                if not file:
+                    yield ChangedEdit(path, None, "", ["(it deleted this file)"])
+                elif now and now.executable != file.executable:
+                    yield ChangedEdit(path, None, "", ["(it set this file's mode)"])
+                else:
+                    there = Counter(_keys([*_lines(now), *_lines(step.old.get(path))]))
+                    if absent := _less(_less(_lines(file), there), self._added):
+                        yield ChangedEdit(path, None, "", _as_diff([], absent))
+
+    def _lost_at_conflict(self, decision: Decision) -> tuple[list[bytes], list[bytes], bool]:
+        own, blocks = _own_change(decision), list(self._blocks_of(decision))
+        absent = _less(own.added, self._added)
+        if len(absent) < len(own.added):  # the rest may be what upstream added too, or mere brackets
+            theirs = Counter(_keys(line for block, _ in blocks for line in block.removed))
+            absent = [line for line in _less(absent, theirs) if _words([line])]
+        staying = _less(own.removed, self._removed)
+        if not (absent if own.added else staying):
+            return [], [], False
+        in_place = [x for block, is_alone in blocks if is_alone for x in self._changes if _touch(x, block)]
+        is_reworded = any(self._fresh(x) or (x.removed and not own.added) for x in in_place)
+        return staying, absent, is_reworded or self._has_words_of(absent, own)
+
+    def _lost_after_landing(self, decision: Decision) -> tuple[list[bytes], list[bytes], bool]:
+        back: list[bytes] = []
+        absent: list[bytes] = []
+        is_reworded = True
+        for place, edit, _ in decision.landings:
+            own, upstream = _Change.of(place.code.path, place.code.lines, edit), set(_keys(place.code.lines))
+            at = _shifted(own, self._landed_in(own.path))
+            for change in (x for x in self._changes if _touch(x, at)):
+                gone = _less([x for x in own.added if x.strip() in _keys(change.removed)], self._added)
+                kept = [x for x in own.removed if x.strip() in _keys(change.added)]
+                if gone or kept:
+                    back, absent = [*back, *kept], [*absent, *gone]
+                    is_reworded &= not upstream.issuperset(_keys(self._fresh(change)))
+        return back, absent, is_reworded or self._has_words_of(absent, _own_change(decision))
+
+    def _has_words_of(self, absent: Sequence[bytes], own: _Change) -> bool:
+        """Whether one of the resolver's changes has most of the words that these lines of ours brought in."""
+        words = _words(absent) - _words(own.removed)
+        return any(2 * len(words & _words(self._fresh(change))) > len(words) for change in self._changes)
+
+    def _fresh(self, change: _Change) -> list[bytes]:
+        """The lines that the resolver wrote itself."""
+        return [line for line in change.added if line.strip() not in self._ours]
+
+    def _landed_in(self, path: str) -> set[Edit]:
+        return {x.edit for each in self._engine.decisions for x in each.landings if x.place.code.path == path}
+
+    def _blocks_of(self, decision: Decision) -> Iterator[tuple[_Change, bool]]:
+        """Upstream's side of each block that shows the edit, and whether the block shows no other."""
+        origin = decision.origin.code.path, decision.origin.line
+        for path in self._draft.files:
+            shift = 0
+            for block, start, end in self._draft.blocks_in(path):
+                if origin in (origins := self._draft.origins[block.key]):
+                    at = start - shift
+                    yield _Change(path, at, at + len(block.upstream), list(block.upstream), []), len({*origins}) == 1
+                shift += end - start - len(block.upstream)
+
+
+def _own_change(decision: Decision) -> _Change:
+    return _Change.of(decision.origin.code.path, decision.origin.code.lines, decision.edit)
+
+
+def _shifted(change: _Change, landed: Collection[Edit]) -> _Change:
+    """Where a change to upstream's file stands once all the `landed` edits are made."""
+    start = change.start + sum(len(x.lines) - (x.end - x.start) for x in landed if x[:2] < (change.start, change.end))
+    size = max(len(x.lines) for x in landed if x[:2] == (change.start, change.end))
+    return change._replace(start=start, end=start + size)
+
+
+def _touch(first: _Change, second: _Change) -> bool:
+    """With a line to spare, since a diff may slide a change past an equal line."""
+    return first.path == second.path and first.start <= second.end + 1 and second.start <= first.end + 1
+
+
+def _less(lines: Iterable[bytes], available: Counter[bytes]) -> list[bytes]:
+    """The lines that are neither blank nor `available`. Those that are available are used up."""
+    left = []
+    for line in lines:
+        if available[line.strip()] > 0:
+            available[line.strip()] -= 1
+        elif line.strip():
+            left.append(line)
+    return left
+
+
+def _as_diff(removed: Sequence[bytes], added: Sequence[bytes]) -> list[str]:
+    return [sign + to_text(line).rstrip() for sign, lines in (("-", removed), ("+", added)) for line in lines]
+
+
+def _keys(lines: Iterable[bytes]) -> list[bytes]:
+    return [line.strip() for line in lines]
+
+
+def _words(lines: Sequence[bytes]) -> set[bytes]:
+    return set(re.findall(rb"\w+", b" ".join(lines)))
+
+
+def _lines(file: File | None) -> list[bytes]:
+    return split_lines(file.data) if file else []
