@@ -125,3 +125,12 @@ def test_a_url_is_never_a_command_or_an_option(moving, tmp_path, url):
     write(moving.root / "vendor-pins.toml", pins)
     assert "is not the plain URL of a git repository" in moving.run(MOVE, status=3).out
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_brief_has_the_part_of_each_diff_that_concerns_the_conflict(moving, upstream):
+    with_header(moving, "Forwarded: #12")
+    moving.run(MOVE, "--history", upstream.as_uri(), status=3)
+    page = moving.run("resolve --brief").out
+    assert page.index("upstream merged #12") < page.index("## How to answer")
+    assert "Negate (#11)\n def step_2(x):\n-    y = x + 2\n+    y = -x\n" in page
+    assert "\x1b" not in page

@@ -22,6 +22,7 @@ from patchseries.resolve.brief_markdown import BRIEF_FOLDER, FIRST_PAGE, brief_p
 from patchseries.resolve.brief_values import Brief, BrokenLine, Site
 from patchseries.resolve.excerpts import Excerpt
 from patchseries.resolve.resolve import BlockText, texts_of_blocks
+from patchseries.restack.history import upstreams_reasons
 from patchseries.restack.report import OpenConflict
 from patchseries.restack.step import Request, Step
 from patchseries.restack.waiting.finish_or_wait import plan_move
@@ -44,7 +45,10 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
         image, name = state.waits_at
         step = plan_move(workspace, state, load_answers(workspace), Request()).rebase.steps[name]
         workspace.repo.forget_changes()
-        sites = list(_sites(step, _blocks_by_origin(workspace, image, stop)))
+        explained, history_notes = upstreams_reasons(workspace.access, [step])
+        sites = list(
+            _sites(step, explained.get(name, step.carried.conflicts), _blocks_by_origin(workspace, image, stop))
+        )
         broken = [BrokenLine(x, _definitions_for(x, step)) for x in stop.unmarked if x.code in FINDING_CODES]
         carried = step.carried.changes if step.is_answered else without_blocks(stop.draft, step.new)
         done = Brief(
@@ -58,6 +62,7 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
             broken,
             how_to_answer(sites, broken),
             failure,
+            tuple(notes_in(history_notes)),
         )
         folder = workspace.root / BRIEF_FOLDER
         files = {folder / page: text for page, text in brief_pages(done).items()}
@@ -78,10 +83,10 @@ def _blocks_by_origin(workspace: Workspace, image: str, stop: Stop) -> dict[Orig
     return found
 
 
-def _sites(step: Step, blocks: dict[Origin, list[BlockText]]) -> Iterator[Site]:
+def _sites(step: Step, explained: Sequence[Conflict], blocks: dict[Origin, list[BlockText]]) -> Iterator[Site]:
     origins: dict[Origin, Place] = {(x.origin.code.path, x.origin.line): x.origin for x in step.carried.decisions}
     groups: dict[tuple[str, Keys | int | None], list[Conflict]] = {}
-    for conflict in (x for x in step.carried.conflicts if x.code not in FINDING_CODES):
+    for conflict in (x for x in explained if x.code not in FINDING_CODES):
         origin = origins.get((conflict.path, conflict.line))
         groups.setdefault((conflict.path, origin and (origin.scope or origin.line)), []).append(conflict)
     trees, patched = Trees(step.old, step.new), step.old.apply(step.patch)

@@ -104,6 +104,8 @@ def _parts(brief: Brief) -> Iterator[Part]:
         f"of the patch that could be carried, {counted(blocks, 'open block')} and "
         f"{counted(len(brief.broken), 'broken line')}. Paths start from that folder."
     )
+    if brief.history_notes:
+        yield Part("From upstream's history:", brief.history_notes)
     if brief.failure:
         yield Part("## Why the previous try failed")
         yield Part("Do not repeat this:", brief.failure.splitlines())
@@ -142,6 +144,10 @@ def _site_parts(site: Site, labels: Labels) -> Iterator[Part]:
         sides += ["=======", *block.patch, f">>>>>>> {labels.patch}"]
         why = f" ({md.message(block.conflict.reason)})" if site.conflicts[1:] else ""
         yield Part(f"The block at {_at(block.conflict.path, block.conflict.line)}{why}:", sides)
+    if commits := dict.fromkeys(commit for conflict in site.conflicts for commit in conflict.commits):
+        yield Part("Upstream's commits there:", list(dict.fromkeys(map(str, commits))), Rank.CONTEXT)
+        diffs = [line for commit in commits for line in (f"commit {commit}", *commit.diff)]
+        yield Part("What each did there:", diffs, Rank.BACKGROUND, "diff")
     if not (old := site.old):
         return
     ours = site.patched.lines if site.patched else []

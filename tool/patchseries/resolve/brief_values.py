@@ -52,3 +52,5 @@ class Brief:
     how_to_answer: list[str]
     failure: str = ""
     """Why the previous try failed, as plain text."""
+    history_notes: tuple[str, ...] = ()
+    """That upstream merged the patch's pull request, or that its history is out of reach."""
