@@ -14,9 +14,10 @@ from patchseries.analysis.typed_stack import TypedStack
 from patchseries.languages.python.corpus import Corpus
 from patchseries.languages.python.definitions import Class, Definitions
 from patchseries.languages.python.edited import whole_module
-from patchseries.languages.python.names import DEFINITIONS, imports, statements
+from patchseries.languages.python.names import DEFINITIONS, FUNCTIONS, Import, imports, statements
 from patchseries.languages.python.references import Reference, Suspect
-from patchseries.languages.python.signatures import parameters_of
+from patchseries.languages.python.signatures import Parameters, parameters_of
+from patchseries.languages.python.type_only import never_run
 from patchseries.model.finding import Severity
 from patchseries.model.patch.values import to_bytes
 from patchseries.model.paths import is_metadata
@@ -61,12 +62,41 @@ def severity_of(side: TypedStack, suspect: Suspect) -> Severity:
 
 def narrows_its_base(side: TypedStack, override: Suspect) -> bool:
     """Whether a call that fits the base method, which the message names, may not fit the override's parameters."""
-    base_paths = [x for title in _BASE_METHOD.findall(override.message) for x in side.definitions.paths_defining(title)]
-    own, inherited = (
-        [parameters_of(x) for x in side.definitions.functions(override.reference.name, paths) if x]
-        for paths in ([override.path], base_paths)
-    )
-    return any(x.narrows(y) for x in own for y in inherited)
+    name, definitions = override.reference.name, side.definitions
+
+    def signatures(path: str, title: str) -> list[Parameters]:
+        """Other classes in the file may have a method of that name too."""
+        module = whole_module(definitions.texts[path])
+        classes = (x for x in statements(module) if isinstance(x, ast.ClassDef) and x.name == title) if module else ()
+        methods = [x for node in classes for x in statements(node, nested=False) if isinstance(x, FUNCTIONS)]
+        return [
+            parameters_of(x) for x in [x for x in methods if x.name == name] or definitions.functions(name, [path]) if x
+        ]
+
+    bases = [
+        (path, title) for title in _BASE_METHOD.findall(override.message) for path in definitions.paths_defining(title)
+    ]
+    own = signatures(override.path, _class_around(side, override))
+    return any(x.narrows(y) for base in bases for y in signatures(*base) for x in own)
+
+
+def is_about_a_stand_in(side: TypedStack, suspect: Suspect) -> bool:
+    """Whether the type checker took a name from `if TYPE_CHECKING`, while another import gives the object that runs."""
+    reference, module = suspect.reference, whole_module(side.definitions.texts[suspect.path])
+    if not module or reference.kind not in ("call", "keyword", "attribute"):
+        return False
+    name, top_level = reference.owner or reference.name, set(statements(module, nested=False))
+    unrun = {x for node in module.body for x in never_run(node)}
+    bound = [x for x in imports(module, suspect.path) if x.bound_name == name and x.statement in top_level]
+    seen, running = ([x for x in bound if (x.statement in unrun) == wanted] for wanted in (True, False))
+
+    def differ(one: Import, other: Import) -> bool:
+        """Two of the package's modules may export one object."""
+        is_foreign = other.module.partition(".")[0] not in side.packages
+        is_ambiguous = one.module != other.module and len(side.definitions.paths_defining(one.name)) > 1
+        return is_foreign or is_ambiguous or one.name != other.name
+
+    return bool(seen and running) and all(differ(one, other) for one in seen for other in running)
 
 
 def _class_around(side: TypedStack, suspect: Suspect) -> str:

@@ -1,7 +1,7 @@
 """Find the imports, attributes and calls that fail: in the patches as they stand, and as a move leaves them.
 
 Both ask the type checker for its suspects, and add those of `untyped.py`. A move then keeps what worked before it.
-`check` has nothing to compare with, and weighs each suspect with `certainty.py`.
+`check` has nothing to compare with, and weighs each suspect with `certainty.py`, as a move does for new code.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from patchseries.analysis.certainty import is_worth_saying, narrows_its_base, severity_of
+from patchseries.analysis.certainty import is_about_a_stand_in, is_worth_saying, narrows_its_base, severity_of
 from patchseries.analysis.lint import require_parsed
 from patchseries.analysis.typed_stack import Checker, TypedStack
 from patchseries.analysis.untyped import lost_in_move, lost_to_patches
@@ -106,13 +106,29 @@ def _newly_failing(before: TypedStack, after: TypedStack) -> list[Suspect]:
     upstream_users = {x.path for x in suspects if not after.is_on_our_lines(x)}
     failures = before.failures(paths | {x.path for x in suspects}, references)
     failed_before = {x.reference for x in failures if x.path in upstream_users or before.is_on_our_lines(x)}
-    new = [x for x in suspects if x.reference not in failed_before and _existed(before, x.reference)]
+    new = [
+        x
+        for x in suspects
+        if x.reference not in failed_before
+        and (severity_of(after, x) == "error" if _is_written_anew(before, after, x) else _existed(before, x.reference))
+    ]
     return after.without_inherited(new)
+
+
+def _is_written_anew(before: TypedStack, after: TypedStack, suspect: Suspect) -> bool:
+    """Whether a resolution brought in this attribute or keyword, so that the old side says nothing about it."""
+    kind, name, _ = suspect.reference
+    file, spelling = after.edited.get(suspect.path), to_bytes(f".{name}" if kind == "attribute" else name)
+    if kind not in ("attribute", "keyword") or not file or not file.added_lines.issuperset(suspect.lines):
+        return False
+    return not any(old.has_added(spelling) for old in before.edited.values())
 
 
 def _is_reference(side: TypedStack, suspect: Suspect) -> bool:
     """Undefined names are left to pyflakes, where it can see them. An override that differs only in its types runs."""
     kind = suspect.reference.kind
+    if is_about_a_stand_in(side, suspect):
+        return False
     if kind == "override":
         return narrows_its_base(side, suspect)
     return kind != "other" and (kind != "name" or not side.pyflakes_sees_names(suspect.path))
