@@ -357,6 +357,24 @@ def test_a_move_stops_where_our_enum_member_would_become_an_alias(project):
     assert "two members of Mode have the value 9" in str(project.json("refresh --to demo==2.0 --quick", status=3))
 
 
+@pytest.mark.parametrize("is_parked", [False, True])
+def test_added_imports_are_looked_up_without_the_type_checker(project, is_parked):
+    project.pin({"demo/lib.py": LIB, "demo/app.py": APP, "demo/old.py": "", "demo/gone.py": ""})
+    guarded = "try: import demo.gone\n    except ImportError: pass"
+    added = f"import os.nothing, demo.old\n    from .lib import helper, pair\n    {guarded}"
+    project.add("demo/p.patch", replacing("result = 1", f"{added}\n    result = 1", "demo/app.py", APP))
+    write(project.root / "series/img", "#" * is_parked + "demo/p.patch\n")
+    project.index.publish("demo", "2.0", {"demo/lib.py": LIB.replace("helper", "scaled"), "demo/app.py": APP})
+    report = project.json(
+        "refresh --to demo==2.0 --dry-run" + " --quick" * (not is_parked), status=0 if is_parked else 3
+    )
+    ((conflict,),) = (patch["conflicts"] for patch in report["parked" if is_parked else "patches"])
+    assert conflict["places"] == [
+        "demo/app.py:6: imports demo.lib.helper, which does not exist",
+        "demo/app.py:5: imports demo.old, which does not exist",
+    ]
+
+
 def test_a_move_that_cannot_be_checked_is_not_saved(demo):
     demo.index.publish("demo", "2.0", DEMO | {"demo/core.py": "# new\n" + DEMO["demo/core.py"]})
     write(Path(demo.env["SERIES_CACHE_DIR"], "v1/unpacked"), "a file where a folder has to be made")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from patchseries.analysis.added_imports import missing_imports
 from patchseries.analysis.lint import remembered_faults
 from patchseries.model.patch.diff import renames_in
 from patchseries.model.tree import Patched
@@ -31,10 +32,13 @@ def _faults_by_step(rebase: Rebase, series: CarriedSeries) -> Iterator[tuple[Ste
     """The faults that the series did not have before, by the step that brings each in, lowest first."""
     _, steps, before, after = series
     renames = {new: old for stack in (before, after) for x in stack.applied for old, new in renames_in(x.diffs).items()}
+    lacks_type_checker = rebase.quick or before.pins == after.pins
 
     def faults(tree: Patched, path: str) -> dict[str, int]:
-        found = remembered_faults(rebase.workspace.access.cache, tree, path, renames.get(path, path))
-        return {fault.message: fault.place.line or 1 for fault in reversed(found)}
+        origin = renames.get(path, path)
+        found = remembered_faults(rebase.workspace.access.cache, tree, path, origin)
+        missing = missing_imports(tree, path, origin) if lacks_type_checker else []
+        return {fault.message: fault.place.line or 1 for fault in reversed([*found, *missing])}
 
     gained: dict[tuple[str, str], set[str]] = {}
     inherited: dict[str, set[str]] = {}
