@@ -61,6 +61,7 @@ VETOES: tuple[Veto, ...] = (
     exits.exit_leaves_other_code,
     repeats.upstream_adds_it_too,
     rewrites.syntax_disagrees,
+    copies.copied_to_another_block,
     copies.copied_elsewhere,
     copies.removed_lines_moved,
 )

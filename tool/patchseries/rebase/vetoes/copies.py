@@ -10,7 +10,7 @@ from patchseries.languages.python import nodes
 from patchseries.languages.python.nodes import shape, squeezed
 from patchseries.rebase.code import Place, is_telling
 from patchseries.rebase.decision import Proposal, Stop
-from patchseries.rebase.search.candidates import rewordings
+from patchseries.rebase.search.candidates import equal_runs, places_like, rewordings, shared_context
 from patchseries.rebase.search.locate import gained_lines, is_among_imports, new_copies
 from patchseries.rebase.search.successors import successor_places
 from patchseries.rebase.syntax.insertion import adds_code, is_declaration
@@ -69,6 +69,39 @@ def _new_copy(base: Node, theirs: Node, *, is_edited: bool) -> Node | None:
 def _neighbours(statement: Node) -> set[tuple[int, bytes]]:
     beside = (statement.prev_named_sibling, statement.next_named_sibling)
     return {(side, squeezed(node)) for side, node in enumerate(beside) if node}
+
+
+def copied_to_another_block(task: Task, proposal: Proposal) -> Iterator[Stop]:
+    """Upstream must not have given our lines a second branch of their function, however well one of the two matches."""
+    origin, here = task.origin, proposal.places[0]
+    if task.has_named_line or task.changes_only_comments or not origin.scope:
+        return
+    if not proposal.landings or (origin.is_gap and here.text != origin.text):
+        return
+    before, after = (
+        [x for x in places_like(origin, place.code) if x.intact and _is_in_other_block(x, place)]
+        for place in (origin, here)
+    )
+    gained = after if len(after) > len(before) else []
+    copies = [x for x in gained if _has_the_neighbours(origin, x)]
+    if not origin.is_gap and len(here.openers) > len(origin.openers):
+        # Upstream put our lines in a new branch. One beside it may have them too, reworded or with other neighbours.
+        alike = (*gained, *rewordings({max(origin.text, key=len)}, origin.code, here.code))
+        beside = (x for x in alike if x.openers and x.openers[:-1] == here.openers[:-1])
+        copies += [x for x in beside if _is_in_other_block(x, here)]
+    if copies:
+        yield Stop("upstream copied the code within its function", "several-places", (here, *dict.fromkeys(copies)))
+
+
+def _has_the_neighbours(origin: Place, place: Place) -> bool:
+    """One must stand right beside it, since any line near the true place has the others within reach."""
+    is_supported = shared_context(origin, place, Thresholds.near_lines) >= Thresholds.plausible_support
+    return is_supported and any(equal_runs(origin, place, 1))
+
+
+def _is_in_other_block(other: Place, place: Place) -> bool:
+    is_apart = other.end <= place.start or place.end <= other.start
+    return is_apart and other.scope == place.scope and other.openers != place.openers
 
 
 def copied_elsewhere(task: Task, proposal: Proposal) -> Iterator[Stop]:
