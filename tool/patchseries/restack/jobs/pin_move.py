@@ -25,7 +25,7 @@ from patchseries.restack.jobs.pins import fork_pin, join_pin, pin_to_join, remov
 from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, PinMove
 from patchseries.restack.step import Request, SeriesToCarry, Step
-from patchseries.restack.waiting.state import MoveState, users_of
+from patchseries.restack.waiting.state import MoveState
 
 _COMMIT = re.compile(r"[0-9a-f]{7,}")
 
@@ -45,7 +45,7 @@ class MovePlan(Plan):
         """By image, the first that has the same patches. Only that one is carried."""
         staying = {name: pin for name, pin in repo.pins.items() if state.targets.get(name, pin).is_same_upstream(pin)}
         for name, target in state.targets.items():
-            pin, users = repo.pin(name), users_of(repo, name)
+            pin, users = repo.pin(name), repo.users_of(name)
             others = (other for other in staying.values() if other.name != name)
             is_host = any(move.joined == name for move in self.moves)  # it must stay for those that have joined it
             joined = pin_to_join(target, others) if state.joins and users and not is_host else None

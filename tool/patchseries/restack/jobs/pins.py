@@ -19,7 +19,6 @@ from patchseries.repo.repository import Repository
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.jobs.parked import readable
 from patchseries.restack.step import Step
-from patchseries.restack.waiting.state import users_of
 from patchseries.upstream.kinds import resolve
 from patchseries.upstream.spelling import Source, parse_source
 
@@ -88,7 +87,7 @@ def join_pin(repo: Repository, name: str, joined: str, images: Sequence[str], st
 
     A patch that `joined` already has is shared, not copied. One that has no step keeps its content.
     """
-    images = [image for image in images if image in users_of(repo, name)]
+    images = [image for image in images if image in repo.users_of(name)]
     available = [patch for patch in repo.patch_files() if pin_of(patch) == joined]
     new_names: dict[str, str | None] = {}
     for patch in _patches_of(repo, name, images):
@@ -105,7 +104,7 @@ def join_pin(repo: Repository, name: str, joined: str, images: Sequence[str], st
             new_names[patch] = equal
             continue
         if repo.has_patch(wanted):
-            wanted = free_patch_name(repo, wanted, next(image for image in images if image in users_of(repo, patch)))
+            wanted = free_patch_name(repo, wanted, next(image for image in images if image in repo.users_of(patch)))
         repo.write_patch(wanted, data)
         new_names[patch] = wanted
     relist(repo, images, new_names)
@@ -120,7 +119,7 @@ def free_patch_name(repo: Repository, taken: str, image: str) -> str:
 
 def remove_if_unused(repo: Repository, name: str) -> bool:
     """Remove the pin if no series and no file under patches/ needs it."""
-    if users_of(repo, name) or any(pin_of(patch) == name for patch in repo.patch_files()):
+    if repo.users_of(name) or any(pin_of(patch) == name for patch in repo.patch_files()):
         return False
     del repo.pins[name]
     return True

@@ -19,7 +19,7 @@ from patchseries.restack.driver import Rebase
 from patchseries.restack.jobs.pins import free_patch_name, relist
 from patchseries.restack.report import FileCount, MoveReport, PatchResult
 from patchseries.restack.step import Request, SeriesToCarry, Step
-from patchseries.restack.waiting.state import MoveState, users_of
+from patchseries.restack.waiting.state import MoveState
 
 
 class Plan(ABC):
@@ -81,7 +81,7 @@ class Plan(ABC):
         repo, name, patch = self._workspace.repo, step.patch.name, step.carried.patch
         if patch == step.patch:
             return
-        users = users_of(repo, name)
+        users = repo.users_of(name)
         own, others = [x for x in users if x in self.images], [x for x in users if x not in self.images]
         if patch is None:
             relist(repo, own, {name: None})

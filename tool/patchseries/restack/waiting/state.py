@@ -96,7 +96,7 @@ class MoveState(NamedTuple):
     def moving_images(self, repo: Repository) -> list[str]:
         if self.merge and self.merge.replaces:
             return repo.images_using(self.merge.replaces)
-        return self.images or sorted({image for pin in self.targets for image in users_of(repo, pin)})
+        return self.images or sorted({image for pin in self.targets for image in repo.users_of(pin)})
 
     def decided(self) -> dict[str, Carried]:
         """The resolutions, as the driver takes them."""
@@ -115,11 +115,6 @@ class MoveState(NamedTuple):
         return {name: carried(name, text) for name, text in self.resolutions.items()}
 
 
-def users_of(repo: Repository, pin_or_patch: str) -> list[str]:
-    """The images that apply or park this patch, or a patch of this pin."""
-    return sorted({*repo.images_using(pin_or_patch), *repo.images_parking(pin_or_patch)})
-
-
 def digests_of_inputs(repo: Repository, state: MoveState) -> dict[str, str]:
     """A digest of each series, patch and pin in the move. Its resolutions hold only while these stay the same."""
     digests = {}
@@ -133,7 +128,7 @@ def digests_of_inputs(repo: Repository, state: MoveState) -> dict[str, str]:
     for name in pins & repo.pins.keys():
         digests[f"the pin {name}"] = "".join(repo.pins[name].content)
     for name in state.targets if state.images else ():  # they decide whether the pin is forked
-        digests[f"the set of images that use {name}"] = " ".join(users_of(repo, name))
+        digests[f"the set of images that use {name}"] = " ".join(repo.users_of(name))
     return digests
 
 
