@@ -6,7 +6,7 @@ import typer
 
 from patchseries.errors import UsageError, only_for
 from patchseries.importing.output import MadeFor, Merge, Moves, Quick, say_added
-from patchseries.terminal.app import app, workspace
+from patchseries.terminal.app import AnswersFile, app, workspace
 from patchseries.terminal.options import Directory, Pins, targets_install
 
 
@@ -38,6 +38,7 @@ def capture(
     moves: Moves = None,
     merge: Merge = False,
     quick: Quick = False,
+    answers: AnswersFile = None,
 ) -> None:
     """Turn a patch script, an overlay or the edits in an install into patches. A script runs with your rights."""
     from patchseries.capture.capture import capture, capture_installed, capture_overlay
@@ -48,19 +49,20 @@ def capture(
             "capture takes one of a script, an overlay and an install",
             hint="give `--name NAME -- COMMAND`, --overlay DIR, or one of --site DIR, --installed and --python EXE",
         )
+    only_for("--from or --merge", made_for or merge, {"--answers": answers is not None})
     only_for("a script", command, {"--map": maps})
     only_for("an overlay", overlay is not None, {"--directory": directory is not None})
     only_for("a script or an overlay", not is_live, {"--merge": merge})
     options: dict[str, Any] = {"pins": pins or [], "made_for": made_for or [], "moves": moves or [], "quick": quick}
     if is_live:
-        added = capture_installed(workspace(), into, name or "live-edits", site=site, python=python, **options)
+        added = capture_installed(workspace(answers), into, name or "live-edits", site=site, python=python, **options)
     elif into is None:
         raise UsageError("capture needs a series to append to", hint="add --into IMAGE")
     elif overlay is not None:
         name = name or "overlay"
-        added = capture_overlay(workspace(), overlay, into, name, directory=directory, merge=merge, **options)
+        added = capture_overlay(workspace(answers), overlay, into, name, directory=directory, merge=merge, **options)
     elif name is None:
         raise UsageError("the script's patch needs a name", hint="add --name NAME")
     else:
-        added = capture(workspace(), command or (), into, name, maps=maps or (), merge=merge, **options)
+        added = capture(workspace(answers), command or (), into, name, maps=maps or (), merge=merge, **options)
     say_added(added)

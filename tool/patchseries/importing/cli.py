@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from patchseries.errors import only_for
 from patchseries.importing.output import MadeFor, Merge, Moves, Quick, say_added
-from patchseries.terminal.app import app, workspace
+from patchseries.terminal.app import AnswersFile, app, workspace
 from patchseries.terminal.options import Directory, Pins
 
 
@@ -38,13 +39,15 @@ def import_(
     moves: Moves = None,
     merge: Merge = False,
     quick: Quick = False,
+    answers: AnswersFile = None,
 ) -> None:
     """Adopt diffs, as people keep them, into a series."""
     from patchseries.importing.import_patches import import_patches
     from patchseries.model.patch.sections import MAX_PATCH_BYTES
 
+    only_for("--from or --merge", made_for or merge, {"--answers": answers is not None})
     added = import_patches(
-        workspace(),
+        workspace(answers),
         inputs or (),
         into or (),
         stdin=sys.stdin.buffer.read(MAX_PATCH_BYTES + 1) if "-" in (inputs or ()) else b"",

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from patchseries.errors import at_most_one, counted, only_for
-from patchseries.terminal.app import Platform, app, show, stop_as_on_ctrl_c, workspace
+from patchseries.terminal.app import AnswersFile, Platform, app, show, stop_as_on_ctrl_c, workspace
 from patchseries.terminal.options import History, Markdown, PinsOfImages
 
 Quick = Annotated[bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")]
@@ -39,6 +39,7 @@ def refresh(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report the move, and write nothing.")] = False,
     quick: Quick = False,
+    answers: AnswersFile = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show each edit's candidate places and evidence.")] = False,
     go_on: Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")] = False,
     accept: Annotated[bool, typer.Option("--accept", help="With --continue: the checks' findings are false.")] = False,
@@ -82,8 +83,9 @@ def refresh(
     at_most_one({"--resolver": resolver is not None, "--dry-run": dry_run})
     limits = {"--tries": tries is not None, "--resolver-timeout": resolver_timeout is not None}
     only_for("--resolver", resolver is not None, limits)
+    only_for("--to, --continue, --skip or --merge", to or go_on or skip or merge, {"--answers": answers is not None})
     if not is_move:
-        _save_edits(images[0] if images else None, patch, merge, force)
+        _save_edits(images[0] if images else None, patch, merge, force, answers)
         return
     from patchseries.move import move as refresh_to
     from patchseries.move.resolver import Resolver, run_resolver
@@ -103,22 +105,22 @@ def refresh(
     if to:
         own = {"dry_run": dry_run, "as_far_as_clean": as_far_as_clean}
         report = refresh_to.move(
-            workspace(), to, images, moves=moves or (), platform=platform, history=history, **own, **shared
+            workspace(answers), to, images, moves=moves or (), platform=platform, history=history, **own, **shared
         )
     elif skip:
-        report = refresh_to.skip_patch(workspace(), images=images, **shared)
+        report = refresh_to.skip_patch(workspace(answers), images=images, **shared)
     elif not helper or moves or accept:
-        report = refresh_to.continue_move(workspace(), moves=moves or (), accept=accept, images=images, **shared)
+        report = refresh_to.continue_move(workspace(answers), moves=moves or (), accept=accept, images=images, **shared)
     if helper and (not report or report.waiting):
-        report = run_resolver(workspace(), helper, images=images, **shared)
+        report = run_resolver(workspace(answers), helper, images=images, **shared)
     assert report
     show_move(report, as_markdown)
 
 
-def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool) -> None:
+def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool, answers: str | None) -> None:
     from patchseries.authoring.refresh import refresh
 
-    done = refresh(workspace(), image, force=force, patch=patch, merge=merge)
+    done = refresh(workspace(answers), image, force=force, patch=patch, merge=merge)
     if done.merge:
         from patchseries.restack.output import show_move
 
@@ -137,11 +139,12 @@ def outlook(
         typer.Option("--move", metavar="OLD=NEW", help="Where it fits: code in the file OLD is now in NEW. Repeats."),
     ] = None,
     quick: Quick = False,
+    answers: AnswersFile = None,
     as_markdown: Markdown = False,
 ) -> None:
     """Try each patch against each newer release."""
     from patchseries.move.outlook import outlook
     from patchseries.move.outlook_output import outlook_lines
 
-    found = outlook(workspace(), pin, images=images or (), newest=newest, moves=moves or (), quick=quick)
+    found = outlook(workspace(answers), pin, images=images or (), newest=newest, moves=moves or (), quick=quick)
     show(found, *outlook_lines(found.pins, as_markdown) if found.pins else ["no series uses a pin"])

@@ -18,10 +18,11 @@ from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.pins import resolve_targets, sources_by_pin
 from patchseries.restack.report import MoveReport
 from patchseries.restack.step import Request, resolved
+from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.borrowed_folder import give_up, set_work_aside
 from patchseries.restack.waiting.finish_or_wait import plan_move, run_move
 from patchseries.restack.waiting.resolver_try import undo_killed_try
-from patchseries.restack.waiting.state import MoveState, Stop, changed_inputs, load_answers, load_state, waiting_state
+from patchseries.restack.waiting.state import MoveState, Stop, changed_inputs, load_state, waiting_state
 from patchseries.restack.waiting.stop import read_resolution, stack_below, waiting_stop
 from patchseries.upstream.history.fetch import remembered_url
 from patchseries.vendor_folder.folder import VendorFolder

@@ -11,7 +11,8 @@ from patchseries.model.packages.metadata import public_version
 from patchseries.model.pins import Pin
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.jobs.pin_move import MovePlan
-from patchseries.restack.waiting.state import MoveState, load_answers
+from patchseries.restack.waiting.answers_file import load_answers
+from patchseries.restack.waiting.state import MoveState
 from patchseries.upstream.wheels.release import final_releases, preview_release
 
 

@@ -15,9 +15,10 @@ from patchseries.restack.history import explained_report
 from patchseries.restack.report import FailedTry, MoveReport, Waiting
 from patchseries.restack.resolver_work import work_of_resolver
 from patchseries.restack.step import Request
+from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.finish_or_wait import plan_move
 from patchseries.restack.waiting.resolver_try import Try, keep_record, tampered_files, trying, undo_killed_try
-from patchseries.restack.waiting.state import RESOLVER_TRY, load_answers
+from patchseries.restack.waiting.state import RESOLVER_TRY
 from patchseries.restack.waiting.stop import open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
 

@@ -39,11 +39,14 @@ class Workspace:
         offline: bool = False,
         index_url: str | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
+        answers: str | os.PathLike[str] | None = None,
         reporter: Reporter | None = None,
     ) -> None:
         self.start = Path(start).resolve()
         self.root = find_root(self.start)
         self.repo = Repository(self.root)
+        self.answers = answers
+        """The file that keeps remembered answers, if it is not the usual one."""
         self.reporter = reporter or Reporter()
         self._offline, self._index_url, self._cache_dir = offline, index_url, Path(cache_dir) if cache_dir else None
         self._trees: dict[tuple[str, ...], CachedTree] = {}

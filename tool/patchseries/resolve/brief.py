@@ -25,8 +25,9 @@ from patchseries.resolve.resolve import BlockText, texts_of_blocks
 from patchseries.restack.history import upstreams_reasons
 from patchseries.restack.report import OpenConflict
 from patchseries.restack.step import Request, Step
+from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.finish_or_wait import plan_move
-from patchseries.restack.waiting.state import Stop, load_answers
+from patchseries.restack.waiting.state import Stop
 from patchseries.restack.waiting.stop import FINDING_CODES, open_blocks, waiting_stop, without_blocks
 from patchseries.results import to_json
 

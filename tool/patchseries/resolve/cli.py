@@ -10,7 +10,7 @@ import typer
 
 from patchseries.errors import UsageError, at_most_one, counted, only_for, printable
 from patchseries.restack.conflict_output import open_lines, ways_to_settle
-from patchseries.terminal.app import Force, app, reporter, show, workspace
+from patchseries.terminal.app import AnswersFile, Force, app, reporter, show, workspace
 from patchseries.terminal.colour import wants_colour
 from patchseries.terminal.grammar import Command, wants_json
 from patchseries.terminal.plain import say, say_json
@@ -67,6 +67,7 @@ def resolve(
         str | None, typer.Option("--redo", metavar="PATCH", help="Forget how it was settled, and reopen it.")
     ] = None,
     force: Force = False,
+    answers: AnswersFile = None,
 ) -> None:
     """List the open conflicts of a waiting move or merge, or settle them."""
     from patchseries.resolve.resolve import resolve
@@ -75,9 +76,9 @@ def resolve(
     at_most_one({"--take": take, "--tool": tool is not None, "-i": interactive, **whole_patch})
     at_most_one({"-i": interactive, "--json": wants_json()})
     at_most_one({"FILE or --reason": places or reasons, **whole_patch})
-    only_for("--redo", again is not None, {"--force": force})
+    only_for("--redo", again is not None, {"--force": force, "--answers": answers is not None})
     if again is not None:
-        _redo(again, force)
+        _redo(again, force, answers)
         return
     if brief:
         _brief()
@@ -108,11 +109,11 @@ def _brief() -> None:
     show(done, brief_markdown(done).removesuffix("\n"))
 
 
-def _redo(patch: str, force: bool) -> None:
+def _redo(patch: str, force: bool, answers: str | None) -> None:
     from patchseries.resolve.resolve import redo
     from patchseries.restack.output import show_move
 
-    done = redo(workspace(), patch, force=force)
+    done = redo(workspace(answers), patch, force=force)
     if done.move:
         show_move(done.move, result=done)
     show(done, f"forgot how {done.patch} was settled; the next move will ask again")

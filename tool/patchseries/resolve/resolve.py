@@ -19,10 +19,11 @@ from patchseries.repo.workspace import Workspace
 from patchseries.resolve.block_choice import Selection, Wanted, select_blocks
 from patchseries.restack.report import MoveReport, OpenConflict
 from patchseries.restack.step import Request
+from patchseries.restack.waiting.answers_file import answers_path, load_answers, save_answers
 from patchseries.restack.waiting.borrowed_folder import set_work_aside
 from patchseries.restack.waiting.finish_or_wait import run_move
 from patchseries.restack.waiting.resolver_try import undo_killed_try
-from patchseries.restack.waiting.state import ANSWERS, Stop, load_answers, load_state
+from patchseries.restack.waiting.state import Stop, load_state
 from patchseries.restack.waiting.stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
 
@@ -138,7 +139,7 @@ def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
         if load_state(repo) is None:
             name = _patch_named(patch, [f"/{each}" for each in answers.patches], "patch with remembered answers")
             answers.forget_patch(name)
-            repo.write(ANSWERS, answers.dump())
+            save_answers(workspace, answers_path(workspace), answers)
             return Reopened(name.removeprefix("/"), None)
         state, stop = waiting_stop(workspace)
         stored = {

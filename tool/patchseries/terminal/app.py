@@ -14,9 +14,9 @@ app = App(rich_markup_mode=None)
 reporter = TerminalReporter()
 
 
-def workspace() -> Workspace:
+def workspace(answers: str | None = None) -> Workspace:
     """Open the repository with the global options that were given."""
-    return Workspace(**global_options, reporter=reporter)
+    return Workspace(**global_options, answers=answers, reporter=reporter)
 
 
 def stop_as_on_ctrl_c() -> None:
@@ -35,6 +35,9 @@ ImageOption = Annotated[
         metavar="IMAGE",
         help="The image. Default: the current folder's, or the only one.",
     ),
+]
+AnswersFile = Annotated[
+    str | None, typer.Option("--answers", metavar="FILE", help="Keep remembered answers in this file, to commit it.")
 ]
 Force = Annotated[bool, typer.Option("-f", "--force", help="Discard unsaved edits.")]
 Platform = Annotated[

@@ -15,6 +15,7 @@ from patchseries.model.tree import Patched
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.driver import Rebase
 from patchseries.restack.step import SeriesToCarry
+from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.upstream.kinds import resolve
 from patchseries.upstream.spelling import parse_source
 
@@ -62,7 +63,7 @@ def rebase_onto_pins(
     if backport.origin_stack.trees == backport.target.trees:
         return list(patches), []
     series = SeriesToCarry(image, patches, backport.origin_stack, backport.target, backport.origins)
-    rebase = Rebase(workspace, [series], moves=moves, quick=backport.quick)
+    rebase = Rebase(workspace, [series], moves=moves, answers=load_answers(workspace), quick=backport.quick)
     for warning in warnings_in(rebase.warnings):
         workspace.reporter.warn(warning)
     if rebase.conflicts:

@@ -23,13 +23,12 @@ from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, Waiting
 from patchseries.restack.resolver_work import work_of_resolver
 from patchseries.restack.step import Request
+from patchseries.restack.waiting.answers_file import answers_path, load_answers, save_answers
 from patchseries.restack.waiting.borrowed_folder import edits_to_keep, give_back
 from patchseries.restack.waiting.state import (
-    ANSWERS,
     Merge,
     MoveState,
     digests_of_inputs,
-    load_answers,
     save_state,
 )
 from patchseries.restack.waiting.stop import FINDING_CODES, describe_blocks, stop_at
@@ -109,7 +108,9 @@ def run_move(
     """
     repo, request = workspace.repo, request or Request()
     by_resolver = {name: files for name, files in state.by_resolver.items() if state.resolutions.get(name)}
-    state = state._replace(inputs=digests_of_inputs(repo, state), by_resolver=by_resolver)
+    state = state._replace(
+        inputs=digests_of_inputs(repo, state), by_resolver=by_resolver, answers=answers_path(workspace)
+    )
     plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
     _require_resolution_stands(plan, state, request)
     work = work_of_resolver(plan.rebase, state.by_resolver)
@@ -120,7 +121,7 @@ def run_move(
         if keeps_edits:
             edits_to_keep(workspace, state, None)
         report = _finish(workspace, transaction, state, plan, force)
-    repo.write(ANSWERS, plan.rebase.answers.dump())
+    save_answers(workspace, state.answers, plan.rebase.answers)
     return replace(report, resolver=work)
 
 

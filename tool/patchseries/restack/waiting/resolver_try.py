@@ -18,6 +18,7 @@ from patchseries.model.paths import checked_path, is_backup
 from patchseries.model.pins import PINS_FILE
 from patchseries.model.tree import differing_paths
 from patchseries.repo.workspace import Workspace
+from patchseries.restack.waiting.answers_file import answers_path
 from patchseries.restack.waiting.state import RESOLVER_TRY, dump_files, load_files
 from patchseries.restack.waiting.stop import stack_below, waiting_stop
 from patchseries.vendor_folder.fill import stream_files
@@ -35,9 +36,11 @@ class Try(NamedTuple):
     """By path, the content of each file that it must not change, and the target if that is a symlink."""
     edits: Changes
     """The vendor folder's markers, and any work that was done on them."""
+    answers: str
+    """The file of remembered answers, where a line could accept a finding."""
 
     def dump(self) -> bytes:
-        return json.dumps([self.aside, self.protected, dump_files(self.edits)]).encode()
+        return json.dumps([self.aside, self.protected, dump_files(self.edits), self.answers]).encode()
 
 
 @contextmanager
@@ -48,7 +51,8 @@ def trying(workspace: Workspace) -> Iterator[Try]:
         require_no_try(workspace)
         image, name = waiting_stop(workspace)[0].waits_at
         aside = next(path for n in count(1) if not (workspace.root / (path := f"{_TRIES}/{name}/{n}")).exists())
-        begun = Try(aside, _protected_files(workspace), VendorFolder(workspace.root, image).read_edits())
+        answers, edits = answers_path(workspace), VendorFolder(workspace.root, image).read_edits()
+        begun = Try(aside, _protected_files(workspace, answers), edits, answers)
         transaction.write(str(record), begun.dump(), durable=True)
     with holding(str(record)):
         try:
@@ -77,10 +81,11 @@ def undo_killed_try(workspace: Workspace) -> bool:
     if (saved := read_file(str(workspace.root / RESOLVER_TRY))) is None:
         return False
     try:
-        aside, protected, edits = json.loads(saved)
-        begun = Try(aside, protected, load_files(edits))
-        paths = [checked_path(path, RESOLVER_TRY) for path in (aside, *protected, *edits)]
-        if not (aside.startswith(f"{_TRIES}/") and all(map(_is_protected, paths[1 : len(protected) + 1]))):
+        aside, protected, edits, answers = json.loads(saved)
+        begun = Try(aside, protected, load_files(edits), answers)
+        for path in (aside, *tampered_files(workspace, begun), *edits):
+            checked_path(path, RESOLVER_TRY)
+        if not (aside.startswith(f"{_TRIES}/") and all(map(_is_protected, protected.keys() - {answers}))):
             raise ValueError
     except (ValueError, TypeError, AttributeError):
         hint = "delete it, check `git status`, and run `series refresh --abort`"
@@ -98,8 +103,8 @@ def keep_record(workspace: Workspace, begun: Try) -> None:
 
 
 def tampered_files(workspace: Workspace, begun: Try) -> list[str]:
-    """The patches, series files, pins and files of the tool's own that are not as they were."""
-    now = _protected_files(workspace)
+    """The patches, series files, pins, answers and files of the tool's own that are not as they were."""
+    now = _protected_files(workspace, begun.answers)
     return sorted(path for path in {*now, *begun.protected} if now.get(path) != begun.protected.get(path))
 
 
@@ -110,14 +115,14 @@ def _is_protected(path: str) -> bool:
     return path == PINS_FILE or (path.startswith(("patches/", "series/")) and not is_backup(path))
 
 
-def _protected_files(workspace: Workspace) -> dict[str, list[str]]:
+def _protected_files(workspace: Workspace, answers: str) -> dict[str, list[str]]:
     root, repo = workspace.root, workspace.repo
     repo.reload()
     paths = [PINS_FILE, *(f"{top}/{name}" for top in ("patches", "series") for name in repo.files_under(top))]
     paths += (f"{STATE_FOLDER}/{each.name}" for each in (root / STATE_FOLDER).glob("*"))
     return {
         path: [to_text(file.read_bytes()), os.readlink(file) if file.is_symlink() else ""]
-        for path in filter(_is_protected, paths)
+        for path in (*filter(_is_protected, paths), answers)
         if (file := root / path).is_file()
     }
 
@@ -157,6 +162,8 @@ def _undo(workspace: Workspace, begun: Try) -> list[str]:
 
 
 def _keep_aside(workspace: Workspace, begun: Try, path: str) -> None:
-    if (file := workspace.root / path).is_file() and not (copy := workspace.root / begun.aside / path).exists():
+    if (file := workspace.root / path).is_file() and not (
+        copy := workspace.root / begun.aside / path.replace("../", "")
+    ).exists():
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from typing import Any, NamedTuple
 
-from patchseries.conflicts.answers import Answers
 from patchseries.conflicts.blocks import Labels
 from patchseries.conflicts.markers import Draft
 from patchseries.disk.transaction import is_held
@@ -19,7 +18,7 @@ from patchseries.model.patch.values import Changes, File, Patch, pin_of, sha256,
 from patchseries.model.pins import Pin, pin_fields, pin_from
 from patchseries.rebase.carry import Carried
 from patchseries.repo.repository import Repository
-from patchseries.repo.workspace import WAITING_MOVE, Workspace
+from patchseries.repo.workspace import WAITING_MOVE
 from patchseries.restack.report import OpenConflict
 
 ANSWERS = "vendor/.series/resolutions.json"
@@ -88,6 +87,8 @@ class MoveState(NamedTuple):
     """The conflict that is shown. None before the first one, and in a move that was saved in format 1."""
     by_resolver: Mapping[str, list[str]] = {}
     """The patches whose resolution a resolver gave, each with the files that it was asked about."""
+    answers: str = ANSWERS
+    """The file that keeps the remembered answers, relative to the root."""
 
     @classmethod
     def start(cls, targets: dict[str, Pin], images: Iterable[str], moves: Iterable[str], **more: Any) -> MoveState:
@@ -164,16 +165,6 @@ def waiting_state(repo: Repository, *, unchanged: bool = True) -> MoveState:
             code="changed-while-waiting",
         )
     return state
-
-
-def load_answers(workspace: Workspace) -> Answers:
-    try:
-        return Answers(workspace.repo.read(ANSWERS))
-    except ValueError:
-        raise SeriesError(
-            f"{ANSWERS} is damaged, or from a newer version",
-            hint="delete it; the conflicts that it remembers will then be asked again",
-        ) from None
 
 
 def load_state(repo: Repository) -> MoveState | None:
