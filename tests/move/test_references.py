@@ -375,6 +375,16 @@ def test_added_imports_are_looked_up_without_the_type_checker(project, is_parked
     ]
 
 
+def test_a_merge_within_one_release_looks_up_the_imports_of_a_resolution(demo):
+    demo.add("demo/more.patch", replacing("x + 20", "x + 200", text=DEMO["demo/core.py"].replace("x + 2", "x + 20")))
+    demo.run("push")
+    demo.edit("x + 20", "x + 21")
+    demo.run("refresh --merge", status=3)
+    demo.run("resolve --take patch")
+    demo.edit("x + 200", "x + 200; import demo.gone")
+    assert "imports demo.gone, which does not exist" in demo.refused("refresh --continue")
+
+
 def test_a_move_that_cannot_be_checked_is_not_saved(demo):
     demo.index.publish("demo", "2.0", DEMO | {"demo/core.py": "# new\n" + DEMO["demo/core.py"]})
     write(Path(demo.env["SERIES_CACHE_DIR"], "v1/unpacked"), "a file where a folder has to be made")

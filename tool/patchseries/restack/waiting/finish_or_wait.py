@@ -78,10 +78,11 @@ def plan_move(
         plan = MovePlan(workspace, state, answers, request)
     for unused in plan.rebase.unused(fresh):
         touched = any(unused.old in step.patch.paths for step in plan.rebase.steps.values())
+        target = f"line {unused.new_line} of {unused.new}" if unused.new_line else unused.new
         raise SeriesError(
             f"--move {unused} fits no change",
             details=[
-                f"{unused.new} does not hold the patched code" if touched else f"no patch touches {unused.old}",
+                f"{target} does not hold the patched code" if touched else f"no patch touches {unused.old}",
                 NOTHING_CHANGED,
             ],
             hint="run with --dry-run and without that --move to see the places to choose from",
