@@ -1,5 +1,7 @@
 """Where a remembered answer is used again, and where it must not be."""
 
+import json
+
 import pytest
 
 from patchseries.conflicts.answers import Answers
@@ -95,3 +97,22 @@ def test_a_redirect_is_not_reused_once_there_is_a_new_place_to_choose():
     assert answers.recall_redirects(patch, carry(patch, old, new), new) == redirects
     later = new.with_changes({"demo/intel.py": File(BASE.encode())})
     assert answers.recall_redirects(patch, carry(patch, old, later), later) == []
+
+
+def test_two_branches_redirects_are_not_taken_for_one_to_both_places():
+    twins = {"demo/amd.py": BASE, "demo/nvidia.py": BASE}
+    patch, old, new = patch_and_trees(BASE, OURS, twins)
+    redirects, unaided = parse_redirects(f"{PATH}={path}" for path in twins), carry(patch, old, new)
+    branches = Answers(), Answers()
+    for answers, redirect in zip(branches, redirects, strict=True):
+        answers.learn_redirects(patch, carry(patch, old, new, [redirect]), unaided)
+    merged = Answers(b"".join(answers.dump() for answers in branches))
+    assert merged.recall_redirects(patch, unaided, new) == []
+
+    # In format 1, a row for each place did mean both.
+    lines = (json.loads(answers.dump().splitlines()[1]) for answers in branches)
+    rows = [[x["patches"], x["edit"], *x["places"][0], x["candidates"]] for x in lines]
+    released = {"format": 1, "resolutions": [], "redirects": rows, "accepted": [[rows[0][0][0], "a finding"]]}
+    upgraded = Answers(Answers(json.dumps(released).encode()).dump())
+    assert upgraded.recall_redirects(patch, unaided, new) == redirects
+    assert upgraded.is_accepted(patch, "demo 9.0", "a finding")
