@@ -27,8 +27,10 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -90,15 +92,38 @@ def still_patched(material: Material) -> Iterator[Unit]:
                 yield Unit(rebase, path, text, theirs)
 
 
-def start_move(material: Material, unit: Unit, repository: Path) -> list[str]:
-    """The reason codes of the conflicts at which the move waits, if it does."""
-    rebase, package = unit.rebase, unit.rebase.old.release.partition("==")[0]
-    old, new = (f"{package} @ file://{material.release(side.release)}" for side in (rebase.old, rebase.new))
-    diff = diff_text(unit.path, material.pristine(rebase.old.release, unit.path), unit.patched)
-    series_repository(repository, old, {IMAGE: {f"{package}/change.patch": diff}})
-    done = subprocess.run([SERIES, "-C", repository, "refresh", "--to", new, "--json"], capture_output=True)
+def source_of(material: Material, release: str) -> str:
+    return f"{release.partition('==')[0]} @ file://{material.release(release)}"
+
+
+def start_move(material: Material, unit: Unit, pinned: Path, repository: Path) -> list[str]:
+    """The reason codes of the conflicts at which the move waits, if it does. `pinned` is a repository to start from."""
+    old, new = unit.rebase.old.release, unit.rebase.new.release
+    copy(pinned, repository)
+    name = f"{old.partition('==')[0]}/change.patch"
+    (repository / "series" / IMAGE).write_text(f"{name}\n")
+    (repository / "patches" / name).parent.mkdir(parents=True, exist_ok=True)
+    (repository / "patches" / name).write_bytes(diff_text(unit.path, material.pristine(old, unit.path), unit.patched))
+    command = [SERIES, "-C", repository, "refresh", "--to", source_of(material, new), "--json"]
+    done = subprocess.run(command, capture_output=True)
     assert done.returncode in (0, 3), done
     return sorted({x["code"] for report in json.loads(done.stdout)["patches"] for x in report["conflicts"]})
+
+
+def moves_of(material: Material, units: list[Unit], work: Path) -> Iterator[tuple[Unit, Path, list[str]]]:
+    """Each unit with its repository and its reason codes, in order. Two are worked out at a time."""
+    pinned: dict[str, Path] = {}
+    with ThreadPoolExecutor(2) as pool:
+        started: deque[tuple[Unit, Path, Future[list[str]]]] = deque()
+        for index, unit in enumerate(units):
+            if (old := unit.rebase.old.release) not in pinned:
+                pinned[old] = work / old
+                series_repository(pinned[old], source_of(material, old), {})
+            repository = work / str(index)
+            started.append((unit, repository, pool.submit(start_move, material, unit, pinned[old], repository)))
+            while len(started) > 2 * (index + 1 < len(units)):
+                first, folder, codes = started.popleft()
+                yield first, folder, codes.result()
 
 
 def lay_out_brief(repository: Path, folder: Path) -> None:
@@ -123,27 +148,33 @@ def lay_out_markers(material: Material, unit: Unit, folder: Path) -> bool:
     return merged.returncode > 0
 
 
+def lay_out(material: Material, unit: Unit, repository: Path, codes: list[str], trial: Path, key: Path) -> None:
+    lay_out_brief(repository, trial / "brief" / key.name)
+    git_stops = lay_out_markers(material, unit, trial / "markers" / key.name)
+    copy(repository, key / "repository")
+    for path, text in unit.maintainers.items():
+        if text:
+            (file := key / "maintainers" / path).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text)
+    case = Case(unit.rebase.name, unit.path, unit.rebase.new.release, codes, git_stops)
+    (key / "case.json").write_text(json.dumps(case._asdict()))
+    print(key.name, case.rebase, case.path, *codes, *["(git merges it)"] * (not git_stops), flush=True)
+
+
 def draw(material: Material, trial: Path, key: Path, seed: int, count: int, taken: set[tuple[str, str]]) -> None:
     trial.mkdir(parents=True)
     shutil.rmtree(key, ignore_errors=True)
     units = [unit for unit in still_patched(material) if (unit.rebase.name, unit.path) not in taken]
     random.Random(seed).shuffle(units)
     drawn = tried = 0
-    while units and drawn < count:
-        unit, number, tried = units.pop(), f"{drawn + 1:02}", tried + 1
-        if not (codes := start_move(material, unit, key / number / "repository")):
-            continue
-        lay_out_brief(key / number / "repository", trial / "brief" / number)
-        git_stops = lay_out_markers(material, unit, trial / "markers" / number)
-        for path, text in unit.maintainers.items():
-            if text:
-                (file := key / number / "maintainers" / path).parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(text)
-        case = Case(unit.rebase.name, unit.path, unit.rebase.new.release, codes, git_stops)
-        (key / number / "case.json").write_text(json.dumps(case._asdict()))
-        print(number, case.rebase, case.path, *codes, *["(git merges it)"] * (not git_stops), flush=True)
-        drawn += 1
-    print(f"{drawn} conflicts in {tried} of {tried + len(units)} files; the key is in {key}")
+    with tempfile.TemporaryDirectory() as work, closing(moves_of(material, units, Path(work))) as moves:
+        for unit, repository, codes in moves:
+            tried, drawn = tried + 1, drawn + bool(codes)
+            if codes:
+                lay_out(material, unit, repository, codes, trial, key / f"{drawn:02}")
+            if drawn == count:
+                break
+    print(f"{drawn} conflicts in {tried} of {len(units)} files; the key is in {key}")
 
 
 def changed_files(answer: Path, release: Path) -> Files:

@@ -86,3 +86,17 @@ def test_a_broken_reference_in_a_clean_file_is_listed_at_the_first_stop(project)
     assert [x["lines"] for x in broken["definitions"]] == [renamed.splitlines()]
     project.run("resolve --take upstream")
     project.run("refresh --continue --accept")
+
+
+def test_an_attribute_in_a_finding_is_shown_where_the_new_release_sets_it(project):
+    old = (
+        "class Loop:\n    def __init__(self):\n        self.is_timed = False\n\n    def run(self):\n        return 0\n"
+    )
+    reporter = "class Reporter:\n    def __init__(self):\n        self.is_timed = False\n"
+    project.pin(DEMO | {"demo/job.py": old})
+    project.add("demo/one.patch", unified("demo/job.py", old, old.replace("return 0", "return self.is_timed")))
+    new = old.replace("self.is_timed = False", "self.steps = []")
+    project.index.publish("demo", "2.0", DEMO | {"demo/job.py": new, "demo/reporter.py": reporter})
+    project.run("refresh --to demo==2.0", status=3)
+    (broken,) = project.json("resolve --brief")["broken"]
+    assert [(x["path"], x["scope"]) for x in broken["definitions"]] == [("demo/reporter.py", "Reporter.__init__")]

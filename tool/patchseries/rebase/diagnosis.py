@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 
-from patchseries.errors import counted
 from patchseries.languages.lines import is_comment, names_in
-from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.values import to_text
 from patchseries.rebase.code import Place, is_telling
 from patchseries.rebase.conflict import Conflict, Location, ReasonCode
 from patchseries.rebase.decision import Decision, Stop
+from patchseries.rebase.marked_lines import short_change
 from patchseries.rebase.redirects import Redirect
 from patchseries.rebase.search.candidates import kinship, places_like, support
 from patchseries.rebase.search.locate import is_among_imports
 from patchseries.rebase.search.successors import counterpart, package_of
 from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.thresholds import Thresholds
-
-_LINES_SHOWN_A_SIDE = 6
 
 
 def conflict_of(result: Decision, stop: Stop, trees: Trees) -> Conflict:
@@ -128,24 +125,4 @@ def _upstream_change(origin: Place, before: Place, after: Place) -> tuple[str, .
         start, end = max(place.start - 1, 0), place.end + 1
         return [place.code.lines[row].rstrip() for row in place.code.rows[start:end]]
 
-    def marked(sign: str, side: list[bytes], focus: int = 0) -> list[str]:
-        first = max(min(focus, len(side) - _LINES_SHOWN_A_SIDE), 0)
-        first *= first > 1  # one line takes no more room than saying that it is left out
-        last = min(first + _LINES_SHOWN_A_SIDE, len(side))
-        last += last + 1 == len(side)
-        above, below = (
-            [f"{sign}... {counted(count, 'more line')}"] * bool(count) for count in (first, len(side) - last)
-        )
-        return [*above, *(sign + to_text(line) for line in side[first:last]), *below]
-
-    old, new = lines(before), lines(after)
-    if not (edits := edits_between(old, new)):
-        return ()
-    start, end = edits[0].start, edits[-1].end
-    removed, added = old[start:end], new[start : len(new) - (len(old) - end)]
-    return (
-        *marked(" ", old[:start][-1:]),
-        *marked("-", removed, origin.start - before.start - 1),
-        *marked("+", added),
-        *marked(" ", old[end:][:1]),
-    )
+    return tuple(short_change(lines(before), lines(after), origin.start - before.start - 1))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 
 from patchseries.conflicts.markers import Origin
@@ -23,7 +22,6 @@ from patchseries.resolve.brief_values import Brief, BrokenLine, Site
 from patchseries.resolve.excerpts import Excerpt
 from patchseries.resolve.resolve import BlockText, texts_of_blocks
 from patchseries.restack.history import upstreams_reasons
-from patchseries.restack.report import OpenConflict
 from patchseries.restack.step import Request, Step
 from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.finish_or_wait import plan_move
@@ -50,7 +48,9 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
         sites = list(
             _sites(step, explained.get(name, step.carried.conflicts), _blocks_by_origin(workspace, image, stop))
         )
-        broken = [BrokenLine(x, _definitions_for(x, step)) for x in stop.unmarked if x.code in FINDING_CODES]
+        broken = [
+            BrokenLine(x, excerpts.named_in(x.reason, step.new)) for x in stop.unmarked if x.code in FINDING_CODES
+        ]
         carried = step.carried.changes if step.is_answered else without_blocks(stop.draft, step.new)
         done = Brief(
             name,
@@ -121,11 +121,5 @@ def _elsewhere(
     found += (heir for place in places for heir in excerpts.heirs(place, trees))
     if not new and places[0].scope:
         found += excerpts.definitions_named(to_text(places[0].scope[-1]), trees.new)
-    distinct = {(x.path, x.scope or x.line): x for x in found if not new or (x.path, x.scope) != (new.path, new.scope)}
-    return tuple(distinct.values())
-
-
-def _definitions_for(finding: OpenConflict, step: Step) -> list[Excerpt]:
-    """Every check's message has its names between backticks."""
-    names = dict.fromkeys(re.findall(r"`(?:\w+\.)*(\w+)[`(]", finding.reason))
-    return [found for name in names for found in excerpts.definitions_named(name, step.new)]
+    shown = {(new.path, new.line + row) for row in range(len(new.lines))} if new else set()
+    return tuple({(x.path, x.line): x for x in found if (x.path, x.line) not in shown}.values())

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from difflib import unified_diff
 from enum import IntEnum
+from itertools import accumulate
 from typing import NamedTuple
 
 from patchseries.conflicts.blocks import Labels
 from patchseries.errors import counted, printable
+from patchseries.rebase.marked_lines import whole_change
 from patchseries.resolve.brief_values import Brief, BrokenLine, Site
 from patchseries.resolve.excerpts import Excerpt
 from patchseries.terminal import markdown as md
@@ -49,18 +50,21 @@ def brief_markdown(brief: Brief) -> str:
 
 
 def brief_pages(brief: Brief) -> dict[str, str]:
-    """By file name, the first page and all that it names."""
+    """By file name, the first page and those that it names: one for each section that does not fit."""
     parts = list(_parts(brief))
+    names = [f"section-{number}.md" for number in accumulate(int(part.lead.startswith("## ")) for part in parts)]
     texts, pages = [part.text for part in parts], {}
     for index, part in enumerate(parts):
-        pointer = Part(f"{part.lead} see {_named(f'{index}.md')} ({counted(len(part.lines), 'line')}).").text
+        pointer = Part(f"{part.lead} see {_named(names[index])} ({counted(len(part.lines), 'line')}).").text
         if len(pointer) < len(texts[index]):
             pages[index], texts[index] = texts[index], pointer
     room = MOST_CHARACTERS - sum(map(len, texts))
     for index in sorted(pages, key=lambda index: (parts[index].rank, len(pages[index]))):
         if (growth := len(pages[index]) - len(texts[index])) <= min(room, _LONGEST_PART):
             texts[index], room = pages.pop(index), room - growth
-    files = {f"{index}.md": text for index, text in pages.items()}
+    files: dict[str, str] = {}
+    for index, text in pages.items():
+        files[names[index]] = files.get(names[index], "") + text
     first = "".join(texts).lstrip()
     if room < 0:  # even the names of the files are too many
         last = f"\nThe brief goes on in {_named('rest.md')}.\n"
@@ -137,13 +141,16 @@ def _parts(brief: Brief) -> Iterator[Part]:
 
 
 def _site_parts(site: Site, labels: Labels) -> Iterator[Part]:
-    for reason in dict.fromkeys(f"{md.message(x.reason)} ({md.code(x.code)})" for x in site.conflicts):
-        yield Part(f"Why it stopped: {reason}.")
+    told = {block.conflict.reason for block in site.blocks}
+    for reason in dict.fromkeys(x.reason for x in site.conflicts if x.reason not in told):
+        yield Part(f"Why it stopped: {md.message(reason)}.")
     for block in sorted(site.blocks, key=lambda x: (x.conflict.path, x.conflict.line or 0)):
         sides = [f"<<<<<<< {labels.upstream}", *block.upstream, f"||||||| {labels.base}", *block.base]
         sides += ["=======", *block.patch, f">>>>>>> {labels.patch}"]
-        why = f" ({md.message(block.conflict.reason)})" if site.conflicts[1:] else ""
-        yield Part(f"The block at {_at(block.conflict.path, block.conflict.line)}{why}:", sides)
+        at = block.conflict
+        yield Part(f"The block at {_at(at.path, at.line)} ({md.message(at.reason)}):", sides)
+    if not site.blocks:
+        yield Part("It has no open block of its own, and may share that of another conflict in the file.")
     if commits := dict.fromkeys(commit for conflict in site.conflicts for commit in conflict.commits):
         yield Part("Upstream's commits there:", list(dict.fromkeys(map(str, commits))), Rank.CONTEXT)
         diffs = [line for commit in commits for line in (f"commit {commit}", *commit.diff)]
@@ -151,13 +158,13 @@ def _site_parts(site: Site, labels: Labels) -> Iterator[Part]:
     if not (old := site.old):
         return
     ours = site.patched.lines if site.patched else []
-    whole = _diff(old.lines, ours, len(old.lines))[1:] or [f" {line}" for line in old.lines]
+    whole = whole_change(old.lines, ours, len(old.lines)) or [f" {line}" for line in old.lines]
     if len("\n".join(whole)) > _LONGEST_PART:
-        yield Part("What the patch changed there:", _diff(old.lines, ours), Rank.ESSENTIAL, "diff")
+        yield Part("What the patch changed there:", whole_change(old.lines, ours), Rank.ESSENTIAL, "diff")
     yield Part(f"The old release's {_title(old)}, with the patch's changes marked:", whole, Rank.CONTEXT, "diff")
     if new := site.new:
         yield Part(f"The new release's {_title(new)}:", new.lines, Rank.CONTEXT)
-        if len(change := _diff(old.lines, new.lines)) in range(1, len(new.lines)):
+        if len(change := whole_change(old.lines, new.lines)) in range(1, len(new.lines)):
             yield Part("What upstream changed there:", change, Rank.BACKGROUND, "diff")
     else:
         yield Part(f"The new release does not have this{' definition there' if old.scope else ' file'}.")
@@ -165,11 +172,6 @@ def _site_parts(site: Site, labels: Labels) -> Iterator[Part]:
         yield Part(f"The code may have gone to {_title(other)}:", other.lines, Rank.CONTEXT)
     if moves := {f"--move {shlex.quote(move)}": None for conflict in site.conflicts for move in conflict.moves}:
         yield Part("In place of editing, a person can give `--continue` a place:", list(moves), Rank.BACKGROUND)
-
-
-def _diff(old: Sequence[str], new: Sequence[str], context: int = 3) -> list[str]:
-    """Without line numbers, which would count from the start of the excerpt."""
-    return ["@@" if x.startswith("@@") else x for x in unified_diff(old, new, n=context, lineterm="")][2:]
 
 
 def _title(excerpt: Excerpt) -> str:

@@ -63,12 +63,35 @@ def definition(code: Code, scope: Keys, near: int = 0) -> Place | None:
     return Place(code, start, end)
 
 
+def named_in(message: str, tree: Patched) -> list[Excerpt]:
+    """Where a release defines the names that a check's message has between backticks. A long class says too little."""
+    found = []
+    for owner, name in dict.fromkeys(re.findall(r"`(?:(\w+)\.)*(\w+)[`(]", message)):
+        found += definitions_named(name, tree) or _assignments(owner, name, tree)
+    return [x for x in found if len(x.lines) <= _LONGEST_GUESS]
+
+
+def _assignments(owner: str, name: str, tree: Patched) -> list[Excerpt]:
+    """The methods that set an attribute. Of many, those in a file that is named like the attribute's owner."""
+    pattern = re.compile(rb"self\.%s(?::[^=\n]+)? = " % re.escape(to_bytes(name)))
+    homes = _files_with(pattern, tree)
+    homes = [path for path in homes if owner and owner in path] or homes
+    codes = [code for path in homes if len(homes) <= _MOST_GUESSES and (code := code_at(tree, path))]
+    rows = {code: next(row for row, line in enumerate(code.lines) if pattern.search(line)) for code in codes}
+    return [around(code.place(row, row + 1)) for code, row in rows.items()]
+
+
+def _files_with(pattern: re.Pattern[bytes], tree: Patched) -> list[str]:
+    paths = [path for path in tree.entries if path.endswith(".py")]
+    tree.load(paths)
+    return [path for path in paths if (file := tree.get(path)) and pattern.search(file.data)]
+
+
 def definitions_named(name: str, tree: Patched) -> list[Excerpt]:
     """The Python classes and functions of this name in a release, unless there are too many to mean anything."""
-    paths, word = [path for path in tree.entries if path.endswith(".py")], to_bytes(name)
-    tree.load(paths)
-    head = re.compile(rb"(?:def|class) %s\b" % re.escape(word))
-    homes = [path for path in paths if (file := tree.get(path)) and word in file.data and head.search(file.data)]
+    word = to_bytes(name)
+    # The name comes first, since a pattern that starts with plain text is searched far more quickly.
+    homes = _files_with(re.compile(rb" %s\b(?:(?<=def %s)|(?<=class %s))" % ((re.escape(word),) * 3)), tree)
     codes = [code for path in homes if len(homes) <= _MOST_GUESSES and (code := code_at(tree, path))]
     heads = [(code, scope, at) for code in codes for at, scope in _heads(code, word)]
     found = [excerpt(place, scope) for code, scope, at in heads if (place := definition(code, scope, at))]
@@ -100,7 +123,8 @@ def heirs(origin: Place, trees: Trees) -> list[Excerpt]:
             votes.update((code, x) for x in scopes if not (before and before.places_of(key, x)))
     least = max(2, len(keys) / 3, max(votes.values(), default=0) / 2)
     best = [heir for heir, count in votes.most_common(_MOST_GUESSES) if count >= least]
-    return [excerpt(place, scope) for code, scope in best if (place := definition(code, scope))]
+    inner = [(code, scope) for code, scope in best if code is not home or scope != origin.scope[: len(scope)]]
+    return [excerpt(place, scope) for code, scope in inner if (place := definition(code, scope))]
 
 
 def _is_in(code: Code, at: int, scope: Keys) -> bool:
