@@ -25,6 +25,7 @@ GH = """\
 # `pr create` keeps each pull request's body under its branch's name, and `pr list` counts them.
 set -eu
 verb=$2
+if [ "$verb" = setup-git ]; then exit 0; fi
 while (($#)); do
   case $1 in --head) pull=$PULLS/${2//\\//-} ;; --body-file) body=$2 ;; esac
   shift
@@ -66,7 +67,7 @@ class Forge:
     def branches(self):
         return self.git("for-each-ref", "--format=%(objectname)", "refs/heads/move-pins").split()
 
-    def run(self, name, branch=BASE):
+    def run(self, name, branch=BASE, resolver=""):
         """Gives whether every step passed, and the job's summary."""
         (workflow,) = (text for text in WORKFLOWS if yaml.safe_load(text)["name"] == name)
         self.runs += 1
@@ -83,11 +84,12 @@ class Forge:
             "GITHUB_STEP_SUMMARY": str(temp / "summary"),
             "RUNNER_TEMP": str(temp),
         }
+        values = EXPRESSIONS | {"${{ vars.SERIES_RESOLVER }}": resolver}
         passed = all(
             subprocess.run(
                 ["bash", "-ec", step["run"]],
                 cwd=temp / "checkout",
-                env=env | {key: EXPRESSIONS[value] for key, value in step.get("env", {}).items()},
+                env=env | {key: values[value] for key, value in step.get("env", {}).items()},
             ).returncode
             == 0
             for step in shell_steps(workflow)
@@ -144,6 +146,17 @@ def test_the_schedule_opens_one_pull_request_for_the_farthest_clean_release(forg
     pull.unlink()  # as if the first run had been allowed to push, but not to open a pull request
     assert forge.run("Move the pins")[0]
     assert (forge.branches(), list(forge.pulls.iterdir())) == ([commit], [pull])
+
+
+def test_the_schedule_uses_a_resolver_and_does_without_one_that_fails(forge):
+    forge.project.index.publish("vllm", "2.0", DEMO | {"demo/core.py": f"# licence\n{CORE}"})
+    forge.project.index.publish("vllm", "3.0", DEMO | {"demo/core.py": CORE.replace("x + 2", "x + 3 - 1")})
+    passed, summary = forge.run("Move the pins", resolver="false")
+    (first,) = forge.pulls.iterdir()
+    assert passed and "exited with status 1" in summary and "vllm stops at 2.0" in first.read_text()
+    assert forge.run("Move the pins", resolver="sed -i '/^<<<<<<</,/^=======/d; /^>>>>>>>/d' demo/core.py")[0]
+    (second,) = set(forge.pulls.iterdir()) - {first}
+    assert "The resolver settled `vllm/fix.patch`" in second.read_text()
 
 
 def test_the_manual_names_the_hook_and_the_hook_checks(demo):

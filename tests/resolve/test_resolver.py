@@ -90,6 +90,7 @@ def test_the_report_begins_with_what_was_dropped_and_touched(waiting):
         (f"{TAKE_OURS}; echo new > demo/new.py; rm demo/util.py; exit 7", "exited with status 7"),
         ("echo '# more' >> demo/core.py", "still has conflict markers"),
         (f"{TAKE_OURS}; echo 'def (' >> demo/core.py", "is not settled yet"),
+        (f"{TAKE_OURS}; sed -i 's/x + 20/&  # ty: ignore/' demo/core.py", "silences the type checker"),
         (f"{TAKE_THEIRS}; sed -i 's/40/4/;s/  #.*//' demo/core.py", "nothing is left of the patch"),
         (f"{TAKE_OURS}; sed -i '1a False-Alarm: demo/core.py x' ../../patches/demo/one.patch", "changed files outside"),
         (f"{TAKE_OURS}; rm ../../series/img; touch ../../series/b; echo >> ../../vendor-pins.toml", "files outside"),
@@ -139,7 +140,7 @@ def test_a_time_limit_ends_every_process(waiting):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_try_that_is_cut_off_is_never_taken(waiting, stop):
     before, pid_file = everything(waiting), waiting.root.parent / "child"
-    command = f"{TAKE_OURS}; echo >> ../../series/img; sleep 60 & echo $! > pid; mv pid ../../../child; wait"
+    command = f"{TAKE_OURS}; echo >> ../../series/img; setsid sleep 60 & echo $! > pid; mv pid ../../../child; wait"
     with subprocess.Popen(
         [sys.executable, "-m", "patchseries", "refresh", "--continue", "--resolver", command],
         cwd=waiting.root,
@@ -148,10 +149,10 @@ def test_a_try_that_is_cut_off_is_never_taken(waiting, stop):
     ) as process:
         wait_for(pid_file.exists)
         process.send_signal(stop)
-    wait_for(lambda: not is_running(pid_file))
     if stop == signal.SIGKILL:
         assert "cut off" in waiting.refused("resolve --take patch")
         assert "undid a resolver's try" in waiting.run("refresh --continue", status=3).err
+    wait_for(lambda: not is_running(pid_file))
     assert everything(waiting) == before
     assert waiting.read(f"{TRIES}/1/vendor/img/demo/core.py") == OURS
 
@@ -159,3 +160,24 @@ def test_a_try_that_is_cut_off_is_never_taken(waiting, stop):
 @pytest.mark.parametrize("flags", ["--resolver ' '", "--tries 2", "--resolver x --tries 0", "--resolver x --dry-run"])
 def test_bad_options_start_nothing(moving, flags):
     moving.refused(f"{MOVE} {flags}", status=2)
+
+
+def test_a_remembered_answer_is_still_reported_as_a_resolvers(moving):
+    command = f"grep -q '^<<<' demo/core.py && {TAKE_THEIRS}"
+    (given,) = moving.json(MOVE, "--tries", "1", "--resolver", command, status=3)["resolver"]
+    moving.run("refresh --abort")
+    report = moving.json(MOVE, status=3)
+    assert (report["resolver"], len(given["dropped"])) == ([given], 2)
+    assert report["patches"][0]["notes"] == ["reused a resolver's earlier resolution of 2 conflicts"]
+
+
+def test_a_resolver_mends_what_the_checks_find_and_cannot_accept_it(project):
+    util = "class Box:\n    limit = 1\n"
+    project.pin(DEMO | {"demo/util.py": util})
+    project.add("demo/one.patch", replacing("y = x + 2", "from demo.util import Box\n    y = x + Box().limit"))
+    project.index.publish("demo", "2.0", DEMO | {"demo/util.py": util.replace("limit", "most")})
+    command = f"{SERIES} refresh --continue --accept; true"
+    report = project.json("refresh --to demo==2.0 --tries 1 --resolver", command, status=3)
+    assert [(x["kept_in"], "limit" in x["details"][0]) for x in report["failed_tries"]] == [(None, True)]
+    (work,) = project.json("refresh --continue --resolver", "sed -i 's/limit.*/most/' demo/core.py")["resolver"]
+    assert (work["is_settled"], work["dropped"], work["beyond_conflict"], len(work["rewritten"])) == (True, [], [], 1)

@@ -60,6 +60,7 @@ class _Resolution(NamedTuple):
     """By path, a diff of what was changed outside the blocks."""
     rank: int
     """One more than that of any earlier answer to one of its blocks. The file's order would not survive a merge."""
+    by_resolver: bool = False
 
 
 class _RedirectAnswer(NamedTuple):
@@ -100,6 +101,8 @@ class Answers:
         self._resolutions: list[_Resolution] = []
         self._redirects: list[_RedirectAnswer] = []
         self._accepted: list[_Acceptance] = []
+        self.served_by_resolver: set[str] = set()
+        """The patches for which an answer that a resolver once gave has been recalled."""
         records, self._saved_ids = read_records(saved or b"")
         for record in records:
             if (kind := record.pop("kind")) == "resolution":
@@ -204,9 +207,11 @@ class Answers:
         keys = {key for key, _ in _keyed_results(patch, carried, self._redirected_paths)}
         self._redirects = [answer for answer in self._redirects if answer.edit not in keys]
 
-    def learn_resolution(self, patch: Patch, draft: Draft, base: Patched, resolved: Changes) -> None:
+    def learn_resolution(
+        self, patch: Patch, draft: Draft, base: Patched, resolved: Changes, *, by_resolver: bool = False
+    ) -> None:
         """Remember how `draft` became `resolved`. Both are changes to `base`."""
-        learned = _Resolution([_without_pin(patch.name)], _content(patch), [], {}, 0)
+        learned = _Resolution([_without_pin(patch.name)], _content(patch), [], {}, 0, by_resolver)
         for path in dict.fromkeys([*draft.files, *resolved]):
             filled, after = (changes.get(path, base.get(path)) for changes in (draft.files, resolved))
             if filled and (blocks := draft.blocks_in(path)):
@@ -240,7 +245,10 @@ class Answers:
         recalled = Recalled(dict(draft.files), set(), [])
         for resolution in _undisputed(self._resolutions):
             if any(answer.key in draft.origins.keys() - recalled.settled for answer in resolution.blocks):
+                before = len(recalled.settled)
                 _reuse(resolution, patch, draft, base, recalled)
+                if resolution.by_resolver and len(recalled.settled) > before:
+                    self.served_by_resolver.add(patch.name)
         return recalled
 
     def recall_repair(self, patch: Patch, changes: Changes, base: Patched) -> Changes | None:
@@ -250,6 +258,8 @@ class Answers:
             attempts = [_repeat(text, tree) for text in resolution.other_edits.values()]
             if None not in attempts:
                 _note_use(resolution, patch)
+                if resolution.by_resolver:
+                    self.served_by_resolver.add(patch.name)
                 return changes | {path: file for each in attempts for path, file in (each or {}).items()}
         return None
 

@@ -18,10 +18,16 @@ _TICK_SECONDS = 30
 _TAIL_BYTES = 4000
 _WITH_WATCHER = f"""
 exec 3<&0 <"$2"
-( (trap '' TERM; read -r _ <&3; kill -s TERM 0; sleep {_GRACE_SECONDS}; kill -s KILL 0) & ) >/dev/null 2>&1
-exec sh -c "$1" 3<&-
+( (
+  trap '' TERM; read -r _ <&3; kill -s TERM 0; sleep {_GRACE_SECONDS}
+  kill -s KILL $(grep -ls "$3=" /proc/[0-9]*/environ | cut -d / -f 3) 0
+) & ) >/dev/null 2>&1
+exec env "$3=1" sh -c "$1" 3<&-
 """
-"""The watcher reads a pipe that only we hold open, so it ends the process group even if we are killed."""
+"""The watcher reads a pipe that only we hold open, so it ends the command's processes even if we are killed.
+
+They inherit a variable, the mark, by which Linux shows those that have left the process group.
+"""
 
 
 class ShellRun(NamedTuple):
@@ -39,19 +45,21 @@ def run_shell(
     seconds: float,
     variables: Mapping[str, str] = {},
     input_file: str | Path = os.devnull,
+    mark: str | None = None,
     tick: Callable[[float], None] = lambda elapsed: None,
 ) -> ShellRun:
     """Run `command` in `folder`, away from the terminal, with all that it prints going to the file `output`.
 
-    `tick` is called now and then while it runs, with the seconds that have passed.
+    `tick` is called now and then while it runs, with the seconds that have passed. `mark` names a variable that no
+    other run has, for `kill_marked`.
     """
-    mark, started, status = f"SERIES_RUN_{os.urandom(8).hex()}", time.monotonic(), None
+    mark, started, status = mark or f"SERIES_RUN_{os.urandom(8).hex()}", time.monotonic(), None
     with (
         output.open("w+b") as log,
         subprocess.Popen(
-            ["sh", "-c", _WITH_WATCHER, "sh", command, input_file],
+            ["sh", "-c", _WITH_WATCHER, "sh", command, input_file, mark],
             cwd=folder,
-            env={**os.environ, **variables, mark: "1"},
+            env={**os.environ, **variables},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -76,11 +84,15 @@ def run_shell(
         return ShellRun(status, log.read().decode(errors="replace").strip())
 
 
+def kill_marked(mark: str, number: signal.Signals = signal.SIGKILL, *, but_group: int | None = None) -> None:
+    for path in glob.glob("/proc/[0-9]*/environ"):
+        pid = int(path.split("/")[2])
+        with suppress(OSError):  # it has ended, or is another user's
+            if f"{mark}=".encode() in Path(path).read_bytes() and os.getpgid(pid) != but_group:
+                os.kill(pid, number)
+
+
 def _signal_all(group: int, mark: str, number: signal.Signals) -> None:
-    """Signal the process group, and those that have left it. Linux shows the `mark` that they inherited."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)
-    for path in glob.glob("/proc/[0-9]*/environ"):
-        with suppress(OSError):  # it has ended, or is another user's
-            if f"{mark}=".encode() in Path(path).read_bytes() and os.getpgid(pid := int(path.split("/")[2])) != group:
-                os.kill(pid, number)
+    kill_marked(mark, number, but_group=group)

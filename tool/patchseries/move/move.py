@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,8 +10,8 @@ from patchseries.disk.transaction import Transaction
 from patchseries.errors import ConflictWaits, SeriesError, UsageError
 from patchseries.languages.python.edited import parse, whole_module
 from patchseries.model.finding import Finding
-from patchseries.model.patch.render import render_patch
-from patchseries.model.patch.values import digest_of, to_text
+from patchseries.model.patch.render import render_diffs, render_patch
+from patchseries.model.patch.values import Patch, digest_of, to_text
 from patchseries.move.farthest import farthest_clean
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import END_THE_MOVE, Workspace
@@ -26,6 +27,8 @@ from patchseries.restack.waiting.state import MoveState, Stop, changed_inputs, l
 from patchseries.restack.waiting.stop import read_resolution, stack_below, waiting_stop
 from patchseries.upstream.history.fetch import remembered_url
 from patchseries.vendor_folder.folder import VendorFolder
+
+_SILENCER = re.compile(rb"^\+.*(?:#\s*ty\s*:\s*ignore|\bno_type_check\b)", re.MULTILINE)
 
 
 def move(
@@ -149,11 +152,12 @@ def take_resolution(
             message = f"{path}: line {error.lineno or 1}: no longer parses; {error.msg}"
             raise SeriesError(message, hint="mend it; a syntax error cannot be accepted", code="broken-code")
     request = request._replace(resolved=name, accepting=stop.acceptable if accept else ())
-    answers.learn_resolution(patch, stop.draft, tree, changes)
+    answers.learn_resolution(
+        patch, stop.draft, tree, changes, by_resolver=request.is_resolver or name in state.by_resolver
+    )
     result = resolved(patch, tree, changes).patch
     if request.is_resolver:
-        if not result:
-            raise SeriesError("nothing is left of the patch, and only a person may drop one", code="resolver-failed")
+        _require_nothing_overruled(patch, result)
         asked = _files_asked_about(stop, state.by_resolver.get(name))
         state = state._replace(by_resolver={**state.by_resolver, name: asked})
     state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})
@@ -179,6 +183,19 @@ def abort_move(workspace: Workspace, *, images: Sequence[str] = ()) -> None:
         state = with_options(workspace, waiting_state(workspace.repo, unchanged=False), images, False)
         set_work_aside(workspace, transaction, state)
         give_up(workspace, transaction, state)
+
+
+def _require_nothing_overruled(patch: Patch, result: Patch | None) -> None:
+    """Refuse a resolver's answer that takes a decision which is a person's."""
+
+    def silencers(each: Patch) -> int:
+        return len(_SILENCER.findall(render_diffs(each.diffs)))
+
+    if not result:
+        raise SeriesError("nothing is left of the patch, and only a person may drop one", code="resolver-failed")
+    if silencers(result) > silencers(patch):
+        message = "the answer silences the type checker with `ty: ignore` or `no_type_check`, as only a person may"
+        raise SeriesError(message, code="resolver-failed")
 
 
 def _files_asked_about(stop: Stop, earlier: list[str] | None) -> list[str]:

@@ -140,6 +140,7 @@ def _run(workspace: Workspace, resolver: Resolver, folder: str, begun: Try, labe
             seconds=resolver.timeout,
             variables={"SERIES_BRIEF": str(root / BRIEF_MARKDOWN), "SERIES_BRIEF_JSON": str(root / BRIEF_JSON)},
             input_file=root / BRIEF_MARKDOWN,
+            mark=begun.mark(workspace),
             tick=lambda elapsed: workspace.reporter.note(f"{label}: still running after {elapsed:.0f} s"),
         )
     finally:

@@ -66,7 +66,7 @@ class PatchCarrier:
         changes = self._answers.recall_repair(step.patch, step.carried.changes, step.new)
         if changes is None:
             return None
-        notes = (*step.carried.notes, _reuse_note("resolution of the broken code"))
+        notes = (*step.carried.notes, self._resolution_note(step, "the broken code"))
         return resolved(step.patch, step.new, changes, notes)
 
     def _with_resolutions(self, step: Step) -> Step:
@@ -82,7 +82,7 @@ class PatchCarrier:
         }
         conflicts = [conflict for conflict in carried.conflicts if (conflict.path, conflict.line) not in done]
         count = counted(len(carried.conflicts) - len(conflicts) or len(settled), "conflict")
-        notes = (*carried.notes, _reuse_note(f"resolution of {count}"))
+        notes = (*carried.notes, self._resolution_note(step, count))
         reason = "your earlier resolution also edited this file outside the markers, and only part of it fits now"
         conflicts += [Conflict(path, None, reason, code="uncertain-place") for path in dict.fromkeys(misfits)]
         if conflicts:
@@ -91,6 +91,10 @@ class PatchCarrier:
             carried = resolved(patch, step.new, files, notes)
         return step._replace(carried=carried, is_answered=True)
 
+    def _resolution_note(self, step: Step, what: str) -> Finding:
+        whose = "a resolver's" if step.patch.name in self._answers.served_by_resolver else "your"
+        return _reuse_note(f"resolution of {what}", whose)
 
-def _reuse_note(what: str) -> Finding:
-    return note("answers-reused", f"reused your earlier {what}")
+
+def _reuse_note(what: str, whose: str = "your") -> Finding:
+    return note("answers-reused", f"reused {whose} earlier {what}")

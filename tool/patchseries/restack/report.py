@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from patchseries.model.finding import Finding, notes_in, warnings_in
 from patchseries.rebase.carry import Outcome
@@ -85,6 +86,8 @@ class ChangedEdit:
     scope: str
     lines: list[str]
     """Those of its lines that the answer lacks, as a diff has them."""
+    kind: Literal["code", "comments", "upstream"] = "code"
+    """What those lines are: code, mere comments, or lines that upstream has put in that file itself."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class ResolverWork:
     patch: str
     is_settled: bool
     dropped: list[ChangedEdit]
+    """In whole or in part; those of the kind "code" first."""
     beyond_conflict: list[str]
     """The files that it changed although they had no conflict."""
     rewritten: list[ChangedEdit]

@@ -8,9 +8,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from patchseries.conflicts.markers import Draft, draft_of
+from patchseries.languages.lines import is_comment
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_changes
 from patchseries.model.patch.render import render_diffs
@@ -41,8 +42,9 @@ class _Change(NamedTuple):
 
 def work_of_resolver(rebase: Rebase, asked_about: Mapping[str, Collection[str]]) -> tuple[ResolverWork, ...]:
     """`asked_about` has the patches that a resolver answered, each with the files of its conflicts."""
-    steps = (step for name, step in rebase.steps.items() if name in asked_about and step.is_answered)
-    return tuple(_work(step, rebase.carrier.merged(step), asked_about[step.patch.name]) for step in steps)
+    names = {*asked_about, *rebase.answers.served_by_resolver}
+    steps = (step for name, step in rebase.steps.items() if name in names and step.is_answered)
+    return tuple(_work(step, rebase.carrier.merged(step), asked_about.get(step.patch.name, ())) for step in steps)
 
 
 def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> ResolverWork:
@@ -50,19 +52,38 @@ def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> Resol
     if not engine.decisions and not engine.file_results:
         engine = carry_each_edit(step.patch, step.old, step.new)
     draft = draft_of(step.patch, engine, step.old, step.new, step.labels)
-    carried, answer = (step.new.with_changes(x) for x in (without_blocks(draft, step.new), step.carried.changes))
-    paths = sorted(path for path in {*draft.files, *step.carried.changes} if carried.get(path) != answer.get(path))
+    # A remembered answer may have left some blocks open.
+    given = without_blocks(draft._replace(files=step.carried.changes), step.new)
+    carried, answer = step.new.with_changes(without_blocks(draft, step.new)), step.new.with_changes(given)
+    paths = sorted(path for path in {*draft.files, *given} if carried.get(path) != answer.get(path))
     comparison = _Comparison(engine, draft, carried, answer, paths)
     dropped, rewritten = list(comparison.dropped_files(step)), list[ChangedEdit]()
+    still_open = {(conflict.path, conflict.line) for conflict in step.carried.conflicts}
     for decision in engine.decisions:
+        origin = decision.origin
         removed, added, has_stand_in = comparison.lost(decision)
-        if lines := _as_diff(removed, added):
-            origin = decision.origin
-            edit = ChangedEdit(origin.code.path, origin.line, origin.scope_name, lines)
+        if (lines := _as_diff(removed, added)) and not (
+            decision.stop and (origin.code.path, origin.line) in still_open
+        ):
+            kind = _kind(step, decision, removed, added)
+            edit = ChangedEdit(origin.code.path, origin.line, origin.scope_name, lines, kind)
             (rewritten if has_stand_in else dropped).append(edit)
     diff = to_text(render_diffs(diff_changes(carried.get, {path: answer.get(path) for path in paths})))
-    beyond = [path for path in paths if path not in conflict_files]
+    beyond = [path for path in paths if path not in conflict_files and not draft.blocks_in(path)]
+    dropped.sort(key=lambda edit: edit.kind)
     return ResolverWork(step.patch.name, not step.carried.conflicts, dropped, beyond, rewritten, diff)
+
+
+def _kind(
+    step: Step, decision: Decision, removed: Sequence[bytes], added: Sequence[bytes]
+) -> Literal["code", "comments", "upstream"]:
+    path = decision.origin.code.path
+    code = [line for line in (*removed, *added) if not is_comment(line.strip())]
+    if not code:
+        return "comments"
+    gained = Counter(_keys(_lines(step.new.get(path)))) - Counter(_keys(_lines(step.old.get(path))))
+    wanted = [line for line in added if line in code and _words([line])]
+    return "upstream" if wanted and not _less(wanted, gained) else "code"
 
 
 class _Comparison:
@@ -125,7 +146,7 @@ class _Comparison:
             for change in (x for x in self._changes if _touch(x, at)):
                 gone = _less([x for x in own.added if x.strip() in _keys(change.removed)], self._added)
                 kept = [x for x in own.removed if x.strip() in _keys(change.added)]
-                if gone or kept:
+                if _words([*gone, *kept]):
                     back, absent = [*back, *kept], [*absent, *gone]
                     is_reworded &= not upstream.issuperset(_keys(self._fresh(change)))
         return back, absent, is_reworded or self._has_words_of(absent, _own_change(decision))

@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from itertools import count
 from typing import NamedTuple
 
+from patchseries.disk.shell import kill_marked
 from patchseries.disk.transaction import holding, is_held, read_file
 from patchseries.errors import ConflictWaits, SeriesError, abridged
-from patchseries.model.patch.values import Changes, File, to_bytes, to_text
+from patchseries.model.patch.values import Changes, File, sha256, to_bytes, to_text
 from patchseries.model.paths import checked_path, is_backup
 from patchseries.model.pins import PINS_FILE
 from patchseries.model.tree import differing_paths
@@ -39,6 +40,10 @@ class Try(NamedTuple):
     answers: str
     """The file of remembered answers, where a line could accept a finding."""
 
+    def mark(self, workspace: Workspace) -> str:
+        """The name of a variable that only this try's processes have."""
+        return f"SERIES_TRY_{sha256(to_bytes(str(workspace.root / self.aside)))[:16]}"
+
     def dump(self) -> bytes:
         return json.dumps([self.aside, self.protected, dump_files(self.edits), self.answers]).encode()
 
@@ -63,6 +68,7 @@ def trying(workspace: Workspace) -> Iterator[Try]:
                 is_taken = not record.exists()
             if not is_taken:
                 _undo(workspace, begun)
+                workspace.reporter.note(f"the try is undone, and kept in {aside}")
             raise
 
 
@@ -90,6 +96,7 @@ def undo_killed_try(workspace: Workspace) -> bool:
     except (ValueError, TypeError, AttributeError):
         hint = "delete it, check `git status`, and run `series refresh --abort`"
         raise SeriesError(f"{RESOLVER_TRY} is damaged", hint=hint) from None
+    kill_marked(begun.mark(workspace))  # one that is slow to end must not write after the undoing
     changed = ", ".join(abridged(_undo(workspace, begun))) or "nothing"
     workspace.reporter.warn(f"undid a resolver's try that was cut off; what had changed is kept in {aside}: {changed}")
     return True
