@@ -97,6 +97,7 @@ def test_the_report_begins_with_what_was_dropped_and_touched(waiting):
         (f"{TAKE_OURS}; echo '{{}}' > ../.series/resolutions.json", "changed files outside"),
         ("rm -r ../../vendor", "changed files outside"),
         ("rm -r demo; ln -s ../../patches demo; exit 1", "exited with status 1"),
+        ("rm demo/core.py; mkdir demo/core.py; touch demo/core.py/a.py; chmod +x demo/util.py; nothing", "status 127"),
         (f"{TAKE_OURS}; {SERIES} refresh --skip || {SERIES} refresh --abort", "exited with status 3"),
         (f"{TAKE_OURS}; {SERIES} refresh --continue --accept", "exited with status 3"),
     ],

@@ -158,6 +158,8 @@ def _undo(workspace: Workspace, begun: Try) -> list[str]:
         for path in set(changed).intersection(folder.on_disk):
             _keep_aside(workspace, begun, f"{folder.label}/{path}")
             os.unlink(f"{folder.path}/{path}")  # at once, since it may be a symlink where a folder belongs
+        for path in filter(os.path.isdir, (f"{folder.path}/{path}" for path in changed)):
+            shutil.rmtree(path)  # it stands where a file belongs, and its source files are kept aside
 
         def write(path: str, file: File) -> None:
             with lock:
