@@ -67,8 +67,15 @@ def named_in(message: str, tree: Patched) -> list[Excerpt]:
     """Where a release defines the names that a check's message has between backticks. A long class says too little."""
     found = []
     for owner, name in dict.fromkeys(re.findall(r"`(?:(\w+)\.)*(\w+)[`(]", message)):
-        found += definitions_named(name, tree) or _assignments(owner, name, tree)
+        found += _methods(owner, name, tree) or definitions_named(name, tree) or _assignments(owner, name, tree)
     return [x for x in found if len(x.lines) <= _LONGEST_GUESS]
+
+
+def _methods(owner: str, name: str, tree: Patched) -> list[Excerpt]:
+    """`Owner.name`, however many other classes have a method of that name."""
+    scope = to_bytes(owner), to_bytes(name)
+    codes = (code_at(tree, found.path) for found in (definitions_named(owner, tree) if owner else ()))
+    return [excerpt(place, scope) for code in codes if code and (place := definition(code, scope))]
 
 
 def _assignments(owner: str, name: str, tree: Patched) -> list[Excerpt]:
