@@ -78,26 +78,32 @@ class Material:
 
     def patched(self, repository: str, side: Side) -> dict[str, bytes | None]:
         """Each file that the patches change, once they are applied; None where GNU patch would need fuzz."""
+        return list(self.after_each_patch(repository, side).values())[-1]
+
+    def after_each_patch(self, repository: str, side: Side, fuzz: int = 0) -> dict[str, dict[str, bytes | None]]:
+        """By the name of a patch, each file that it or an earlier one changes; None where a hunk does not apply."""
         clone = self._clones / repository.replace("/", "+") / "repo"
         if not clone.exists():
             git(self._scratch, "clone", "--bare", "--filter=blob:none", f"https://github.com/{repository}", clone)
         listed = git(clone, "ls-tree", "-r", "--name-only", side.commit).stdout.decode().splitlines()
         in_package = re.compile(rf"\b{side.release.partition('==')[0]}/.*")
         files: dict[str, bytes | None] = {}
+        states = {}
         for name in (name for pattern in side.patterns for name in sorted(fnmatch.filter(listed, pattern))):
             pieces = FILE_START.split(git(clone, "show", f"{side.commit}:{name}").stdout)
             for label, hunks in zip(pieces[1::2], pieces[2::2], strict=True):
                 if found := in_package.search(label.decode()):
                     text = files.get(found[0], self.pristine(side.release, found[0]))
                     files[found[0]] = (
-                        None if text is None else apply_hunks(text, hunks.partition(b"\ndiff ")[0] + b"\n")
+                        None if text is None else apply_hunks(text, hunks.partition(b"\ndiff ")[0] + b"\n", fuzz)
                     )
-        return files
+            states[Path(name).name] = dict(files)
+        return states
 
 
-def apply_hunks(text: bytes, hunks: bytes) -> bytes | None:
+def apply_hunks(text: bytes, hunks: bytes, fuzz: int = 0) -> bytes | None:
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "file")).write_bytes(text)
-        command = ["patch", "--force", "--fuzz=0", "--reject-file=-", str(file)]
+        command = ["patch", "--force", f"--fuzz={fuzz}", "--reject-file=-", str(file)]
         failed = subprocess.run(command, input=b"--- file\n+++ file\n" + hunks, capture_output=True).returncode
         return None if failed else file.read_bytes()
