@@ -114,7 +114,7 @@ def test_a_carried_patch_applies_and_a_rebase_never_crashes(files):
     old, ours, theirs = (Patched(MemoryTree({"p/a.txt": file})) for file in files)
     if diffs := diff_changes(old.get, {"p/a.txt": files[1]}):
         patch = Patch("p/x.patch", b"", diffs)
-        assert carry(patch, old, ours).outcome in ("upstream", "conflict") or files[0].data.count(b"\n") > 1
+        assert carry(patch, old, ours).outcome in ("upstream", "conflict")
         carried = carry(patch, old, theirs)
         if carried.patch:
             written = parse_patch(patch.name, render_patch(carried.patch))

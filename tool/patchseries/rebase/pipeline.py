@@ -60,6 +60,7 @@ VETOES: tuple[Veto, ...] = (
     surroundings.nesting_changed,
     exits.exit_leaves_other_code,
     repeats.upstream_adds_it_too,
+    repeats.reads_as_patched,
     rewrites.syntax_disagrees,
     copies.copied_to_another_block,
     copies.copied_elsewhere,

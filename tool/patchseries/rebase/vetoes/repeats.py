@@ -11,6 +11,7 @@ from patchseries.languages.python.identity import name_of
 from patchseries.languages.python.parsed import PythonFile
 from patchseries.rebase.code import Place, is_telling
 from patchseries.rebase.decision import Proposal, Stop
+from patchseries.rebase.search.candidates import equal_runs
 from patchseries.rebase.task import Task
 from patchseries.rebase.thresholds import Thresholds
 
@@ -22,6 +23,20 @@ def upstream_adds_it_too(task: Task, proposal: Proposal) -> Iterator[Stop]:
     """What we add must not stand nearby already. A merge that has left out upstream's part has seen to that."""
     if not proposal.upstream_at and (copies := repeats(task.origin, task.result, proposal.places[0])):
         yield Stop(f"upstream also adds some of it, at {copies[0]}", "upstream-fixed")
+
+
+def reads_as_patched(task: Task, proposal: Proposal) -> Iterator[Stop]:
+    """Among lines that repeat, an edit still fits after upstream has made it, and must not be made a second time."""
+    for reach in (Thresholds.near_lines, Thresholds.context_lines) if proposal.landings else ():
+        if _has_around(proposal.places[0], task.result, reach) and not _has_around(task.origin, task.result, reach):
+            yield Stop("the lines here already read as it would make them", "upstream-fixed")
+
+
+def _has_around(place: Place, lines: Place, reach: int) -> bool:
+    """Whether `lines`, with that many of their neighbours on each side, overlap or touch `place`."""
+    size = lines.end - lines.start
+    spans = (Place(place.code, at, at + size) for at in range(max(place.start - size, 0), place.end + 1))
+    return any(span.text == lines.text and min(equal_runs(lines, span, reach)) == reach for span in spans)
 
 
 def repeats(origin: Place, result: Place, place: Place) -> list[Place]:
