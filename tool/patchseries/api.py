@@ -21,7 +21,7 @@ from patchseries.check.check import CheckReport, check
 from patchseries.conflicts.blocks import Labels
 from patchseries.error_codes import ErrorCode
 from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError
-from patchseries.export.export import Exported, ExportedAll, export, export_all, export_text
+from patchseries.export.export import Exported, ExportedAll, export, export_all, export_fleet, export_text
 from patchseries.importing.import_patches import import_patches
 from patchseries.importing.new_patches import Added
 from patchseries.install.outcome import AppliedSeries, Status, Written
@@ -166,6 +166,7 @@ __all__ = [
     "diff",
     "export",
     "export_all",
+    "export_fleet",
     "export_text",
     "files",
     "files_to_edit",

@@ -69,6 +69,7 @@ ErrorCode = Literal[
     # Installs and exports
     "not-installed",
     "drift",
+    "no-single-image",
     "another-series",
     "series-needed",
     "patch-needed",

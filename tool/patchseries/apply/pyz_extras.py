@@ -15,6 +15,7 @@ from patchseries.model.patch.values import to_bytes
 from patchseries.terminal.install_help import HELP
 from patchseries.terminal.plain import PlainReporter, say, say_bytes, say_json
 
+_OPTIONS_HELP = {"--image": "Take this image, and not the one whose pins match the install.", **HELP}
 _COMMANDS_HELP = """
   apply             Patch them. This is the default.
   run -- COMMAND    Patch them, then start COMMAND in place of this program.
@@ -24,14 +25,17 @@ _COMMANDS_HELP = """
 """
 
 
-def show_help(bundle: Bundle, metavars: dict[str, str]) -> None:
+def show_help(bundles: list[Bundle], metavars: dict[str, str]) -> None:
     say(f"usage: python3 {sys.argv[0]} [COMMAND] [OPTIONS]", "")
-    say(f"Patches the installed packages with the series {bundle.image}:")
-    for package in bundle.packages:
-        for patch in package.patches:
-            say(f"  {package.name} {package.version}: {patch.name}" + " (left out)" * (patch.name in bundle.left_out))
+    for bundle in bundles:
+        condition = ", if its pins match" * (len(bundles) > 1)
+        say(f"Patches the installed packages with the series {bundle.image}{condition}:")
+        for package in bundle.packages:
+            for patch in package.patches:
+                remark = " (left out)" * (patch.name in bundle.left_out)
+                say(f"  {package.name} {package.version}: {patch.name}{remark}")
     say(_COMMANDS_HELP)
-    say(*(f"  {option} {metavars.get(option, '')}".ljust(20) + text for option, text in HELP.items()))
+    say(*(f"  {option} {metavars.get(option, '')}".ljust(20) + text for option, text in _OPTIONS_HELP.items()))
 
 
 def show_diff(bundle: Bundle, site: Site, as_json: bool) -> None:

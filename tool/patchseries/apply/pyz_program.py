@@ -11,12 +11,12 @@ import sys
 from typing import NamedTuple
 
 from patchseries.apply.output import show_target
-from patchseries.errors import UsageError
-from patchseries.install.bundle import Bundle, load_bundle
+from patchseries.errors import UsageError, unknown
+from patchseries.install.bundle import Bundle, load_bundles
 from patchseries.install.locate import Site
 from patchseries.terminal.plain import PlainReporter, exit_status_of
 
-_TARGET = ("--installed", "--python", "--site")
+_TARGET = ("--image", "--installed", "--python", "--site")
 _SWITCHES = ("--force", "--allow-drift", "--allow-prebuilt", "--replace", "--on-top")
 _OPTIONS = {
     "apply": (*_TARGET, "--without", "--until", *_SWITCHES, "--json"),
@@ -25,7 +25,7 @@ _OPTIONS = {
     "revert": (*_TARGET, "--force", "--json"),
     "diff": (*_TARGET, "--json"),
 }
-_METAVARS = {"--python": "EXE", "--site": "DIR", "--without": "PATCH", "--until": "PATCH"}
+_METAVARS = {"--image": "NAME", "--python": "EXE", "--site": "DIR", "--without": "PATCH", "--until": "PATCH"}
 
 
 class _Call(NamedTuple):
@@ -43,7 +43,7 @@ class _Call(NamedTuple):
         return {option[2:].replace("-", "_"): True for option in _SWITCHES if option in self.options}
 
 
-def _read_call(arguments: list[str], image: str) -> _Call:
+def _read_call(arguments: list[str], images: list[str]) -> _Call:
     """Parse the arguments. The command and the image's name may stand anywhere, or be left out."""
     words = []
     options: dict[str, list[str]] = {}
@@ -65,7 +65,9 @@ def _read_call(arguments: list[str], image: str) -> _Call:
     call = _Call(words.pop(0) if words and words[0] in _OPTIONS else "apply", options, list(rest))
     if options.keys() & {"-h", "--help"}:
         return call._replace(command="help")
-    extra = [option for option in options if option not in _OPTIONS[call.command]] + words[words[:1] == [image] :]
+    if words and words[0] in images and call.value("--image") in (None, words[0]):
+        options["--image"] = [words.pop(0)]
+    extra = [option for option in options if option not in _OPTIONS[call.command]] + words
     if extra:
         raise UsageError(f"{call.command} does not take `{' '.join(extra)}`", hint="see --help")
     if "--site" in options and options.keys() & {"--python", "--installed"}:
@@ -75,15 +77,31 @@ def _read_call(arguments: list[str], image: str) -> _Call:
     return call
 
 
-def _run(bundle: Bundle) -> int:
-    call = _read_call(sys.argv[1:], bundle.image)
+def _chosen(bundles: dict[str, Bundle], call: _Call, site: Site) -> Bundle:
+    """The image that the call names, else the only one, else the one for this install."""
+    if name := call.value("--image"):
+        if name not in bundles:
+            raise unknown("image in this pyz", name, bundles, hint="export it")
+        return bundles[name]
+    if len(bundles) == 1:
+        return next(iter(bundles.values()))
+    from patchseries.apply.pyz_choice import choose_bundle
+
+    # What is applied already says nothing of which image is to be added to it.
+    applied_first = call.command not in ("apply", "run")
+    return choose_bundle(list(bundles.values()), site, PlainReporter(), applied_first=applied_first)
+
+
+def _run(bundles: list[Bundle]) -> int:
+    by_image = {bundle.image: bundle for bundle in bundles}
+    call = _read_call(sys.argv[1:], list(by_image))
     if call.command == "help":
         from patchseries.apply.pyz_extras import show_help
 
-        show_help(bundle, _METAVARS)
+        show_help(bundles, _METAVARS)
         return 0
-    bundle = bundle.leaving_out(call.options.get("--without", ()), call.value("--until"))
     site = Site.find(folder=call.value("--site"), python=call.value("--python"))
+    bundle = _chosen(by_image, call, site).leaving_out(call.options.get("--without", ()), call.value("--until"))
     as_json, reporter = "--json" in call.options, PlainReporter()
     if call.command == "diff":
         from patchseries.apply.pyz_extras import show_diff
@@ -107,7 +125,7 @@ def _run(bundle: Bundle) -> int:
     return show_target("apply", apply(bundle, site, reporter, **call.switches()), as_json)
 
 
-def main(bundle: str) -> None:
-    status = exit_status_of(lambda: _run(load_bundle(bundle)))
+def main(bundles: str) -> None:
+    status = exit_status_of(lambda: _run(load_bundles(bundles)))
     sys.stdout.flush()
     os._exit(status)  # every file is closed, and taking the interpreter apart would only cost time

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from patchseries.errors import UsageError, at_most_one, counted
+from patchseries.errors import UsageError, at_most_one, counted, only_for
 from patchseries.export.formats import FORMATS
-from patchseries.terminal.app import Image, Platform, app, show, workspace
+from patchseries.terminal.app import Platform, app, show, workspace
 from patchseries.terminal.grammar import wants_json
 from patchseries.terminal.options import Until, Without
 from patchseries.terminal.plain import say_bytes
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 FormatChoice = Enum("FormatChoice", {name: name for name in FORMATS}, type=str)  # type: ignore[misc]
 
+_IMAGES_HELP = "Default: the current folder's, or the only one. One pyz can hold several."
 _OUTPUT_HELP = "A file; for wheels, an overlay or --all, a folder. `-` prints a diff or an mbox."
 _SITE_HELP = "For an overlay or a diff: the folder that holds the packages, or one pin's, in the container. Repeats."
 
@@ -30,7 +31,7 @@ _SITE_HELP = "For an overlay or a diff: the folder that holds the packages, or o
 def export(
     form: Annotated[FormatChoice, typer.Option("--format", help="What to make.")],
     output: Annotated[str, typer.Option("-o", "--output", metavar="PATH", help=_OUTPUT_HELP)],
-    image: Image = None,
+    images: Annotated[list[str] | None, typer.Argument(help=_IMAGES_HELP)] = None,
     every: Annotated[bool, typer.Option("-a", "--all", help="Export every image into the folder PATH.")] = False,
     without: Without = None,
     until: Until = None,
@@ -40,13 +41,23 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Make an overlay without what it cannot express.")] = False,
 ) -> None:
     """Ship a series as a pyz, wheels, an overlay, one diff, or mails for `git am`."""
-    from patchseries.export.export import export, export_all, export_text
+    from patchseries.export.export import export, export_all, export_fleet, export_text
 
+    image = images[0] if images else None
     sites = _sites_by_pin(site)
     choices: dict[str, Any] = {"site": sites, "pin": pin, "without": without or (), "until": until}
     for_one_image = {"IMAGE": image, "--without": without, "--until": until, "--pin": pin}
     for name, value in for_one_image.items():
         at_most_one({"--all": every, name: value is not None})
+    if images and len(images) > 1:
+        if form.value != "pyz" or output == "-":
+            raise UsageError("only a pyz file holds several images", hint="export them one by one, or with --all")
+        for_one = {"--without": without, "--until": until, "--pin": pin, "--site": site, "--platform": platform}
+        only_for("an export of one image", False, for_one)
+        fleet = export_fleet(workspace(), images, output)
+        held = (f"  {done.image} ({counted(len(done.files), 'file')} patched)" for done in fleet.exports)
+        show(fleet, f"wrote {output}", *held)
+        return
     if output == "-":
         others = {"--all": every, "--json": wants_json(), "--platform": platform is not None}
         for name, given in others.items():

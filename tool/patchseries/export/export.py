@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from patchseries.errors import Problems, SeriesError, UsageError
@@ -32,7 +33,7 @@ class Exported:
 
 @dataclass(frozen=True)
 class ExportedAll:
-    """What `export_all` wrote."""
+    """What `export_all` or `export_fleet` wrote."""
 
     exports: list[Exported]
 
@@ -88,24 +89,50 @@ def export_all(
     with workspace.reading():
         if not (images := workspace.repo.images()):
             raise SeriesError("this repository has no image yet", hint="start one with `series new -s IMAGE NAME`")
-        ready, errors = [], []
+        ready = []
+        errors: list[SeriesError] = []
         for image in images:
-            try:
+            with _noting_refusal(image, errors):
                 pins = list(workspace.repo.pins_of(image)) if "--pin" in FORMATS[form].options else []
                 for pin in pins if len(pins) > 1 else [None]:
                     job = Export(Selection(workspace, image, []), options._replace(pin=pin))
                     suffix = None if isinstance(FORMATS[form].output, Folder) else form
                     name = ".".join(filter(None, (image, pin, suffix)))
                     ready.append((job, job.prepare(FORMATS[form].output, workspace.start / folder / name)))
-            except SeriesError as error:
-                for part in error.parts():
-                    part.message = f"{image}: {part.message}"
-                errors.append(error)
         if errors:
             raise Problems(errors)
         if twice := [x.path for _, x in ready if sum(x.path == other.path for _, other in ready) > 1]:
             raise SeriesError(f"two images would be written to {twice[0]}", hint="export them one by one")
         return ExportedAll([_write(job, form, prepared) for job, prepared in ready])
+
+
+def export_fleet(workspace: Workspace, images: Sequence[str], output: str) -> ExportedAll:
+    """Write one pyz that holds all of `images`, and takes the one whose pins match the install that it runs on."""
+    if isinstance(images, str) or not images:
+        raise UsageError("`images` is a list of one or more images", hint="pass their names in a list")
+    with workspace.reading():
+        jobs = []
+        errors: list[SeriesError] = []
+        for image in sorted(set(map(workspace.image, images))):
+            with _noting_refusal(image, errors):
+                jobs.append(Export(Selection(workspace, image, []), ExportOptions(None, False, {}, None)))
+        if errors:
+            raise Problems(errors)
+        first, *others = jobs
+        prepared = first.prepare(OneFile(lambda job: job.pyz(*others), is_program=True), workspace.start / output)
+        prepared.write()
+        return ExportedAll([_described(job, "pyz", prepared, job.changed_files()) for job in jobs])
+
+
+@contextmanager
+def _noting_refusal(image: str, errors: list[SeriesError]) -> Iterator[None]:
+    """Add a refusal to `errors` under the image's name, so that all images' are reported at once."""
+    try:
+        yield
+    except SeriesError as error:
+        for part in error.parts():
+            part.message = f"{image}: {part.message}"
+        errors.append(error)
 
 
 def export_text(
@@ -147,6 +174,10 @@ def _checked_options(
 def _write(job: Export, form: str, prepared: Prepared) -> Exported:
     files = prepared.write()
     job.warn_of_bypasses(FORMATS[form])
+    return _described(job, form, prepared, files)
+
+
+def _described(job: Export, form: str, prepared: Prepared, files: list[str]) -> Exported:
     return Exported(
         job.selection.image,
         form,

@@ -113,9 +113,9 @@ class Export:
             return b""
         return mails_for(self.selection, self.stack.pins[used[0]], self.stack.trees[used[0]].pristine)
 
-    def pyz(self) -> bytes:
-        bundle = bundle_of(self._workspace, self.selection.image)
-        return pyz_of(bundle._replace(left_out=self.selection.left_out))
+    def pyz(self, *others: Export) -> bytes:
+        selections = (job.selection for job in (self, *others))
+        return pyz_of([bundle_of(x.workspace, x.image)._replace(left_out=x.left_out) for x in selections])
 
     def overlay(self, folder: Path) -> Prepared:
         stack, changes = self.stack, self.stack.changes()

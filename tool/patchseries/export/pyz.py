@@ -11,7 +11,7 @@ from pathlib import Path
 
 import patchseries
 from patchseries.export.zip_member import plain_member
-from patchseries.install.bundle import Bundle, dump_bundle
+from patchseries.install.bundle import Bundle, dump_bundles
 
 _ENTRY = "patchseries.apply.pyz_program"
 _MAIN = f"""\
@@ -28,14 +28,14 @@ zipimport.zipimporter.get_filename = lambda self, name: "%s/%s%s%s" % (
 )
 from {_ENTRY} import main
 
-main(__loader__.get_data("bundle.json").decode())
+main(__loader__.get_data("bundles.json").decode())
 """
 
 
-def pyz_of(bundle: Bundle) -> bytes:
+def pyz_of(bundles: list[Bundle]) -> bytes:
     stream = io.BytesIO()
     stream.write(b"#!/usr/bin/env python3\n")
-    members = {"__main__.py": _MAIN.encode(), "bundle.json": dump_bundle(bundle).encode(), **_modules()}
+    members = {"__main__.py": _MAIN.encode(), "bundles.json": dump_bundles(bundles).encode(), **_modules()}
     with zipfile.ZipFile(stream, "w") as archive:
         for name, data in sorted(members.items()):
             archive.writestr(plain_member(name), data)

@@ -37,7 +37,7 @@ class Package(NamedTuple):
 
 
 class Bundle(NamedTuple):
-    """One series, ready to apply without its repository. A pyz holds one."""
+    """One series, ready to apply without its repository. A pyz holds one or more."""
 
     image: str
     packages: list[Package]
@@ -77,10 +77,19 @@ def package_from_json(row: list[Any]) -> Package:
     return Package(name, version, dict(files), parsed)
 
 
-def dump_bundle(bundle: Bundle) -> str:
-    return json.dumps(bundle, default=bytes_as_text, sort_keys=True)
+def dump_bundles(bundles: list[Bundle]) -> str:
+    """A patch that several of them list is stored once, and their packages name it."""
+    patches = {patch.name: patch for bundle in bundles for package in bundle.packages for patch in package.patches}
+    rows = [
+        (image, [(*package[:-1], [patch.name for patch in package.patches]) for package in packages], *rest)
+        for image, packages, *rest in bundles
+    ]
+    return json.dumps([patches, rows], default=bytes_as_text, sort_keys=True)
 
 
-def load_bundle(text: str) -> Bundle:
-    image, packages, *rest = json.loads(text)
-    return Bundle(image, [package_from_json(row) for row in packages], *rest)
+def load_bundles(text: str) -> list[Bundle]:
+    patches, rows = json.loads(text)
+    return [
+        Bundle(image, [package_from_json([*pin, map(patches.get, names)]) for *pin, names in packages], *rest)
+        for image, packages, *rest in rows
+    ]
