@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import time
 
 import pytest
 
-from support.project import CORE, DEMO, replacing, snapshot, unified, write
+from support.project import CORE, DEMO, replacing, snapshot, tool, unified, write
 
 OURS = CORE.replace("x + 2", "x + 20").replace("x + 7", "x + 70").replace("* 4", "* 40")
 THEIRS = CORE.replace("x + 2", "x + 3 - 1").replace("x + 7", "x + 8 - 1")
@@ -82,6 +83,56 @@ def test_the_report_begins_with_what_was_dropped_and_touched(waiting):
     text = waiting.run("refresh --continue --markdown").out
     assert text.index("+    y = x + 70") < text.index("- `demo/__init__.py`") < text.index("| patch |")
     assert "resolved by hand" in text
+
+
+@pytest.mark.parametrize("comment", ["# not needed any more", "# y = x + 20"])
+def test_a_comment_does_not_stand_in_for_an_edit(waiting, comment):
+    command = f"{TAKE_THEIRS}; sed -i 's/^.*x + 3 - 1/    {comment}\\n&/' demo/core.py"
+    work = waiting.json("refresh --continue --resolver", command)["resolver"][0]
+    assert ([x["scope"] for x in work["dropped"]], work["rewritten"]) == (["step_2", "step_7"], [])
+
+
+def stacked(project, *changes):
+    project.pin()
+    for name, change in zip(("one", "two"), changes, strict=True):
+        project.add(f"demo/{name}.patch", replacing(*change), sync=False)
+    project.index.publish("demo", "2.0", DEMO | {"demo/core.py": THEIRS})
+
+
+def test_undoing_a_lower_patch_is_reported_as_a_dropped_edit(project):
+    stacked(project, ("* 4", "* 40"), ("x + 7", "x + 70"))
+    out = project.run(MOVE, "--markdown", "--resolver", f"{TAKE_OURS}; sed -i 's/40/4/' demo/core.py").out
+    assert "@@ demo/core.py, undoing the lower patch demo/one.patch\n-    return y * 4\n+    return y * 40\n" in out
+
+
+def test_a_later_patch_is_not_dropped_because_a_resolver_did_its_work(project):
+    stacked(project, ("x + 7", "x + 70"), ("* 4", "* 40"))
+    report = project.json(MOVE, "--tries", "1", "--resolver", f"{TAKE_OURS}; sed -i 's/4$/&0/' demo/core.py", status=3)
+    assert "makes the changes of demo/two.patch" in report["failed_tries"][0]["reason"]
+    project.run("refresh --abort")
+    project.index.publish("demo", "3.0", DEMO | {"demo/core.py": THEIRS.replace("* 4", "* 40")})
+    report = project.json("refresh --quick --to demo==3.0 --resolver", TAKE_OURS)
+    assert [x["outcome"] for x in report["patches"]] == ["merged", "upstream"]
+
+
+def test_changed_files_that_no_patch_takes_are_named(moving):
+    tool("git", "init", "--quiet", cwd=moving.root)
+    write(moving.root / ".gitignore", "vendor/\n*.cuh\n")
+    write(moving.root / "series/other", "demo/two.patch\n")
+    moving.run("apply other")
+    command = f"{TAKE_OURS}; touch demo/new.cuh demo/core.py.orig ../../Dockerfile; echo >> ../other/demo/core.py"
+    report = moving.json(MOVE, "img", "--resolver", command)
+    assert report["in_no_patch"] == ["Dockerfile", "vendor/img/demo/new.cuh", "vendor/other/demo/core.py"]
+
+
+def test_a_record_of_a_try_from_another_checkout_is_not_followed(waiting):
+    waiting.run("refresh --continue --tries 1 --resolver", "cp ../.series/resolver-try ../../..; false", status=3)
+    clone = waiting.root.parent / "clone"
+    shutil.copytree(waiting.root, clone)
+    shutil.copy(clone.parent / "resolver-try", clone / "vendor/.series")
+    write(clone / "series/img", "demo/one.patch\n")
+    assert "not written in this checkout" in waiting.refused(MOVE, cwd=clone)
+    assert (clone / "series/img").read_text() == "demo/one.patch\n"
 
 
 @pytest.mark.parametrize(

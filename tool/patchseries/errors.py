@@ -132,6 +132,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else plural}"
 
 
+def file_line(path: str, line: int | None) -> str:
+    """The FILE:LINE form that editors follow."""
+    return f"{path}:{line}" if line else path
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a file's text cannot drive the terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

@@ -144,7 +144,9 @@ def take_resolution(
     base = stack_below(workspace, state, stop)
     patch = stop.series[len(base.applied)]
     tree = base.trees[patch.pin]
-    changes = read_resolution(VendorFolder(workspace.root, image), state, stop, base, accept=accept)
+    folder = VendorFolder(workspace.root, image)
+    changes = read_resolution(folder, state, stop, base, accept=accept)
+    folder.report_left_out(workspace.reporter)
     for path, file in changes.items() if accept else ():
         before = tree.get(path)
         was_readable = not before or whole_module(before.data)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from patchseries.disk.shell import ShellRun, run_shell
-from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
+from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, file_line
 from patchseries.move.move import continue_move, take_resolution, with_options
 from patchseries.repo.workspace import Workspace
 from patchseries.resolve.brief import BRIEF_JSON, BRIEF_MARKDOWN, brief
@@ -17,7 +17,14 @@ from patchseries.restack.resolver_work import work_of_resolver
 from patchseries.restack.step import Request
 from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.finish_or_wait import plan_move
-from patchseries.restack.waiting.resolver_try import Try, keep_record, tampered_files, trying, undo_killed_try
+from patchseries.restack.waiting.resolver_try import (
+    Try,
+    keep_record,
+    tampered_files,
+    trying,
+    undo_killed_try,
+    watching_the_rest,
+)
 from patchseries.restack.waiting.state import RESOLVER_TRY
 from patchseries.restack.waiting.stop import open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
@@ -72,6 +79,7 @@ def run_resolver(
     report = _take_work_so_far(workspace, images, force=force, quick=quick, explain=explain)
     used: Counter[str] = Counter()
     failed: list[FailedTry] = []
+    in_no_patch: set[str] = set()
     while (waiting := report.waiting) and used[waiting.patch] < resolver.tries:
         if any(each.code == "platform-differs" for each in waiting.open):  # no edit can settle that
             break
@@ -83,7 +91,8 @@ def run_resolver(
         try:
             with trying(workspace) as begun:
                 workspace.reporter.note(f"resolving {label} ({left} left); output goes to {begun.aside}/{_OUTPUT}")
-                _run(workspace, resolver, waiting.folder, begun, label)
+                with watching_the_rest(workspace, waiting.folder, begun, in_no_patch):
+                    _run(workspace, resolver, waiting.folder, begun, label)
                 with workspace.writing(during_move=True) as transaction:
                     state, stop = waiting_stop(workspace)
                     state = with_options(workspace, state, images, quick)
@@ -100,10 +109,10 @@ def run_resolver(
             if not (report.waiting and report.waiting.patch == name):
                 workspace.reporter.note(f"{label}: settled")
                 continue
-            details = abridged([f"{x.path}{f':{x.line}' * bool(x.line)}: {x.reason}" for x in report.waiting.open])
+            details = abridged([f"{file_line(x.path, x.line)}: {x.reason}" for x in report.waiting.open])
             failed.append(FailedTry(name, used[name], "the checks found more to mend", details, None))
         workspace.reporter.note(f"{label}: {failed[-1].reason}")
-    return replace(report, failed_tries=tuple(failed))
+    return replace(report, failed_tries=tuple(failed), in_no_patch=tuple(sorted(in_no_patch)))
 
 
 def _take_work_so_far(

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from patchseries.conflicts.blocks import Labels
-from patchseries.errors import counted, printable
+from patchseries.errors import counted, file_line, printable
 from patchseries.rebase.marked_lines import whole_change
 from patchseries.resolve.brief_values import Brief, BrokenLine, Site
 from patchseries.resolve.excerpts import Excerpt
@@ -179,7 +179,7 @@ def _title(excerpt: Excerpt) -> str:
 
 
 def _at(path: str, line: int | None) -> str:
-    return md.code(f"{path}:{line}" if line else path)
+    return md.code(file_line(path, line))
 
 
 def _named(page: str) -> str:

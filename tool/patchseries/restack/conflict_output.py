@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from patchseries.errors import abridged
+from patchseries.errors import abridged, file_line
 from patchseries.terminal.app import table
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def conflict_lines(conflicts: Sequence[Conflict]) -> Iterator[str]:
 
 def open_lines(folder: str, conflicts: Sequence[OpenConflict]) -> Iterator[str]:
     """A line for each open conflict, in the FILE:LINE: form that editors follow."""
-    return (f"{folder}/{_at(each.path, each.line)}: {each.reason} [{each.code}]" for each in conflicts)
+    return (f"{folder}/{file_line(each.path, each.line)}: {each.reason} [{each.code}]" for each in conflicts)
 
 
 def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = False) -> Iterator[str]:
@@ -83,8 +83,4 @@ def _new_side(conflict: Conflict) -> list[str]:
 
 
 def _heading(conflict: Conflict) -> str:
-    return f"{_at(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"
-
-
-def _at(path: str, line: int | None) -> str:
-    return f"{path}:{line}" if line else path
+    return f"{file_line(conflict.path, conflict.line)}: {conflict.reason} [{conflict.code}]"

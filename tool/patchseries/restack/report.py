@@ -88,6 +88,8 @@ class ChangedEdit:
     """Those of its lines that the answer lacks, as a diff has them."""
     kind: Literal["code", "comments", "upstream"] = "code"
     """What those lines are: code, mere comments, or lines that upstream has put in that file itself."""
+    lower_patch: str | None = None
+    """The patch that makes the edit, if that is one below the patch that was answered."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,8 @@ class MoveReport:
     resolver: tuple[ResolverWork, ...] = ()
     failed_tries: tuple[FailedTry, ...] = ()
     """Those of this command."""
+    in_no_patch: tuple[str, ...] = ()
+    """Files that changed while this command's resolver ran, and that lie outside its folder or are ignored by git."""
 
     def __post_init__(self) -> None:
         vars(self).update(warnings=warnings_in(self.findings), notes=tuple(notes_in(self.findings)))

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from patchseries.errors import abridged, counted
+from patchseries.errors import abridged, counted, file_line
+from patchseries.languages.lines import is_comment
+from patchseries.model.patch.values import to_bytes
 from patchseries.terminal import markdown as md
 
 if TYPE_CHECKING:
@@ -13,8 +15,9 @@ if TYPE_CHECKING:
 
 _REMARKS = {"code": "", "comments": ": only comments", "upstream": ": upstream has added the same lines to that file"}
 _LINES_OF_AN_EDIT = 6
-_LINES_OF_DIFFS = 400
-"""For all patches together, since the body of a pull request has a limit. The JSON has them whole."""
+_LINES_OF_DIFFS = 150
+"""For all patches together. A longer diff is no list of decisions, and the JSON has it."""
+_IN_NO_PATCH = "changed while the resolver ran, and in no patch"
 
 
 def resolver_text(report: MoveReport) -> Iterator[str]:
@@ -22,11 +25,13 @@ def resolver_text(report: MoveReport) -> Iterator[str]:
         if work.dropped:
             yield f"the resolver dropped {counted(len(work.dropped), 'edit')} of {work.patch}, in whole or in part:"
         for edit in work.dropped:
-            yield f"  {_place(edit)}{_REMARKS[edit.kind]}"
+            yield f"  {_heading(edit)}"
             yield from (f"    {line}" for line in _lines_to_read(edit))
         if paths := work.beyond_conflict:
             yield f"the resolver touched {counted(len(paths), 'file')} beyond the conflict of {work.patch}:"
         yield from (f"  {path}" for path in paths)
+    if report.in_no_patch:
+        yield from (f"{_IN_NO_PATCH}:", *(f"  {path}" for path in abridged(report.in_no_patch)))
     for work in report.resolver:
         yield f"the resolver {_verb(work)} {work.patch}{_rewriting(work)}"
         yield from (f"  {_place(edit)}" for edit in work.rewritten)
@@ -36,34 +41,42 @@ def resolver_text(report: MoveReport) -> Iterator[str]:
 
 
 def resolver_markdown(report: MoveReport) -> Iterator[str]:
-    if dropped := [(work, edit) for work in report.resolver for edit in work.dropped]:
-        yield from ("", "#### Edits that the resolver dropped, in whole or in part")
-    for work, edit in dropped:
-        yield from ("", f"{md.code(_place(edit))}, of {md.code(work.patch)}{_REMARKS[edit.kind]}")
-        yield from md.block(lines, "diff") if (lines := _lines_to_read(edit)) else ()
-    if beyond := [(work, path) for work in report.resolver for path in work.beyond_conflict]:
-        yield from ("", "#### Files that the resolver touched beyond the conflict", "")
-    yield from (f"- {md.code(path)}, in {md.code(work.patch)}" for work, path in beyond)
+    for work in (work for work in report.resolver if work.dropped):
+        count = counted(len(work.dropped), "edit")
+        yield from ("", f"#### The resolver dropped {count} of {md.code(work.patch)}, in whole or in part")
+        lines = [line for edit in work.dropped for line in (f"@@ {_heading(edit)}", *_lines_to_read(edit))]
+        yield from md.block(lines, "diff")
+    beyond = [f"- {md.code(path)}, in {md.code(x.patch)}" for x in report.resolver for path in x.beyond_conflict]
+    if beyond := [*beyond, *(f"- {md.code(path)}, {_IN_NO_PATCH}" for path in abridged(report.in_no_patch))]:
+        yield from ("", "#### Files that the resolver touched beyond the conflict", "", *beyond)
     for work in report.resolver:
         yield from ("", f"#### The resolver {_verb(work)} {md.code(work.patch)}")
         if work.rewritten:
             yield from ("", "It rewrote these edits:", "", *(f"- {md.code(_place(x))}" for x in work.rewritten))
-        if work.diff:
-            lines = work.diff.removesuffix("\n").split("\n")
-            yield from ("", f"<details><summary>What it changed: {counted(len(lines), 'line')} of diff</summary>")
-            shown = abridged(lines, _LINES_OF_DIFFS // len(report.resolver))
-            yield from (*md.block(shown, "diff"), "", "</details>")
+        lines = work.diff.split("\n")[:-1]
+        size = f"What it changed: {counted(len(lines), 'line')} of diff"
+        if len(lines) > _LINES_OF_DIFFS // len(report.resolver):
+            yield from ("", f"{size}, which only `--json` prints. `series review` shows the result.")
+        elif lines:
+            yield from ("", f"<details><summary>{size}</summary>", *md.block(lines, "diff"), "", "</details>")
     for failed in report.failed_tries:
         yield from ("", f"Try {failed.number} at {md.code(failed.patch)} failed: {md.message(failed.reason)}")
         yield from md.block([*failed.details, _fate(failed)])
 
 
 def _place(edit: ChangedEdit) -> str:
-    return edit.path + f":{edit.line}" * bool(edit.line) + f" in {edit.scope}" * bool(edit.scope)
+    return file_line(edit.path, edit.line) + f" in {edit.scope}" * bool(edit.scope)
+
+
+def _heading(edit: ChangedEdit) -> str:
+    below = f", undoing the lower patch {edit.lower_patch}" if edit.lower_patch else ""
+    return _place(edit) + below + _REMARKS[edit.kind]
 
 
 def _lines_to_read(edit: ChangedEdit) -> list[str]:
-    return abridged(edit.lines, _LINES_OF_AN_EDIT) if edit.kind == "code" else []
+    """Comments are passed over, or they could fill the room before any code is shown."""
+    code = [line for line in edit.lines if not is_comment(to_bytes(line[1:].strip()))]
+    return abridged(code, _LINES_OF_AN_EDIT) if edit.kind == "code" else []
 
 
 def _verb(work: ResolverWork) -> str:

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from patchseries.conflicts.markers import Draft, draft_of
-from patchseries.languages.lines import is_comment
+from patchseries.languages.lines import code_lines
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_changes
 from patchseries.model.patch.render import render_diffs
-from patchseries.model.patch.values import Edit, File, split_lines, to_text
+from patchseries.model.patch.values import Edit, File, Hunk, split_lines, to_text
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried, carry_each_edit
 from patchseries.rebase.decision import Decision
@@ -57,7 +57,7 @@ def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> Resol
     carried, answer = step.new.with_changes(without_blocks(draft, step.new)), step.new.with_changes(given)
     paths = sorted(path for path in {*draft.files, *given} if carried.get(path) != answer.get(path))
     comparison = _Comparison(engine, draft, carried, answer, paths)
-    dropped, rewritten = list(comparison.dropped_files(step)), list[ChangedEdit]()
+    dropped, rewritten = [*_undone_below(step, answer, paths), *comparison.dropped_files(step)], list[ChangedEdit]()
     still_open = {(conflict.path, conflict.line) for conflict in step.carried.conflicts}
     for decision in engine.decisions:
         origin = decision.origin
@@ -65,7 +65,7 @@ def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> Resol
         if (lines := _as_diff(removed, added)) and not (
             decision.stop and (origin.code.path, origin.line) in still_open
         ):
-            kind = _kind(step, decision, removed, added)
+            kind = _kind(step, origin.code.path, removed, added)
             edit = ChangedEdit(origin.code.path, origin.line, origin.scope_name, lines, kind)
             (rewritten if has_stand_in else dropped).append(edit)
     diff = to_text(render_diffs(diff_changes(carried.get, {path: answer.get(path) for path in paths})))
@@ -74,12 +74,35 @@ def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> Resol
     return ResolverWork(step.patch.name, not step.carried.conflicts, dropped, beyond, rewritten, diff)
 
 
+def _undone_below(step: Step, answer: Patched, paths: Sequence[str]) -> Iterator[ChangedEdit]:
+    """What lower patches do to these files and the answer takes back, unless its own patch always did."""
+
+    def count(read: Callable[[str], File | None]) -> Counter[bytes]:
+        return Counter(_keys(line for path in paths for line in _lines(read(path))))
+
+    released, below, now = count(step.new.pristine.get), count(step.new.get), count(answer.get)
+    own = [hunk for diff in step.patch.diffs for hunk in diff.hunks]
+    gone = ((below - released) & (below - now)) - Counter(_keys(_signed(own, b"-")))
+    back = ((released - below) & (now - below)) - Counter(_keys(_signed(own, b"+")))
+    for lower in (patch for patch in reversed(step.base.applied) if patch.pin == step.patch.pin):
+        for diff in (diff for diff in lower.diffs if diff.paths[-1] in paths):
+            removed, added = (
+                [line for line in _signed(diff.hunks, sign) if _words([line]) and not _less([line], undone)]
+                for sign, undone in ((b"-", back), (b"+", gone))
+            )
+            if removed or added:
+                kind = _kind(step, diff.paths[-1], removed, added)
+                yield ChangedEdit(diff.paths[-1], None, "", _as_diff(removed, added), kind, lower.name)
+
+
+def _signed(hunks: Iterable[Hunk], sign: bytes) -> list[bytes]:
+    return [line[1:] for hunk in hunks for line in hunk.lines if line[:1] == sign]
+
+
 def _kind(
-    step: Step, decision: Decision, removed: Sequence[bytes], added: Sequence[bytes]
+    step: Step, path: str, removed: Sequence[bytes], added: Sequence[bytes]
 ) -> Literal["code", "comments", "upstream"]:
-    path = decision.origin.code.path
-    code = [line for line in (*removed, *added) if not is_comment(line.strip())]
-    if not code:
+    if not (code := code_lines([*removed, *added])):
         return "comments"
     gained = Counter(_keys(_lines(step.new.get(path)))) - Counter(_keys(_lines(step.old.get(path))))
     wanted = [line for line in added if line in code and _words([line])]
@@ -157,8 +180,8 @@ class _Comparison:
         return any(2 * len(words & _words(self._fresh(change))) > len(words) for change in self._changes)
 
     def _fresh(self, change: _Change) -> list[bytes]:
-        """The lines that the resolver wrote itself."""
-        return [line for line in change.added if line.strip() not in self._ours]
+        """The code that the resolver wrote itself. A comment on why an edit is gone does not stand in for it."""
+        return [line for line in code_lines(change.added) if line.strip() not in self._ours]
 
     def _landed_in(self, path: str) -> set[Edit]:
         return {x.edit for each in self._engine.decisions for x in each.landings if x.place.code.path == path}

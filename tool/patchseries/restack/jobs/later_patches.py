@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from patchseries.errors import Problems, SeriesError
+from patchseries.errors import Problems, SeriesError, file_line
 from patchseries.model.patch.render import render_patch
 from patchseries.model.patch.values import Patch, pin_of
 from patchseries.repo.files_tables import update_tables
@@ -79,7 +79,7 @@ def rewrite_patch(workspace: Workspace, new: Patch, *, made_in: str) -> Rewrite:
 
 
 def _stranded_error(step: Step) -> SeriesError:
-    places = [f"at {x.path}{f':{x.line}' if x.line else ''}" for x in step.carried.conflicts]
+    places = [f"at {file_line(x.path, x.line)}" for x in step.carried.conflicts]
     outcome = "would conflict with this change" if places else "would have nothing left to change"
     return SeriesError(f"{step.patch.name}, later in {step.image}, {outcome}", details=places, code="breaks-series")
 

@@ -15,6 +15,7 @@ from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError
 from patchseries.model.finding import notes_in
 from patchseries.model.patch.values import Changes, Patch
 from patchseries.model.pins import Pin
+from patchseries.rebase.carry import carry
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
 from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.merge import MergePlan
@@ -22,7 +23,7 @@ from patchseries.restack.jobs.pin_move import MovePlan
 from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, Waiting
 from patchseries.restack.resolver_work import work_of_resolver
-from patchseries.restack.step import Request
+from patchseries.restack.step import Request, Step
 from patchseries.restack.waiting.answers_file import answers_path, load_answers, save_answers
 from patchseries.restack.waiting.borrowed_folder import edits_to_keep, give_back
 from patchseries.restack.waiting.state import (
@@ -114,6 +115,8 @@ def run_move(
     )
     plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
     _require_resolution_stands(plan, state, request)
+    if request.is_resolver and request.resolved:
+        _require_later_patches_kept(plan, plan.rebase.steps[request.resolved])
     work = work_of_resolver(plan.rebase, state.by_resolver)
     if plan.rebase.conflicts:
         report = explained_report(workspace, plan)
@@ -154,6 +157,17 @@ def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -
             hint=hints.get(fault.code, mend),
             code="broken-code" if fault.code == "broken-code" else "unresolved",
         )
+
+
+def _require_later_patches_kept(plan: Plan, answered: Step) -> None:
+    """Refuse a resolver's answer that does a later patch's work, so that this would be dropped as upstream's."""
+    steps = [step for step in plan.rebase.every_step if step.image == answered.image]
+    for step in steps[[step.patch.name for step in steps].index(answered.patch.name) + 1 :]:
+        if step.carried.outcome == "upstream" and step.patch.pin == answered.patch.pin:
+            without = answered.new.with_changes(plan.rebase.carrier.merged(answered).changes)
+            if carry(step.patch, step.old, without).outcome != "upstream":
+                message = f"the answer makes the changes of {step.patch.name}, and only a person may drop that patch"
+                raise SeriesError(message, code="resolver-failed")
 
 
 def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool) -> MoveReport:

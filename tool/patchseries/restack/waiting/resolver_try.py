@@ -7,7 +7,7 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from patchseries.disk.shell import kill_marked
 from patchseries.disk.transaction import holding, is_held, read_file
 from patchseries.errors import ConflictWaits, SeriesError, abridged
 from patchseries.model.patch.values import Changes, File, sha256, to_bytes, to_text
-from patchseries.model.paths import checked_path, is_backup
+from patchseries.model.paths import is_backup, is_stray
 from patchseries.model.pins import PINS_FILE
 from patchseries.model.tree import differing_paths
 from patchseries.repo.workspace import Workspace
@@ -44,8 +44,8 @@ class Try(NamedTuple):
         """The name of a variable that only this try's processes have."""
         return f"SERIES_TRY_{sha256(to_bytes(str(workspace.root / self.aside)))[:16]}"
 
-    def dump(self) -> bytes:
-        return json.dumps([self.aside, self.protected, dump_files(self.edits), self.answers]).encode()
+    def dump(self, workspace: Workspace) -> bytes:
+        return json.dumps([_seal(workspace), self.aside, self.protected, dump_files(self.edits), self.answers]).encode()
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def trying(workspace: Workspace) -> Iterator[Try]:
         aside = next(path for n in count(1) if not (workspace.root / (path := f"{_TRIES}/{name}/{n}")).exists())
         answers, edits = answers_path(workspace), VendorFolder(workspace.root, image).read_edits()
         begun = Try(aside, _protected_files(workspace, answers), edits, answers)
-        transaction.write(str(record), begun.dump(), durable=True)
+        transaction.write(str(record), begun.dump(workspace), durable=True)
     with holding(str(record)):
         try:
             (workspace.root / aside).mkdir(parents=True)
@@ -70,6 +70,33 @@ def trying(workspace: Workspace) -> Iterator[Try]:
                 _undo(workspace, begun)
                 workspace.reporter.note(f"the try is undone, and kept in {aside}")
             raise
+
+
+@contextmanager
+def watching_the_rest(workspace: Workspace, folder: str, begun: Try, changed: set[str]) -> Iterator[None]:
+    """Add to `changed` the files of the repository that change in the block, and that are neither taken nor undone.
+
+    They are left as they are, since a person may be at work on another image or a Dockerfile meanwhile.
+    """
+    before = set(_stamps(workspace))
+    try:
+        yield
+    finally:
+        would_skip = VendorFolder(workspace.root, folder.removeprefix("vendor/")).would_skip
+        for path in {path for path, _ in before.symmetric_difference(_stamps(workspace))} - {begun.answers}:
+            inner = path.removeprefix(f"{folder}/")
+            if not (is_stray(path) or _is_protected(path)) and (inner == path or would_skip(inner)):
+                changed.add(path)
+
+
+def _stamps(workspace: Workspace) -> Iterator[tuple[str, int]]:
+    """Each file with the time of its last change, but for git's own and the tool's."""
+    for top, folders, names in os.walk(workspace.root):
+        above = f"{os.path.relpath(top, workspace.root)}/".removeprefix("./")
+        folders[:] = [name for name in folders if name != ".git" and above + name != STATE_FOLDER]
+        for name in names:
+            with suppress(OSError):  # it has just gone
+                yield above + name, os.lstat(f"{top}/{name}").st_ctime_ns
 
 
 def require_no_try(workspace: Workspace) -> None:
@@ -87,15 +114,13 @@ def undo_killed_try(workspace: Workspace) -> bool:
     if (saved := read_file(str(workspace.root / RESOLVER_TRY))) is None:
         return False
     try:
-        aside, protected, edits, answers = json.loads(saved)
+        seal, aside, protected, edits, answers = json.loads(saved)
         begun = Try(aside, protected, load_files(edits), answers)
-        for path in (aside, *tampered_files(workspace, begun), *edits):
-            checked_path(path, RESOLVER_TRY)
-        if not (aside.startswith(f"{_TRIES}/") and all(map(_is_protected, protected.keys() - {answers}))):
+        if seal != _seal(workspace):
             raise ValueError
     except (ValueError, TypeError, AttributeError):
         hint = "delete it, check `git status`, and run `series refresh --abort`"
-        raise SeriesError(f"{RESOLVER_TRY} is damaged", hint=hint) from None
+        raise SeriesError(f"{RESOLVER_TRY} is damaged, or was not written in this checkout", hint=hint) from None
     kill_marked(begun.mark(workspace))  # one that is slow to end must not write after the undoing
     changed = ", ".join(abridged(_undo(workspace, begun))) or "nothing"
     workspace.reporter.warn(f"undid a resolver's try that was cut off; what had changed is kept in {aside}: {changed}")
@@ -106,13 +131,18 @@ def keep_record(workspace: Workspace, begun: Try) -> None:
     """Write the record again if the resolver has deleted it, as `git clean -x` would."""
     if not (record := workspace.root / RESOLVER_TRY).exists():
         (workspace.root / begun.aside).mkdir(parents=True, exist_ok=True)
-        record.write_bytes(begun.dump())
+        record.write_bytes(begun.dump(workspace))
 
 
 def tampered_files(workspace: Workspace, begun: Try) -> list[str]:
     """The patches, series files, pins, answers and files of the tool's own that are not as they were."""
     now = _protected_files(workspace, begun.answers)
     return sorted(path for path in {*now, *begun.protected} if now.get(path) != begun.protected.get(path))
+
+
+def _seal(workspace: Workspace) -> int:
+    """What no commit can bring along. A record says what to write where, so one from elsewhere is never followed."""
+    return (workspace.root / STATE_FOLDER).stat().st_ino
 
 
 def _is_protected(path: str) -> bool:

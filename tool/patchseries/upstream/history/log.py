@@ -6,13 +6,14 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from difflib import unified_diff
 from functools import cache
 from typing import TYPE_CHECKING
 
+from patchseries.errors import abridged
 from patchseries.model.patch.align import align
 from patchseries.model.patch.values import split_lines, to_text
 from patchseries.rebase.conflict import Commit
+from patchseries.rebase.marked_lines import whole_change
 from patchseries.upstream.history.fetch import FETCH, NEW, OLD
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Log:
         revisions = [revision for each in paths for revision in self._revisions(each)]
         if rows is not None and (newest := self._blobs[NEW].get(paths[-1])):
             rows, _ = self._between_shared_lines(lines, rows, self._lines(newest))
-        diffs: dict[str, Sequence[str]] = {}
+        diffs: dict[str, list[str]] = {}
         for commit, *parents, blob in revisions:
             # A merge counts only where it made something that none of its parents has.
             changes = [self._change(lines, rows, self._lines(parent), self._lines(blob)) for parent in parents]
@@ -78,8 +79,8 @@ class Log:
                 diffs[commit] = changes[0]
         for old_path, (commit, new_path) in zip(paths, removals, strict=False):
             diffs[commit] = [f"rename from {old_path}", f"rename to {new_path}"] if new_path else [f"delete {old_path}"]
-        oldest_first = reversed(self._commits_by_name.values())
-        return tuple(replace(x, diff=_abridged(diffs[x.commit])) for x in oldest_first if x.commit in diffs)
+        oldest_first = (x for x in reversed(self._commits_by_name.values()) if x.commit in diffs)
+        return tuple(replace(x, diff=tuple(abridged(diffs[x.commit], _DIFF_LINES))) for x in oldest_first)
 
     def _change(self, lines: Lines, rows: range | None, before: Lines, after: Lines) -> list[str]:
         """The diff from `before` to `after`, as far as it is about these `rows` of `lines`."""
@@ -90,7 +91,7 @@ class Log:
                 return []
             before, after = before[max(was.start - 1, 0) : was.stop + 1], after[max(now.start - 1, 0) : now.stop + 1]
         old, new = ([to_text(line).rstrip("\r\n") for line in side] for side in (before, after))
-        return ["@@" if x.startswith("@@") else x for x in unified_diff(old, new, lineterm="")][3:]
+        return whole_change(old, new)
 
     def _between_shared_lines(self, lines: Lines, rows: range, other: Lines) -> tuple[range, range]:
         """In `lines` and in `other`, what lies between the nearest lines around `rows` that both have."""
@@ -160,7 +161,3 @@ def _title(commit: Commit) -> str:
 def _without_picks(commits: Sequence[Commit], others: Sequence[Commit]) -> list[Commit]:
     subjects, numbers = {x.subject for x in others}, {number for x in others for number in _numbers(x.subject)}
     return [x for x in commits if x.subject not in subjects and numbers.isdisjoint(_numbers(x.subject))]
-
-
-def _abridged(diff: Sequence[str]) -> tuple[str, ...]:
-    return (*diff[:_DIFF_LINES], *[f"... and {len(diff) - _DIFF_LINES} more lines"] * (len(diff) > _DIFF_LINES))
