@@ -110,9 +110,11 @@ def test_a_later_patch_is_not_dropped_because_a_resolver_did_its_work(project):
     report = project.json(MOVE, "--tries", "1", "--resolver", f"{TAKE_OURS}; sed -i 's/4$/&0/' demo/core.py", status=3)
     assert "makes the changes of demo/two.patch" in report["failed_tries"][0]["reason"]
     project.run("refresh --abort")
+    header = "Subject: Three\n\nApplied-Upstream: 3.0\n\n"
+    project.add("demo/three.patch", header + replacing("* 1", "* 10"), sync=False)
     project.index.publish("demo", "3.0", DEMO | {"demo/core.py": THEIRS.replace("* 4", "* 40")})
     report = project.json("refresh --quick --to demo==3.0 --resolver", TAKE_OURS)
-    assert [x["outcome"] for x in report["patches"]] == ["merged", "upstream"]
+    assert [x["outcome"] for x in report["patches"]] == ["merged", "upstream", "upstream"]
 
 
 def test_changed_files_that_no_patch_takes_are_named(moving):

@@ -165,7 +165,9 @@ def _require_later_patches_kept(plan: Plan, answered: Step) -> None:
     for step in steps[[step.patch.name for step in steps].index(answered.patch.name) + 1 :]:
         if step.carried.outcome == "upstream" and step.patch.pin == answered.patch.pin:
             without = answered.new.with_changes(plan.rebase.carrier.merged(answered).changes)
-            if carry(step.patch, step.old, without).outcome != "upstream":
+            # Its header may be what says that upstream has it.
+            is_there, was_there = (carry(step.patch, step.old, x).outcome == "upstream" for x in (step.new, without))
+            if is_there and not was_there:
                 message = f"the answer makes the changes of {step.patch.name}, and only a person may drop that patch"
                 raise SeriesError(message, code="resolver-failed")
 
