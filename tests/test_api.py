@@ -60,7 +60,8 @@ def test_to_json_gives_what_each_command_prints(toured):
         assert printed == ({"aborted": True} if "--abort" in command and given is None else given), command
     refusals = {command: printed["error"]["code"] for command, (_, printed, _) in toured.items() if "error" in printed}
     assert refusals == {"pop -s img": "conflict-waits", "import a.diff b.diff --into img": "not-found"}
-    assert [name for name in COMMANDS if not any(f"{step} ".startswith(f"{name} ") for step in toured)] == ["edit"]
+    untoured = [name for name in COMMANDS if not any(f"{step} ".startswith(f"{name} ") for step in toured)]
+    assert untoured == ["edit", "run"]
 
 
 @pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])

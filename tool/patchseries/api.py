@@ -6,6 +6,7 @@ prints. It raises `SeriesError` where the command would refuse, and `OSError` wh
 
 from patchseries.apply.apply import apply, apply_installed
 from patchseries.apply.revert import revert, revert_installed
+from patchseries.apply.run import run
 from patchseries.apply.status import status, status_installed
 from patchseries.authoring.delete import Deleted, delete
 from patchseries.authoring.diff import ChangedFiles, Diff, diff, files
@@ -193,6 +194,7 @@ __all__ = [
     "revert",
     "revert_installed",
     "review",
+    "run",
     "run_resolver",
     "set_header",
     "skip_patch",

@@ -75,6 +75,8 @@ ErrorCode = Literal[
     "patch-needed",
     "prebuilt-modules",
     "damaged-receipt",
+    "no-view-folder",
+    "view-unseen",
     # Checks and bisect
     "broken-code",
     "missing-import",

@@ -16,7 +16,7 @@ COMMANDS = {
         **dict.fromkeys(("push", "pop", "top", "applied", "unapplied", "diff", "files"), "authoring"),
         **dict.fromkeys(("header", "rename", "delete", "add", "edit"), "authoring"),
     },
-    "Apply and ship": {"apply": "apply", "status": "apply", "revert": "apply", "export": "export"},
+    "Apply and ship": {**dict.fromkeys(("apply", "run", "status", "revert"), "apply"), "export": "export"},
     "Check and review": {"check": "check", "review": "review", "bisect": "trial"},
     "Move a pin (with `refresh --to SOURCE`)": {"outlook": "move", "resolve": "resolve"},
 }

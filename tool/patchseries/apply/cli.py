@@ -1,4 +1,4 @@
-"""The arguments and output of `apply`, `status` and `revert`."""
+"""The arguments and output of `apply`, `run`, `status` and `revert`."""
 
 from typing import Annotated
 
@@ -6,18 +6,19 @@ import typer
 
 from patchseries.apply.output import show_target
 from patchseries.errors import only_for
-from patchseries.terminal.app import Force, Image, app, workspace
-from patchseries.terminal.grammar import wants_json
-from patchseries.terminal.install_help import HELP
+from patchseries.terminal.app import Force, Image, ImageOption, app, workspace
+from patchseries.terminal.grammar import CommandWithoutJson, wants_json
 from patchseries.terminal.options import (
     AllowDrift,
     AllowPrebuilt,
     Installed,
     OnTop,
     Python,
+    Replace,
     Site,
     Until,
     Without,
+    image_and_command,
     targets_install,
 )
 
@@ -30,7 +31,7 @@ def apply(
     site: Site = None,
     allow_drift: AllowDrift = False,
     allow_prebuilt: AllowPrebuilt = False,
-    replace: Annotated[bool, typer.Option("--replace", help=HELP["--replace"])] = False,
+    replace: Replace = False,
     on_top: OnTop = False,
     without: Without = None,
     until: Until = None,
@@ -61,6 +62,42 @@ def apply(
 
         result = apply(workspace(), image, force=force, without=without or (), until=until)
     show_target("apply", result, wants_json())
+
+
+@app.command(cls=CommandWithoutJson, epilog="Example: series run glm53-sm90 --python .venv/bin/python -- vllm serve M")
+def run(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[IMAGE] -- COMMAND...", help="It takes this program's place.")
+    ] = None,
+    image: ImageOption = None,
+    installed: Installed = False,
+    python: Python = None,
+    site: Site = None,
+    allow_drift: AllowDrift = False,
+    allow_prebuilt: AllowPrebuilt = False,
+    replace: Replace = False,
+    on_top: OnTop = False,
+    without: Without = None,
+    until: Until = None,
+) -> None:
+    """Start a command on a view of the installed packages with the series applied. They do not change."""
+    from patchseries.apply.run import run
+
+    image, command = image_and_command("run", words, image)
+    targets_install(installed, python, site)
+    run(
+        workspace(),
+        image,
+        command,
+        site=site,
+        python=python,
+        allow_drift=allow_drift,
+        allow_prebuilt=allow_prebuilt,
+        replace=replace,
+        on_top=on_top,
+        without=without or (),
+        until=until,
+    )
 
 
 @app.command(epilog="Example: series status glm53-sm90 --installed")

@@ -1,24 +1,23 @@
-"""The pyz's `--help`, `diff` and `run`, which a plain `apply` need not compile. Standard library only."""
+"""The pyz's `--help` and `diff`, which a plain `apply` need not compile. Standard library only."""
 
 from __future__ import annotations
 
-import os
-import signal
 import sys
-from typing import NoReturn
 
-from patchseries.errors import SeriesError
-from patchseries.install.apply import apply
 from patchseries.install.bundle import Bundle
 from patchseries.install.locate import Site
 from patchseries.model.patch.values import to_bytes
 from patchseries.terminal.install_help import HELP
 from patchseries.terminal.plain import PlainReporter, say, say_bytes, say_json
 
-_OPTIONS_HELP = {"--image": "Take this image, and not the one whose pins match the install.", **HELP}
+_OPTIONS_HELP = {
+    "--image": "Take this image, and not the one whose pins match the install.",
+    "--view": "With `run`: use a view, even where the packages can be written.",
+    **HELP,
+}
 _COMMANDS_HELP = """
   apply             Patch them. This is the default.
-  run -- COMMAND    Patch them, then start COMMAND in place of this program.
+  run -- COMMAND    Patch them, or a view where they cannot be written; then become COMMAND.
   status            Say whether the series is applied; exit with 0 only if it is.
   revert            Take the series off again.
   diff              Print the edits made since `apply`, and name the other files that differ from RECORD.
@@ -50,25 +49,3 @@ def show_diff(bundle: Bundle, site: Site, as_json: bool) -> None:
         reporter.note(f"not in the diff: {path} is {state}")
     if found.others:
         reporter.note("`series capture --site DIR` can fetch the pinned files, and saves edits to them too")
-
-
-def apply_and_start(program: list[str], bundle: Bundle, site: Site, switches: dict[str, bool]) -> NoReturn:
-    """Apply the series, then become `program`."""
-    reporter = PlainReporter()
-    if _imports_from_current_folder(program):
-        site.folders.insert(0, os.getcwd())  # so that `apply` refuses if a copy there would be imported
-    written = apply(bundle, site, reporter, **switches)
-    reporter.note(f"{bundle.image} is applied (fingerprint {written.fingerprint})")  # standard output is the program's
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    try:
-        os.execvp(program[0], program)
-    except OSError as error:
-        raise SeriesError(f"cannot start {program[0]}: {error.strerror}", hint="check the words after --") from None
-
-
-def _imports_from_current_folder(program: list[str]) -> bool:
-    """True for `python -m` and `python -c`, unless Python is told to leave that folder off its path."""
-    first = next((word for word in program if word in ("-m", "-c", "-I", "-P")), None)
-    is_python = os.path.basename(program[0]).startswith("python")
-    return is_python and first in ("-m", "-c") and not os.environ.get("PYTHONSAFEPATH")

@@ -20,7 +20,7 @@ _TARGET = ("--image", "--installed", "--python", "--site")
 _SWITCHES = ("--force", "--allow-drift", "--allow-prebuilt", "--replace", "--on-top")
 _OPTIONS = {
     "apply": (*_TARGET, "--without", "--until", *_SWITCHES, "--json"),
-    "run": (*_TARGET, "--without", "--until", *_SWITCHES),
+    "run": (*_TARGET, "--without", "--until", *_SWITCHES, "--view"),
     "status": (*_TARGET, "--without", "--until", "--json"),
     "revert": (*_TARGET, "--force", "--json"),
     "diff": (*_TARGET, "--json"),
@@ -117,9 +117,9 @@ def _run(bundles: list[Bundle]) -> int:
 
         return show_target("revert", revert(bundle, site, reporter, **call.switches()), as_json)
     if call.command == "run":
-        from patchseries.apply.pyz_extras import apply_and_start
+        from patchseries.install.start import start
 
-        apply_and_start(call.program, bundle, site, call.switches())
+        start(call.program, bundle, site, reporter, view="--view" in call.options, **call.switches())
     from patchseries.install.apply import apply
 
     return show_target("apply", apply(bundle, site, reporter, **call.switches()), as_json)

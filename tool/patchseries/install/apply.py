@@ -17,7 +17,20 @@ from patchseries.model.packages.metadata import public_version
 from patchseries.reporter import Reporter
 
 
-def apply(
+def apply(bundle: Bundle, site: Site, reporter: Reporter, **switches: bool) -> Written:
+    """Patch every package of the bundle, or none. `apply_installed` explains the switches."""
+    with locked_site(site, reporter):
+        survey, plans = checked_plans(bundle, site, reporter, **switches)
+        files = write_plans(plans)
+        fingerprint = survey.fingerprint()
+    touched = [as_in_wheel(x.name, path) for x in bundle.wanted_packages() for path in x.pristine_digests()]
+    folders = [cache.folder for cache in caches_at_risk([*touched, *files])]
+    for folder in folders:
+        reporter.note(f"the guard gives the patched code a folder of its own in {folder}")
+    return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
+
+
+def checked_plans(
     bundle: Bundle,
     site: Site,
     reporter: Reporter,
@@ -27,44 +40,37 @@ def apply(
     replace: bool = False,
     on_top: bool = False,
     force: bool = False,
-) -> Written:
-    """Patch every package of the bundle, or none. `commands.apply.apply_installed` explains the options."""
+) -> tuple[Survey, list[tuple[Installed, InstallPlan]]]:
+    """What each package is to hold, or else a refusal. Call it under `locked_site`."""
     if replace and on_top:
         raise UsageError("--replace reverts the series that is there, and --on-top keeps it", hint="give one of them")
-    with locked_site(site, reporter):
-        if bundle.left_out:
-            _require_names_kept(bundle, site, on_top=on_top)
-        survey = Survey(bundle, site)
-        replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
-        leaving = {bundle.image, *replaced}
-        plans = [(x, plan_without(x, leaving)) for x in survey.others if any(map(x.layer_of, leaving))]
-        errors = [error for _, plan in plans for error in plan.errors]
-        is_applied = any(found.layer_of(bundle.image) for found in survey.packages)
-        for package, found in survey.targets:
-            kept = package.without(bundle.left_out)
-            site.require_unshadowed(found.root, list(kept.pristine_digests()))
-            others = [layer for layer in found.layers if layer.image not in replaced]
-            # A series may reach a further package, where one that was put on top of it has come first.
-            may_join = on_top or (is_applied and all(layer.on_top for layer in others))
-            if others and not may_join and not found.layer_of(bundle.image):
-                raise _another_series_error(bundle.image, others[0].image)
-            bypasses = prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
-            plan = plan_with(found, others, bundle, package, on_top=on_top, prebuilt=bool(bypasses))
-            if on_top:
-                _require_own_name(bundle.image, found, plan)
-            errors += [] if allow_prebuilt else bypasses
-            errors += _errors_with_drift(package, found, plan, reporter, allow_drift)
-            plans.append((found, plan))
-        lost = [] if force else [error for found, plan in plans for error in edit_errors([found], plan.changes)]
-        if lost or errors:
-            raise Problems(lost + errors)
-        files = write_plans(plans)
-        fingerprint = survey.fingerprint()
-    touched = [as_in_wheel(x.name, path) for x in bundle.wanted_packages() for path in x.pristine_digests()]
-    folders = [cache.folder for cache in caches_at_risk([*touched, *files])]
-    for folder in folders:
-        reporter.note(f"the guard gives the patched code a folder of its own in {folder}")
-    return Written(bundle.image, survey.locations(), files, fingerprint, left_out=bundle.left_out, caches=folders)
+    if bundle.left_out:
+        _require_names_kept(bundle, site, on_top=on_top)
+    survey = Survey(bundle, site)
+    replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
+    leaving = {bundle.image, *replaced}
+    plans = [(x, plan_without(x, leaving)) for x in survey.others if any(map(x.layer_of, leaving))]
+    errors = [error for _, plan in plans for error in plan.errors]
+    is_applied = any(found.layer_of(bundle.image) for found in survey.packages)
+    for package, found in survey.targets:
+        kept = package.without(bundle.left_out)
+        site.require_unshadowed(found.root, list(kept.pristine_digests()))
+        others = [layer for layer in found.layers if layer.image not in replaced]
+        # A series may reach a further package, where one that was put on top of it has come first.
+        may_join = on_top or (is_applied and all(layer.on_top for layer in others))
+        if others and not may_join and not found.layer_of(bundle.image):
+            raise _another_series_error(bundle.image, others[0].image)
+        bypasses = prebuilt_errors(kept, bundle.prebuilt_modules, found.root, site)
+        plan = plan_with(found, others, bundle, package, on_top=on_top, prebuilt=bool(bypasses))
+        if on_top:
+            _require_own_name(bundle.image, found, plan)
+        errors += [] if allow_prebuilt else bypasses
+        errors += _errors_with_drift(package, found, plan, reporter, allow_drift)
+        plans.append((found, plan))
+    lost = [] if force else [error for found, plan in plans for error in edit_errors([found], plan.changes)]
+    if lost or errors:
+        raise Problems(lost + errors)
+    return survey, plans
 
 
 def _require_names_kept(bundle: Bundle, site: Site, *, on_top: bool) -> None:

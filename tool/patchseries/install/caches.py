@@ -28,7 +28,7 @@ class CompileCache(NamedTuple):
         return top == self.package and (is_overlooked or any(word in inside for word in self.overlooked_words))
 
 
-_KERNEL_SOURCES = (".cu", ".cuh", ".h", ".hpp", ".cc", ".cpp", ".inl", ".jinja")
+KERNEL_SOURCES = (".cu", ".cuh", ".h", ".hpp", ".cc", ".cpp", ".inl", ".jinja")
 _CACHES = (
     # ninja compares file times, and a patched file's time is that of the container image's build.
     # A kernel in CuTe's Python is keyed by a list of files that need not have all that it imports.
@@ -37,10 +37,10 @@ _CACHES = (
         "FLASHINFER_WORKSPACE_BASE",
         "flashinfer",
         ("jit/", "data/"),
-        _KERNEL_SOURCES,
+        KERNEL_SOURCES,
         ("cute", "kernels/"),
     ),
-    CompileCache("~/.cache/tvm-ffi", "TVM_FFI_CACHE_DIR", "sglang", (), _KERNEL_SOURCES),
+    CompileCache("~/.cache/tvm-ffi", "TVM_FFI_CACHE_DIR", "sglang", (), KERNEL_SOURCES),
     # The keys of torch.compile's results cover the traced model code, but not the compiler's passes.
     CompileCache("~/.cache/vllm", "VLLM_CACHE_ROOT", "vllm", ("compilation/", "ir/")),
     CompileCache("~/.cache/sglang", "SGLANG_CACHE_DIR", "sglang", ("srt/compilation/",)),

@@ -31,7 +31,7 @@ def import_path(python: str | None) -> list[str]:
         import subprocess
 
         try:
-            answer = subprocess.run([python, "-c", _PRINT_PATH], capture_output=True, check=True, input=b"")
+            answer = subprocess.run([python, "-Bc", _PRINT_PATH], capture_output=True, check=True, input=b"")
             folders = json.loads(answer.stdout.splitlines()[-1])
         except (OSError, subprocess.CalledProcessError, ValueError, IndexError):
             raise SeriesError(
@@ -115,9 +115,11 @@ def _describes_install(info: str) -> bool:
 class Site:
     """The folders that packages are imported from, in order."""
 
-    def __init__(self, folders: list[str], label: str) -> None:
+    def __init__(self, folders: list[str], label: str, given: str | None = None) -> None:
         self.folders = folders
         self.label = label
+        self.given = given
+        """The folder that --site named, which need not be on any import path."""
         self.installs: dict[str, list[Install]] = {}
         for folder in folders:
             for name in sorted(os.listdir(folder)):
@@ -133,7 +135,11 @@ class Site:
             return cls(import_path(python), f"for {python or sys.executable}")
         if not os.path.isdir(folder):
             raise SeriesError(f"{folder} is not a folder", hint="--site takes a site-packages folder", code="not-found")
-        return cls([os.path.realpath(folder)], f"in {folder}")
+        return cls([os.path.realpath(folder)], f"in {folder}", os.path.realpath(folder))
+
+    def afresh(self) -> Site:
+        """The same folders, with nothing remembered of what is in them."""
+        return Site(self.folders, self.label, self.given)
 
     def install_of(self, package: str) -> Install:
         """The first install of the package on the path, which is the one whose metadata Python reads."""

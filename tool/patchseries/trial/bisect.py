@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +10,9 @@ from pathlib import Path
 from patchseries.errors import SeriesError, UsageError, only_for
 from patchseries.install.caches import as_in_wheel, caches_at_risk
 from patchseries.install.guard_program import moved_caches
+from patchseries.install.locate import Site
 from patchseries.repo.workspace import Workspace
-from patchseries.trial.bisect_targets import BisectTarget, InstallTarget, VendorTarget
+from patchseries.trial.bisect_targets import VendorTarget, install_target
 from patchseries.trial.halving import Verdict, narrow
 
 _CANNOT_TEST = 125
@@ -76,17 +76,19 @@ def bisect(
         patches, pins = workspace.repo.patches(image), workspace.repo.pins_of(image)
         if not any(patch.diffs for patch in patches):
             raise SeriesError(f"{image} has no patch to blame", hint="name another image")
-        target: BisectTarget = (
-            InstallTarget(workspace, image, site, python, switches) if is_install else VendorTarget(workspace, image)
-        )
+        if is_install:
+            target = install_target(workspace, image, Site.find(folder=site, python=python), command, switches)
+        else:
+            target = VendorTarget(workspace, image)
     names = [patch.name for patch in patches]
     caches = caches_at_risk([as_in_wheel(pins[patch.pin].package, path) for patch in patches for path in patch.paths])
     steps = []
 
     def test(count: int) -> Verdict:
+        fingerprint, environment = target.hold(count)
         # A vendor folder has no guard, and neither has an install in the state with no patch.
-        environment = moved_caches([cache.variable for cache in caches], target.hold(count), os.environ)
-        status = _run(command, workspace.start, environment)
+        moved = moved_caches([cache.variable for cache in caches], fingerprint, environment)
+        status = _run(command, workspace.start, {**environment, **moved, "PYTHONDONTWRITEBYTECODE": "1"})
         verdict: Verdict = "good" if status == 0 else "skip" if status == _CANNOT_TEST else "bad"
         steps.append(BisectStep(names[count - 1] if count else None, status, verdict))
         workspace.reporter.note(f"{verdict}: " + (f"up to {names[count - 1]}" if count else "no patch"))
@@ -118,8 +120,7 @@ def bisect(
     return Bisected(image, names[good] if bad == good + 1 else None, names[good:bad], steps)
 
 
-def _run(command: Sequence[str], folder: Path, variables: dict[str, str]) -> int:
-    environment = os.environ | variables | {"PYTHONDONTWRITEBYTECODE": "1"}
+def _run(command: Sequence[str], folder: Path, environment: dict[str, str]) -> int:
     try:
         status = subprocess.run(command, cwd=folder, env=environment, stdout=_STANDARD_ERROR).returncode
     except OSError as error:

@@ -1,49 +1,98 @@
-"""What `bisect` tries patches on: the vendor folder or an install. Each can be put back as it was found."""
+"""What `bisect` tries patches on: the vendor folder, an install or views of one. Each is left as it was found."""
 
 from __future__ import annotations
 
 import os
-from typing import Protocol
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from patchseries.disk.transaction import Transaction
 from patchseries.errors import SeriesError, abridged
 from patchseries.install.apply import apply
+from patchseries.install.bundle import Bundle
 from patchseries.install.locate import Site
 from patchseries.install.package import delete_bytecode
 from patchseries.install.restore_point import RestorePoint
+from patchseries.install.view.command import require_sees_view
+from patchseries.install.view.home import views_home
+from patchseries.install.view.view import can_write, open_view
+from patchseries.model.packages.metadata import normalized
 from patchseries.model.stack import Stack
 from patchseries.repo.bundles import bundle_of
 from patchseries.repo.selection import Selection
 from patchseries.repo.workspace import Workspace
+from patchseries.reporter import Reporter
 from patchseries.vendor_folder.folder import VendorFolder
 from patchseries.vendor_folder.status import folder_fingerprint
 
 
+class Held(NamedTuple):
+    fingerprint: str
+    environment: Mapping[str, str] = os.environ
+    """That of a command which is to see this state."""
+
+
 class BisectTarget(Protocol):
-    def hold(self, count: int) -> str:
-        """Make it have the series' first `count` patches; gives the fingerprint."""
+    def hold(self, count: int) -> Held:
+        """Make it have the series' first `count` patches."""
 
     def restore(self) -> None: ...
 
 
+def install_target(
+    workspace: Workspace, image: str, site: Site, command: Sequence[str], switches: dict[str, bool]
+) -> BisectTarget:
+    """The install itself if it can be written, which any command sees. Call it inside `workspace.reading()`."""
+    bundle = bundle_of(workspace, image)
+    folders = []
+    for package in bundle.packages:
+        install, paths = site.install_of(normalized(package.name)), list(package.pristine_digests())
+        root = install.find_root(paths)
+        folders += [install.site, install.info, *(os.path.dirname(os.path.join(root, path)) for path in paths)]
+    if all(map(can_write, folders)):
+        return InstallTarget(bundle, site, workspace.reporter, switches)
+    workspace.reporter.note("the install cannot be written, so the command runs on views of it")
+    return ViewTarget(workspace, bundle, site, command, switches)
+
+
 class InstallTarget:
-    """Installed packages, patched with `apply`'s `switches`. Create it inside `workspace.reading()`."""
+    """Installed packages, patched with `apply`'s `switches`."""
 
-    def __init__(
-        self, workspace: Workspace, image: str, site: str | None, python: str | None, switches: dict[str, bool]
-    ) -> None:
-        self._bundle, self._reporter, self._switches = bundle_of(workspace, image), workspace.reporter, switches
-        self._site = Site.find(folder=site, python=python)
-        self._found = RestorePoint(self._bundle, self._site, self._reporter)
+    def __init__(self, bundle: Bundle, site: Site, reporter: Reporter, switches: dict[str, bool]) -> None:
+        self._bundle, self._site, self._reporter, self._switches = bundle, site, reporter, switches
+        self._found = RestorePoint(bundle, site, reporter)
 
-    def hold(self, count: int) -> str:
+    def hold(self, count: int) -> Held:
         self.restore()  # so that the series keeps its place among stacked ones, even after a state with no patch
-        site = Site(self._site.folders, self._site.label)  # a Site remembers each RECORD
         bundle = self._bundle._replace(left_out=self._bundle.series[count:])
-        return apply(bundle, site, self._reporter, **self._switches).fingerprint
+        return Held(apply(bundle, self._site.afresh(), self._reporter, **self._switches).fingerprint)
 
     def restore(self) -> None:
         self._found.restore()
+
+
+class ViewTarget:
+    """One view after another, each in a temporary folder."""
+
+    def __init__(
+        self, workspace: Workspace, bundle: Bundle, site: Site, command: Sequence[str], switches: dict[str, bool]
+    ) -> None:
+        self._workspace, self._bundle, self._site = workspace, bundle, site
+        self._command, self._switches = command, switches
+        self._home = tempfile.mkdtemp(prefix="bisect-", dir=views_home())
+
+    def hold(self, count: int) -> Held:
+        self.restore()
+        os.mkdir(self._home, 0o700)
+        bundle = self._bundle._replace(left_out=self._bundle.series[count:])
+        view = open_view(bundle, self._site, self._workspace.reporter, self._home, **self._switches)
+        require_sees_view(self._command, view.changed, str(self._workspace.start))
+        return Held(view.fingerprint, view.environment(os.environ))
+
+    def restore(self) -> None:
+        shutil.rmtree(self._home, ignore_errors=True)
 
 
 class VendorTarget:
@@ -75,11 +124,11 @@ class VendorTarget:
             )
         self._found = found.stack()
 
-    def hold(self, count: int) -> str:
+    def hold(self, count: int) -> Held:
         stack = self._pristine.push(self._patches[:count])
         with self._workspace.writing() as transaction:
             self._stage(transaction, stack)
-        return folder_fingerprint(self._patches[:count], stack.entries())
+        return Held(folder_fingerprint(self._patches[:count], stack.entries()))
 
     def restore(self) -> None:
         with self._workspace.writing(during_move=True) as transaction:

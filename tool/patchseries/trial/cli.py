@@ -1,13 +1,20 @@
 """The arguments and output of `series bisect`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from patchseries.errors import UsageError, at_most_one
 from patchseries.terminal.app import ImageOption, app, show, stop_as_on_ctrl_c, workspace
-from patchseries.terminal.options import AllowDrift, AllowPrebuilt, Installed, OnTop, Python, Site, targets_install
+from patchseries.terminal.options import (
+    AllowDrift,
+    AllowPrebuilt,
+    Installed,
+    OnTop,
+    Python,
+    Site,
+    image_and_command,
+    targets_install,
+)
 
 
 @app.command(epilog="Example: series bisect glm53-sm90 --installed -- python3 check_answers.py")
@@ -30,18 +37,11 @@ def bisect(
     """Find the first patch with which a command fails, in the vendor folder or in installed packages."""
     from patchseries.trial.bisect import bisect
 
-    # typer drops the `--`, which alone tells an image's name from the command's first word.
-    command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    images = (words or [])[: -len(command)]
-    if not command or len(images) > 1:
-        raise UsageError(
-            "bisect takes one image, then `--` and a command", hint="write `series bisect IMAGE -- COMMAND`"
-        )
-    at_most_one({"IMAGE": images, "-s": image is not None})
+    image, command = image_and_command("bisect", words, image)
     stop_as_on_ctrl_c()
     result = bisect(
         workspace(),
-        images[0] if images else image,
+        image,
         command,
         installed=targets_install(installed, python, site),
         site=site,
