@@ -145,6 +145,8 @@ def test_a_record_of_a_try_from_another_checkout_is_not_followed(waiting):
         (f"{TAKE_OURS}; echo 'def (' >> demo/core.py", "is not settled yet"),
         (f"{TAKE_OURS}; sed -i 's/x + 20/&  # ty: ignore/' demo/core.py", "silences the type checker"),
         (f"{TAKE_THEIRS}; sed -i 's/40/4/;s/  #.*//' demo/core.py", "nothing is left of the patch"),
+        (f"{TAKE_OURS}; : > demo/util.py", "deletes or empties a file"),
+        (f"{TAKE_OURS}; rm demo/util.py", "deletes or empties a file"),
         (f"{TAKE_OURS}; sed -i '1a False-Alarm: demo/core.py x' ../../patches/demo/one.patch", "changed files outside"),
         (f"{TAKE_OURS}; rm ../../series/img; touch ../../series/b; echo >> ../../vendor-pins.toml", "files outside"),
         (f"{TAKE_OURS}; echo '{{}}' > ../.series/resolutions.json", "changed files outside"),
@@ -204,7 +206,8 @@ def test_a_try_that_is_cut_off_is_never_taken(waiting, stop):
         wait_for(pid_file.exists)
         process.send_signal(stop)
     if stop == signal.SIGKILL:
-        assert "cut off" in waiting.refused("resolve --take patch")
+        for command in ("resolve --take patch", "check", "export img --format diff -o ../img.diff"):
+            assert "cut off" in waiting.refused(command)
         assert "undid a resolver's try" in waiting.run("refresh --continue", status=3).err
     wait_for(lambda: not is_running(pid_file))
     assert everything(waiting) == before

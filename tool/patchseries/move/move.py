@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from patchseries.disk.transaction import Transaction
-from patchseries.errors import ConflictWaits, SeriesError, UsageError
+from patchseries.errors import ConflictWaits, SeriesError, UsageError, abridged
 from patchseries.languages.python.edited import parse, whole_module
 from patchseries.model.finding import Finding
 from patchseries.model.patch.render import render_diffs, render_patch
-from patchseries.model.patch.values import Patch, digest_of, to_text
+from patchseries.model.patch.values import Changes, File, Patch, digest_of, to_text
+from patchseries.model.tree import Patched
 from patchseries.move.farthest import farthest_clean
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import END_THE_MOVE, Workspace
@@ -159,7 +160,7 @@ def take_resolution(
     )
     result = resolved(patch, tree, changes).patch
     if request.is_resolver:
-        _require_nothing_overruled(patch, result)
+        _require_nothing_overruled(patch, result, tree, changes)
         asked = _files_asked_about(stop, state.by_resolver.get(name))
         state = state._replace(by_resolver={**state.by_resolver, name: asked})
     state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})
@@ -187,7 +188,7 @@ def abort_move(workspace: Workspace, *, images: Sequence[str] = ()) -> None:
         give_up(workspace, transaction, state)
 
 
-def _require_nothing_overruled(patch: Patch, result: Patch | None) -> None:
+def _require_nothing_overruled(patch: Patch, result: Patch | None, tree: Patched, changes: Changes) -> None:
     """Refuse a resolver's answer that takes a decision which is a person's."""
 
     def silencers(each: Patch) -> int:
@@ -195,9 +196,17 @@ def _require_nothing_overruled(patch: Patch, result: Patch | None) -> None:
 
     if not result:
         raise SeriesError("nothing is left of the patch, and only a person may drop one", code="resolver-failed")
+    wiped = [path for path, file in changes.items() if _has_text(tree.get(path)) and not _has_text(file)]
+    if wiped and all(diff.old_path in (None, diff.new_path) for diff in patch.diffs):
+        message = "the answer deletes or empties a file, which the patch never did, and only a person may"
+        raise SeriesError(message, details=abridged(wiped), code="resolver-failed")
     if silencers(result) > silencers(patch):
         message = "the answer silences the type checker with `ty: ignore` or `no_type_check`, as only a person may"
         raise SeriesError(message, code="resolver-failed")
+
+
+def _has_text(file: File | None) -> bool:
+    return bool(file and file.data.strip())
 
 
 def _files_asked_about(stop: Stop, earlier: list[str] | None) -> list[str]:

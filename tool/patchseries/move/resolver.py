@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from patchseries.disk.shell import ShellRun, run_shell
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, file_line
 from patchseries.move.move import continue_move, take_resolution, with_options
-from patchseries.repo.workspace import Workspace
+from patchseries.repo.workspace import RESOLVER_TRY, Workspace
 from patchseries.resolve.brief import BRIEF_JSON, BRIEF_MARKDOWN, brief
 from patchseries.restack.history import explained_report
 from patchseries.restack.report import FailedTry, MoveReport, Waiting
@@ -25,7 +25,6 @@ from patchseries.restack.waiting.resolver_try import (
     undo_killed_try,
     watching_the_rest,
 )
-from patchseries.restack.waiting.state import RESOLVER_TRY
 from patchseries.restack.waiting.stop import open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
 

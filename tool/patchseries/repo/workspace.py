@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from patchseries.disk.threads import in_parallel
-from patchseries.disk.transaction import Transaction, is_interrupted, locked, recover
+from patchseries.disk.transaction import Transaction, is_held, is_interrupted, locked, recover
 from patchseries.errors import AlreadyFinished, ConflictWaits, Problems, SeriesError, UsageError, abridged
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import PINS_FILE, Pin
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from patchseries.upstream.cached_tree import CachedTree
 
 WAITING_MOVE = "vendor/.series/waiting-move"
+RESOLVER_TRY = "vendor/.series/resolver-try"
+"""It exists from the start of a resolver's try until that is taken or undone."""
 END_THE_MOVE = "end it with `series refresh --continue`, --skip or --abort"
 _MOST_STACKS_KEPT = 64
 
@@ -71,15 +73,18 @@ class Workspace:
             yield
 
     @contextmanager
-    def writing(self, *, during_move: bool = False, once: object = None) -> Iterator[Transaction]:
+    def writing(
+        self, *, during_move: bool = False, once: object = None, undoing: bool = False
+    ) -> Iterator[Transaction]:
         """Hold the repository's lock to write. Changes to `repo` and the transaction are saved together, or not at all.
 
         Nothing is saved if a repository file that was read, or a file about to be replaced, has changed meanwhile.
 
-        `once` identifies a job that would do more if it ran twice, as `pop` would after a kill.
+        `once` identifies a job that would do more if it ran twice, as `pop` would after a kill. `undoing` is for
+        the one job that may start from what a resolver's unfinished try has left.
         """
         job = repr(once) if once else ""
-        with self._holding(shared=False) as finished, Transaction(str(self.root), job) as transaction:
+        with self._holding(shared=False, undoing=undoing) as finished, Transaction(str(self.root), job) as transaction:
             is_repeat = job and finished == job
             if (is_repeat or not during_move) and self.repo.read(WAITING_MOVE) is not None:
                 raise ConflictWaits("a pin move waits at a conflict", hint=END_THE_MOVE)
@@ -90,11 +95,17 @@ class Workspace:
             self.repo.save(transaction)
 
     @contextmanager
-    def _holding(self, *, shared: bool) -> Iterator[str | None]:
+    def _holding(self, *, shared: bool, undoing: bool = False) -> Iterator[str | None]:
         """Take the lock and read the repository anew. Gives the interrupted job that was finished first, if any."""
         with locked(str(self.root), self.reporter, shared=shared):
             try:
                 finished = None if shared else recover(str(self.root), self.reporter, confined=True)
+                if not undoing and (record := self.root / RESOLVER_TRY).exists() and not is_held(str(record)):
+                    raise SeriesError(
+                        "a resolver's try was cut off, and may have changed any patch or its vendor folder",
+                        hint="`series refresh --continue` undoes it, and keeps it aside",
+                        code="try-cut-off",
+                    )
                 self.repo.reload()
                 yield finished
             finally:

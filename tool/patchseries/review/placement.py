@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from patchseries.model.patch.align import align
 from patchseries.model.patch.match import Lines, place_hunks, splice
 from patchseries.model.patch.values import Edit, File, Patch, split_lines, to_text
 from patchseries.rebase.code import Code, code_of
+from patchseries.rebase.marked_lines import whole_change
 
 Read = Callable[[str], File | None]
 
@@ -180,7 +180,7 @@ def upstream_changes(
         # The function that held the same edit, which may have had another file or name.
         old_path, old_scope = (path, scope) if (path, scope) in origins or len(origins) != 1 else next(iter(origins))
         before, after = _function(read_old, old_path, old_scope), _function(read_new, path, scope)
-        if before and after and (diff := [*difflib.unified_diff(before, after, n=1, lineterm="")][3:]):
+        if before and after and (diff := whole_change(before, after, context=1)):
             yield UpstreamChange(patch, path, to_text(b".".join(scope)), ["..." if x[0] == "@" else x for x in diff])
 
 

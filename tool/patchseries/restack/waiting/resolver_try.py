@@ -18,9 +18,9 @@ from patchseries.model.patch.values import Changes, File, sha256, to_bytes, to_t
 from patchseries.model.paths import is_backup, is_stray
 from patchseries.model.pins import PINS_FILE
 from patchseries.model.tree import differing_paths
-from patchseries.repo.workspace import Workspace
+from patchseries.repo.workspace import RESOLVER_TRY, Workspace
 from patchseries.restack.waiting.answers_file import answers_path
-from patchseries.restack.waiting.state import RESOLVER_TRY, dump_files, load_files
+from patchseries.restack.waiting.state import dump_files, load_files
 from patchseries.restack.waiting.stop import stack_below, waiting_stop
 from patchseries.vendor_folder.fill import stream_files
 from patchseries.vendor_folder.folder import STATE_FOLDER, VendorFolder
@@ -64,7 +64,7 @@ def trying(workspace: Workspace) -> Iterator[Try]:
             (workspace.root / aside).mkdir(parents=True)
             yield begun
         except BaseException:
-            with workspace.reading():  # which finishes a commit that Ctrl-C has cut short
+            with workspace.writing(during_move=True, undoing=True):  # finishes a commit that Ctrl-C has cut short
                 is_taken = not record.exists()
             if not is_taken:
                 _undo(workspace, begun)
@@ -167,7 +167,7 @@ def _protected_files(workspace: Workspace, answers: str) -> dict[str, list[str]]
 def _undo(workspace: Workspace, begun: Try) -> list[str]:
     """Put all back, and give the files that had changed. The record goes last, so a kill here is made good too."""
     root = workspace.root
-    with workspace.writing(during_move=True) as transaction:
+    with workspace.writing(during_move=True, undoing=True) as transaction:
         for path in (tampered := tampered_files(workspace, begun)):
             _keep_aside(workspace, begun, path)
             text, link = begun.protected.get(path, (None, ""))
@@ -179,7 +179,7 @@ def _undo(workspace: Workspace, begun: Try) -> list[str]:
             target = os.path.realpath((root / path).parent / link) if link else str(root / path)
             if not (link and os.path.relpath(target, root) in tampered):  # else it is restored under its own name
                 transaction.write(target, to_bytes(text), durable=True)
-    with workspace.writing(during_move=True) as transaction:
+    with workspace.writing(during_move=True, undoing=True) as transaction:
         state, stop = waiting_stop(workspace, unchanged=False)
         folder, below = VendorFolder(root, state.waits_at[0]), stack_below(workspace, state, stop)
         stack = below.with_patch(stop.series[len(below.applied)], begun.edits)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from patchseries.conflicts.blocks import Labels
 from patchseries.conflicts.markers import Draft
-from patchseries.disk.transaction import is_held
 from patchseries.errors import SeriesError, abridged
 from patchseries.model.finding import note
 from patchseries.model.patch.parse import parse_patch
@@ -22,8 +21,6 @@ from patchseries.repo.workspace import WAITING_MOVE
 from patchseries.restack.report import OpenConflict
 
 ANSWERS = "vendor/.series/resolutions.json"
-RESOLVER_TRY = "vendor/.series/resolver-try"
-"""It exists from the start of a resolver's try until that is taken or undone."""
 _FORMAT = 2
 
 
@@ -149,12 +146,6 @@ def waiting_state(repo: Repository, *, unchanged: bool = True) -> MoveState:
     if state is None:
         raise SeriesError(
             "no pin move or merge is waiting", hint="start one with `series refresh --to SOURCE`", code="nothing-waits"
-        )
-    if unchanged and (record := repo.root / RESOLVER_TRY).exists() and not is_held(str(record)):
-        raise SeriesError(
-            f"vendor/{state.waits_at[0]} holds a resolver's try that was cut off",
-            hint="`series refresh --continue` undoes it, and keeps it aside",
-            code="try-cut-off",
         )
     if unchanged and (changed := changed_inputs(repo, state)):
         raise SeriesError(
