@@ -100,3 +100,37 @@ def test_an_attribute_in_a_finding_is_shown_where_the_new_release_sets_it(projec
     project.run("refresh --to demo==2.0", status=3)
     (broken,) = project.json("resolve --brief")["broken"]
     assert [(x["path"], x["scope"]) for x in broken["definitions"]] == [("demo/reporter.py", "Reporter.__init__")]
+
+
+def test_it_shows_what_upstream_changed_in_a_function_that_a_block_calls(project):
+    finish = "\n\ndef finish(total, fast=False):\n    return total\n"
+    guarded = finish.replace("    return", "    assert not fast\n    return")
+    new = OLD.replace("finish(total)", "finish(scaled(total))")
+    (site,) = wait(project, {"demo/job.py": new + guarded}, OLD + finish, OURS + finish)["sites"]
+    assert [x["lines"] for x in site["related"]] == [guarded.strip().splitlines()]
+    assert "assert not fast" in page(project)
+
+
+def test_it_finds_the_successor_of_a_class_by_its_name_and_by_its_words(project):
+    old = "import os\n\n\nclass GetLoadOutput:\n    queue_time: int\n    entry_time: int\n    launch_delay: int\n"
+    stats = "class Stats:\n    def report(self):\n        return dict(queue_time=1, entry_time=2, launch_delay=3)\n"
+    new = {"demo/job.py": "import os\n\n\nclass GetLoadsOutput:\n    rows = ()\n", "demo/stats.py": stats}
+    (site,) = wait(project, new, old, old.replace("entry_time: int", "entry_time: float"))["sites"]
+    assert {x["scope"] for x in site["elsewhere"]} == {"GetLoadsOutput", "Stats"}
+
+
+def test_it_lists_a_name_that_the_patch_uses_and_upstream_no_longer_imports(project):
+    ours = OURS.replace("return 2", "return os.getpid()")
+    brief = wait(project, {"demo/job.py": NEW.replace("import os", "import sys")}, ours=ours)
+    assert brief["unbound"] == {"demo/job.py": ["os"]}
+    assert "use `os`, which `demo/job.py` does not import" in page(project)
+
+
+def test_an_insertion_among_boilerplate_gets_one_block(project):
+    def options(*names):
+        return "def add(parser):\n" + "".join(f'    parser.add_argument(\n        "--{x}",\n    )\n' for x in names)
+
+    old, ours = options(*"abcdefgh"), options(*"abcd", "ours", *"efgh")
+    (site,) = wait(project, {"demo/job.py": options(*"ijklmnopq")}, old, ours)["sites"]
+    assert len(site["conflicts"][0]["locations"]) > 5
+    assert len(site["blocks"]) == 1

@@ -17,6 +17,8 @@ from patchseries.rebase.search.successors import counterpart, package_of
 from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.thresholds import Thresholds
 
+_MOST_MARKED_PLACES = 5
+
 
 def conflict_of(result: Decision, stop: Stop, trees: Trees) -> Conflict:
     """The report's entry for an edit that stopped."""
@@ -82,7 +84,8 @@ def likely_places(result: Decision) -> list[Place]:
     """The places of a stopped edit that get markers and a --move.
 
     Where the code stands intact in its own function or in a successor of its file, a look-alike in another function
-    of an unrelated file is only listed in the report.
+    of an unrelated file is only listed in the report. So are all but the best of many places that have only
+    the file's boilerplate in common, such as `)` above `parser.add_argument(`.
     """
     origin = result.origin
     related = [
@@ -92,7 +95,11 @@ def likely_places(result: Decision) -> list[Place]:
         or (origin.scope and place.scope[-1:] == origin.scope[-1:])
         or kinship(origin.code, place.code) >= Thresholds.related_file
     ]
-    return related if any(place.intact for place in related) else list(result.doubts)
+    places = related if any(place.intact for place in related) else list(result.doubts)
+    in_one_file = max(Counter(place.code for place in places).values(), default=0)
+    if min(in_one_file, max(len(origin.code.find([key])) for key in origin.text)) > _MOST_MARKED_PLACES:
+        return [max(places, key=lambda place: (place.code.path == origin.code.path, support(origin, place)))]
+    return places
 
 
 def _redirects_to_offer(result: Decision) -> list[Redirect]:

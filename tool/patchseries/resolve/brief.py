@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from patchseries.conflicts.markers import Origin
 from patchseries.languages.lines import Keys
@@ -13,10 +13,12 @@ from patchseries.model.patch.render import render_diffs
 from patchseries.model.patch.values import to_bytes, to_text
 from patchseries.rebase.code import Place
 from patchseries.rebase.conflict import Conflict
+from patchseries.rebase.decision import Decision
+from patchseries.rebase.diagnosis import likely_places
 from patchseries.rebase.search.successors import counterpart
 from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.repo.workspace import Workspace
-from patchseries.resolve import excerpts
+from patchseries.resolve import excerpts, leads
 from patchseries.resolve.brief_markdown import BRIEF_FOLDER, FIRST_PAGE, brief_pages, how_to_answer
 from patchseries.resolve.brief_values import Brief, BrokenLine, Site
 from patchseries.resolve.excerpts import Excerpt
@@ -64,6 +66,9 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
             how_to_answer(sites, broken),
             failure,
             tuple(notes_in(history_notes)),
+            leads.unbound_names(
+                step.carried.decisions, step.old, step.old.apply(step.patch), step.new.with_changes(carried)
+            ),
         )
         folder = workspace.root / BRIEF_FOLDER
         files = {folder / page: text for page, text in brief_pages(done).items()}
@@ -85,41 +90,43 @@ def _blocks_by_origin(workspace: Workspace, image: str, stop: Stop) -> dict[Orig
 
 
 def _sites(step: Step, explained: Sequence[Conflict], blocks: dict[Origin, list[BlockText]]) -> Iterator[Site]:
-    origins: dict[Origin, Place] = {(x.origin.code.path, x.origin.line): x.origin for x in step.carried.decisions}
+    decided: dict[Origin, Decision] = {(x.origin.code.path, x.origin.line): x for x in step.carried.decisions}
     groups: dict[tuple[str, Keys | int | None], list[Conflict]] = {}
     for conflict in (x for x in explained if x.code not in FINDING_CODES):
-        origin = origins.get((conflict.path, conflict.line))
-        groups.setdefault((conflict.path, origin and (origin.scope or origin.line)), []).append(conflict)
+        each = decided.get((conflict.path, conflict.line))
+        groups.setdefault((conflict.path, each and (each.origin.scope or each.origin.line)), []).append(conflict)
     trees, patched = Trees(step.old, step.new), step.old.apply(step.patch)
+    told: list[Excerpt] = []
     for (path, _), conflicts in groups.items():
         own = [block for x in conflicts for block in blocks.pop((path, x.line), ())]
-        places = [origins[path, x.line] for x in conflicts if (path, x.line) in origins]
-        if not places:
+        decisions = [decided[path, x.line] for x in conflicts if (path, x.line) in decided]
+        if not decisions:
             yield Site(path, conflicts, own)
             continue
-        origin = places[0]
+        origin = decisions[0].origin
         found = excerpts.definition(origin.code, origin.scope, origin.start)
         whole = found or excerpts.surroundings(origin)
         ours, new = (excerpts.in_other_version(origin, whole, code_at(tree, path)) for tree in (patched, step.new))
         old = excerpts.excerpt(whole, origin.scope if found else ())
         if not origin.scope and (code := code_at(patched, path)):  # the two must span the same stretch
             old = excerpts.excerpt(counterpart(whole, code)[0])
-        yield Site(path, conflicts, own, old, ours, new, _elsewhere(conflicts, places, new, trees))
+        elsewhere = _beyond(_elsewhere(decisions, None if new else found, trees), [new])
+        related = _beyond(leads.changed_definitions(own, trees), [new, *elsewhere, *told])
+        told += related
+        yield Site(path, conflicts, own, old, ours, new, elsewhere, related)
     yield from (Site(path, [], own) for (path, _), own in blocks.items())
 
 
-def _elsewhere(
-    conflicts: Sequence[Conflict], places: Sequence[Place], new: Excerpt | None, trees: Trees
-) -> tuple[Excerpt, ...]:
+def _elsewhere(decisions: Sequence[Decision], gone: Place | None, trees: Trees) -> Iterator[Excerpt]:
     """The places that the rebase weighed, then looser guesses, which it would never act on."""
-    found = [
-        excerpts.around(code.place(at.line - 1, at.line))
-        for conflict in conflicts
-        for at in conflict.locations
-        if at.line and (code := code_at(trees.new, at.path))
-    ]
-    found += (heir for place in places for heir in excerpts.heirs(place, trees))
-    if not new and places[0].scope:
-        found += excerpts.definitions_named(to_text(places[0].scope[-1]), trees.new)
-    shown = {(new.path, new.line + row) for row in range(len(new.lines))} if new else set()
-    return tuple({(x.path, x.line): x for x in found if (x.path, x.line) not in shown}.values())
+    yield from (excerpts.around(place) for each in decisions for place in likely_places(each))
+    yield from (heir for each in decisions for heir in excerpts.heirs(each.origin, trees))
+    if gone:
+        scope = decisions[0].origin.scope
+        yield from excerpts.definitions_named(to_text(scope[-1]), trees.new) or leads.successors(gone, scope, trees)
+
+
+def _beyond(found: Iterable[Excerpt], shown: Sequence[Excerpt | None]) -> tuple[Excerpt, ...]:
+    """Each once, less those that start within one that is shown already."""
+    rows = {(x.path, x.line + row) for x in shown if x for row in range(len(x.lines))}
+    return tuple({(x.path, x.line): x for x in found if (x.path, x.line) not in rows}.values())

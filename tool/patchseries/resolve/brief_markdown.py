@@ -122,6 +122,13 @@ def _parts(brief: Brief) -> Iterator[Part]:
         scope = f"{md.code(site.old.scope)} in " if site.old and site.old.scope else ""
         yield Part(f"## Conflict {number} of {len(brief.sites)}: {scope}{md.code(site.path)}")
         yield from _site_parts(site, labels)
+    if brief.unbound:
+        yield Part("## Names that are no longer bound")
+    for path, names in brief.unbound.items():
+        yield Part(
+            f"The patch's lines use {', '.join(map(md.code, names))}, which {md.code(path)} does not import or define "
+            "outside its blocks. Import each that you keep, or use what replaced it."
+        )
     if brief.broken:
         yield Part("## Broken lines")
     shown: list[Excerpt] = []
@@ -170,6 +177,10 @@ def _site_parts(site: Site, labels: Labels) -> Iterator[Part]:
         yield Part(f"The new release does not have this{' definition there' if old.scope else ' file'}.")
     for other in site.elsewhere:
         yield Part(f"The code may have gone to {_title(other)}:", other.lines, Rank.CONTEXT)
+    for other in site.related:
+        yield Part(
+            f"Upstream added, moved or changed {_title(other)}, which a block names:", other.lines, Rank.BACKGROUND
+        )
     if moves := {f"--move {shlex.quote(move)}": None for conflict in site.conflicts for move in conflict.moves}:
         yield Part("In place of editing, a person can give `--continue` a place:", list(moves), Rank.BACKGROUND)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from patchseries.conflicts.blocks import Labels
 from patchseries.rebase.conflict import Conflict
@@ -25,6 +25,8 @@ class Site:
     """None if the file or the definition is gone."""
     elsewhere: tuple[Excerpt, ...] = ()
     """Other definitions of the new release, to which the code may have gone."""
+    related: tuple[Excerpt, ...] = ()
+    """Definitions that the blocks name, and that upstream has added, moved or changed."""
 
 
 @dataclass(frozen=True)
@@ -54,3 +56,5 @@ class Brief:
     """Why the previous try failed, as plain text."""
     history_notes: tuple[str, ...] = ()
     """That upstream merged the patch's pull request, or that its history is out of reach."""
+    unbound: dict[str, list[str]] = field(default_factory=dict)
+    """By file, the global names that the patch's lines use and that the file does not bind outside its blocks."""

@@ -94,11 +94,12 @@ def _files_with(pattern: re.Pattern[bytes], tree: Patched) -> list[str]:
     return [path for path in paths if (file := tree.get(path)) and pattern.search(file.data)]
 
 
-def definitions_named(name: str, tree: Patched) -> list[Excerpt]:
-    """The Python classes and functions of this name in a release, unless there are too many to mean anything."""
+def definitions_named(name: str, tree: Patched, near: str = "") -> list[Excerpt]:
+    """The Python classes and functions of this name, unless there are too many. If `near` has any, only those."""
     word = to_bytes(name)
     # The name comes first, since a pattern that starts with plain text is searched far more quickly.
     homes = _files_with(re.compile(rb" %s\b(?:(?<=def %s)|(?<=class %s))" % ((re.escape(word),) * 3)), tree)
+    homes = [near] if near in homes else homes
     codes = [code for path in homes if len(homes) <= _MOST_GUESSES and (code := code_at(tree, path))]
     heads = [(code, scope, at) for code in codes for at, scope in _heads(code, word)]
     found = [excerpt(place, scope) for code, scope, at in heads if (place := definition(code, scope, at))]
