@@ -197,15 +197,18 @@ def parses(text: bytes) -> bool:
     return True
 
 
-def is_accepted(repository: Path, answer: Path) -> bool:
-    """Whether `refresh --continue` finishes a copy of the move with this as its vendor folder."""
+def is_accepted(repository: Path, answer: Path, vendored: Path) -> bool:
+    """Whether `refresh --continue` finishes a copy of the move with this answer, and the metadata of `vendored`."""
     with tempfile.TemporaryDirectory() as folder:
         copy(repository, Path(folder))
         copy(answer, Path(folder, ARMS["brief"]))
+        for metadata in vendored.glob("*-info"):  # the bare release's differs, which no answer is to blame for
+            shutil.rmtree(target := Path(folder, ARMS["brief"], metadata.name))
+            copy(metadata, target)
         return not subprocess.run([SERIES, "-C", folder, "refresh", "--continue"], capture_output=True).returncode
 
 
-def score_answer(release: Path, case: Case, key: Path, answer: Path) -> Score:
+def score_answer(release: Path, case: Case, key: Path, answer: Path, vendored: Path) -> Score:
     changed = changed_files(answer, release)
     versions = {
         path: (read(release / path), read(answer / path), read(key / "maintainers" / path) or read(release / path))
@@ -218,17 +221,16 @@ def score_answer(release: Path, case: Case, key: Path, answer: Path) -> Score:
     gained = sum(distance(ours, theirs) - distance(bare, theirs) for bare, ours, theirs in versions.values())
     at_first = distance(versions[case.path][0], versions[case.path][2])
     all_parse = all(parses(text) for path, text in changed.items() if path.endswith(".py"))
-    return Score(
-        worst, at_first + gained, at_first, len(versions) - 1, all_parse, is_accepted(key / "repository", answer)
-    )
+    accepted = is_accepted(key / "repository", answer, vendored)
+    return Score(worst, at_first + gained, at_first, len(versions) - 1, all_parse, accepted)
 
 
 def score(material: Material, trial: Path, key: Path) -> None:
     cases, scores = cases_in(key), {}
     for number, case in cases.items():
         for arm, inside in ARMS.items():
-            answer = trial / arm / number / inside
-            scores[number, arm] = score_answer(material.release(case.release), case, key / number, answer)
+            answer, vendored = trial / arm / number / inside, trial / "brief" / number / ARMS["brief"]
+            scores[number, arm] = score_answer(material.release(case.release), case, key / number, answer, vendored)
     rows = [[n, arm, "stops" if cases[n].git_stops else "merges", *map(str, x)] for (n, arm), x in scores.items()]
     print_table(["case", "arm", "git", *(name.replace("_", " ") for name in Score._fields)], rows)
     rows = []

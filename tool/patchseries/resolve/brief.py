@@ -54,6 +54,7 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
             BrokenLine(x, excerpts.named_in(x.reason, step.new)) for x in stop.unmarked if x.code in FINDING_CODES
         ]
         carried = step.carried.changes if step.is_answered else without_blocks(stop.draft, step.new)
+        decisions = () if step.is_answered else step.carried.decisions  # an answer has been through the checks
         done = Brief(
             name,
             f"vendor/{image}",
@@ -66,9 +67,7 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
             how_to_answer(sites, broken),
             failure,
             tuple(notes_in(history_notes)),
-            leads.unbound_names(
-                step.carried.decisions, step.old, step.old.apply(step.patch), step.new.with_changes(carried)
-            ),
+            leads.unbound_names(decisions, step.old, step.old.apply(step.patch), step.new.with_changes(carried)),
         )
         folder = workspace.root / BRIEF_FOLDER
         files = {folder / page: text for page, text in brief_pages(done).items()}
