@@ -105,6 +105,12 @@ def test_undoing_a_lower_patch_is_reported_as_a_dropped_edit(project):
     assert "@@ demo/core.py, undoing the lower patch demo/one.patch\n-    return y * 4\n+    return y * 40\n" in out
 
 
+def test_laying_out_a_lower_patchs_line_anew_drops_nothing(project):
+    stacked(project, ("* 4", "* 40"), ("x + 7", "x + 70"))
+    report = project.json(MOVE, "--resolver", f"{TAKE_OURS}; sed -i 's/y . 40/(\\n        &\\n    )/' demo/core.py")
+    assert [(x["dropped"], "+        y * 40" in x["diff"]) for x in report["resolver"]] == [([], True)]
+
+
 def test_a_later_patch_is_not_dropped_because_a_resolver_did_its_work(project):
     stacked(project, ("x + 7", "x + 70"), ("* 4", "* 40"))
     report = project.json(MOVE, "--tries", "1", "--resolver", f"{TAKE_OURS}; sed -i 's/4$/&0/' demo/core.py", status=3)

@@ -83,6 +83,9 @@ def _undone_below(step: Step, answer: Patched, paths: Sequence[str]) -> Iterator
     released, below, now = count(step.new.pristine.get), count(step.new.get), count(answer.get)
     own = [hunk for diff in step.patch.diffs for hunk in diff.hunks]
     gone = ((below - released) & (below - now)) - Counter(_keys(_signed(own, b"-")))
+    edits = (x for path in paths for x in edits_between(_lines(step.new.get(path)), _lines(answer.get(path))))
+    written = _without_layout(b"".join(line for edit in edits for line in code_lines(edit.lines)))
+    gone = Counter({line: n for line, n in gone.items() if _without_layout(line) not in written})
     back = ((released - below) & (now - below)) - Counter(_keys(_signed(own, b"+")))
     for lower in (patch for patch in reversed(step.base.applied) if patch.pin == step.patch.pin):
         for diff in (diff for diff in lower.diffs if diff.paths[-1] in paths):
@@ -93,6 +96,11 @@ def _undone_below(step: Step, answer: Patched, paths: Sequence[str]) -> Iterator
             if removed or added:
                 kind = _kind(step, diff.paths[-1], removed, added)
                 yield ChangedEdit(diff.paths[-1], None, "", _as_diff(removed, added), kind, lower.name)
+
+
+def _without_layout(text: bytes) -> bytes:
+    """Less what a formatter may add or take away."""
+    return re.sub(rb"[\s(),]", b"", text)
 
 
 def _signed(hunks: Iterable[Hunk], sign: bytes) -> list[bytes]:
