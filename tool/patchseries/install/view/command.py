@@ -17,13 +17,14 @@ _OTHER_USER_OR_MACHINE = ("sudo", "su", "doas", "gosu", "su-exec", "runuser", "s
 
 def imports_from_current_folder(command: Sequence[str]) -> bool:
     """True for `python -m` and `python -c`, unless Python is told to leave that folder off its path."""
-    flags = _python_flags(command[1:]) if _PYTHON.fullmatch(os.path.basename(command[0])) else ""
+    flags = _python_call(command[1:])[0] if _PYTHON.fullmatch(os.path.basename(command[0])) else ""
     return flags.endswith(("m", "c")) and not {"I", "P"} & {*flags} and not os.environ.get("PYTHONSAFEPATH")
 
 
 def require_sees_view(command: Sequence[str], changed: Collection[str], folder: str = ".") -> None:
     """Refuse a command that would run the install's own code. It starts in `folder`."""
-    if cause := next(_blind_spots([*_interpreter_of(command[0], folder), *command], changed, folder), None):
+    lines = (command, [*_interpreter_of(command[0], folder), command[0]])
+    if cause := next((cause for words in lines for cause in _blind_spots(words, changed, folder)), None):
         raise SeriesError(
             f"the command would not see the patched code: {cause}",
             hint="start it without that, or apply the series in place",
@@ -37,7 +38,10 @@ def _blind_spots(words: Sequence[str], changed: Collection[str], folder: str) ->
     for index, word in enumerate(words):
         name, rest = os.path.basename(word), words[index + 1 :]
         if _PYTHON.fullmatch(name):
-            yield from (f"`{name} -{x}` ignores the view" for x in _python_flags(rest) if x in "IES")
+            flags, script = _python_call(rest)
+            yield from (f"`{name} -{flag}` ignores the view" for flag in flags if flag in "IES")
+            if script and os.path.realpath(os.path.join(folder, script)) in changed:
+                yield f"{script} is the install's own file, where `python -m` would find the patched one"
         elif name == "env" and re.match(r"(-i|-|--ignore-environment|(-u ?|--unset[= ])PYTHONPATH) ", " ".join(rest)):
             yield "`env` takes away PYTHONPATH, which leads to the view"
         elif name in ("sh", "bash", "dash", "zsh") and rest[1:] and re.fullmatch(r"-[a-z]*c", rest[0]):
@@ -45,22 +49,20 @@ def _blind_spots(words: Sequence[str], changed: Collection[str], folder: str) ->
                 yield from _blind_spots(shlex.split(rest[1]), changed, folder)
         elif word.startswith("PYTHONPATH=") and not re.search(r"\$\{?PYTHONPATH", word):
             yield "it replaces PYTHONPATH, which leads to the view; set that before the view is made"
-        elif word.endswith(".py") and os.path.realpath(os.path.join(folder, word)) in changed:
-            yield f"{word} is the install's own file, where `python -m` would find the patched one"
 
 
-def _python_flags(arguments: Sequence[str]) -> str:
-    """The letters of the interpreter's own options, up to the script, or up to and with `c` or `m`."""
+def _python_call(arguments: Sequence[str]) -> tuple[str, str | None]:
+    """The letters of the interpreter's own options, of which `c` or `m` is the last; and its script."""
     flags, rest = "", iter(arguments)
     for argument in rest:
         if not (found := re.fullmatch(r"-([A-Za-z]*?)(?:([cmWX])(.*))?", argument, re.DOTALL)):
-            break
+            return flags, argument
         flags += found[1]
         if found[2] in ("c", "m"):
-            return flags + found[2]
+            return flags + found[2], None
         if found[2] and not found[3]:
             next(rest, None)
-    return flags
+    return flags, None
 
 
 def _interpreter_of(program: str, folder: str) -> list[str]:

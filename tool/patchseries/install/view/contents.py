@@ -48,7 +48,6 @@ def wanted_view(packages: dict[Installed, list[str]], changes: Changes, extra: l
     program = startup.__loader__.get_data(startup.__file__)  # type: ignore[union-attr]  # in a pyz too
     front = [f"{root}/{name}{ending}" for name, root in modules.items() for ending in ("", ".py")]
     front += [hook.removesuffix("pth") + "py" for hook in hooks if is_guard_file(os.path.basename(hook))]
-    front = list({os.path.basename(path): path for path in front}.values())
     return Wanted(sorted(roots), copied, changes, program + f"\n\nenter(*{settings!a})\n".encode(), front)
 
 
@@ -90,7 +89,8 @@ def _modules(found: Installed, touched: list[str]) -> list[str]:
     if found.root != found.install.site and found.install.editable:
         mapped = found.install.editable.modules.items()
         own |= {name for name, path in mapped if os.path.realpath(path) == os.path.join(found.root, name)}
-        tops = {top for top in tops if top in own or not _is_module(found.root, top)}
+        new = {path for path in touched if not found.unpatched(path)}
+        tops = {top for top in tops if top in own or not new.isdisjoint([f"{top}.py", f"{top}/__init__.py"])}
     names = tops | {name for name in own if _is_module(found.root, name)}
     return sorted(name for name in names if name.isidentifier() and name != "sitecustomize")
 

@@ -23,7 +23,6 @@ from patchseries.install.view.startup import FRONT, TREE
 from patchseries.model.patch.values import Changes
 
 _LARGE = 1 << 20
-_UNFINISHED = ".unfinished"
 
 
 class Wanted(NamedTuple):
@@ -56,6 +55,8 @@ class Layout:
         self._folders.update(wanted.roots, *map(_above, [*wanted.roots, *wanted.copied, *written]))
         for root in wanted.roots:
             self._links |= self._links_around(root)
+        shown = {*self._folders, *self._files, *self._links, *written}
+        self._front = {os.path.basename(path): path for path in wanted.front if path in shown}
 
     def _list(self, path: str, status: os.stat_result) -> None:
         if path in self._wanted.changes or path in self._folders:
@@ -74,10 +75,10 @@ class Layout:
         """A folder whose last file is deleted would still import, as a namespace package."""
         self._emptied: set[str] = set()
         deleted = [path for path, file in self._wanted.changes.items() if file is None]
-        for folder in {x for path in deleted for x in _above(path)} & self._folders:
-            if not any(path.startswith(f"{folder}/") for path in itertools.chain(self._files, self._links)):
+        for folder in sorted({x for path in deleted for x in _above(path)} & self._folders, reverse=True):
+            if not any(x.startswith(f"{folder}/") for x in itertools.chain(self._files, self._links, self._folders)):
                 self._emptied.add(folder)
-        self._folders -= self._emptied
+                self._folders.remove(folder)
 
     def _links_around(self, folder: str) -> dict[str, str]:
         """A link for each entry of the folder that the view has nothing else for."""
@@ -97,17 +98,24 @@ class Layout:
             fcntl.flock(lock, fcntl.LOCK_EX)
             for number in itertools.count():
                 view = os.path.join(home, f"{key}-{number}")
-                if not os.path.lexists(view):
-                    shutil.rmtree(unfinished := os.path.join(home, _UNFINISHED), ignore_errors=True)
-                    try:
-                        self._make(unfinished)
-                        os.rename(unfinished, view)
-                    finally:
-                        shutil.rmtree(unfinished, ignore_errors=True)
-                    break
-                if self._is_intact(view) and self._has_same_content(view):
+                is_new = not os.path.lexists(view) and self._publish(view)
+                if is_new or (self._is_intact(view) and self._has_same_content(view)):
                     break
         return view
+
+    def _publish(self, view: str) -> bool:
+        """False if another machine was first: a network file system need not share its locks."""
+        unfinished = os.path.join(os.path.dirname(view), f"unfinished-on-{os.uname().nodename}")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        try:
+            self._make(unfinished)
+            os.rename(unfinished, view)
+        except OSError:
+            shutil.rmtree(unfinished, ignore_errors=True)
+            if not os.path.lexists(view):
+                raise
+            return False
+        return True
 
     def _make(self, view: str) -> None:
         tree, front = os.path.join(view, TREE), os.path.join(view, FRONT)
@@ -135,8 +143,8 @@ class Layout:
                 stream.write(data)
             os.chmod(path, 0o755 if is_executable else 0o644)
             os.utime(path, ns=(newest, newest))
-        for path in self._wanted.front:
-            os.symlink(f"../{TREE}{path}", os.path.join(front, os.path.basename(path)))
+        for name, path in self._front.items():
+            os.symlink(f"../{TREE}{path}", os.path.join(front, name))
         open(self._stamp(view), "x").close()
 
     def _written(self, view: str) -> Iterator[tuple[str, bytes, bool]]:
@@ -168,7 +176,7 @@ class Layout:
         except OSError:
             return False
         links = [tree + path for path in self._links]
-        links += [os.path.join(view, FRONT, os.path.basename(path)) for path in self._wanted.front]
+        links += [os.path.join(view, FRONT, name) for name in self._front]
         deleted = [tree + path for path, file in self._wanted.changes.items() if file is None]
         is_as_written = all(read_file(path) == data for path, data, _ in self._written(view))
         return is_as_written and all(map(os.path.islink, links)) and not any(map(os.path.isfile, deleted))
@@ -179,7 +187,7 @@ class Layout:
             tree = os.path.join(view, TREE)
             if any(not os.path.islink(tree + x) and digest_at(tree + x) != digest_at(x) for x in self._files):
                 return False
-            open(stamp, "x").close()
+            open(stamp, "a").close()
         return True
 
     def _stamp(self, view: str) -> str:

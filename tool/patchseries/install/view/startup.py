@@ -14,19 +14,40 @@ FRONT, TREE, BYTECODE = "python", "tree", "bytecode"
 
 
 class ViewFinder:
-    """Asked before any hook of an editable install, and before the guards of the series that the install has."""
+    """Corrects an import that would lead to the install, as by the hook of an editable one. Other hooks still act."""
 
-    def __init__(self, tree: str, modules: "dict[str, str]") -> None:
-        self._tree, self._modules = tree, modules
+    def __init__(self, tree: str, modules: "dict[str, str]", changed: "list[str]") -> None:
+        self._tree, self._modules, self._changed = tree, modules, changed
+        self._asking: set[str] = set()
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
-        if name not in self._modules:
+    def find_spec(self, name: str, path: "list[str] | None" = None, target: object = None) -> "ModuleSpec | None":
+        root = self._modules.get(name.partition(".")[0])
+        if root is None:
             return None
-        root = self._tree + self._modules[name]
-        spec = PathFinder.find_spec(name, [root])
-        if spec is None and root not in sys.path:  # deleted, but a hook would still find it in the checkout
+        found = self._ask_others(name, path)
+        if found and not (found.has_location and found.origin and not found.origin.startswith(self._tree + "/")):
+            return found
+        origin = os.path.realpath(found.origin) if found and found.origin else ""
+        if path is not None and found and not origin.startswith(root + "/"):
+            return found
+        own = PathFinder.find_spec(name, path or [self._tree + root])
+        if own and own.origin:
+            return own
+        if origin in self._changed:
             raise ModuleNotFoundError("No module named " + repr(name), name=name)
-        return spec if spec and spec.origin else None  # a namespace package has parts all along the path
+        return found
+
+    def _ask_others(self, name: str, path: "list[str] | None") -> "ModuleSpec | None":
+        """The guards behind this finder are the install's. The view's own stand before it."""
+        if name in self._asking:  # a hook that asks all finders in its turn
+            return None
+        self._asking.add(name)
+        try:
+            others = sys.meta_path[sys.meta_path.index(self) + 1 :]  # type: ignore[arg-type]
+            finders = (x for x in others if hasattr(x, "find_spec") and getattr(x, "__name__", "") != "SeriesGuard")
+            return next(filter(None, (finder.find_spec(name, path, None) for finder in finders)), None)
+        finally:
+            self._asking.discard(name)
 
 
 def reuse_bytecode(view: str, changed: "list[str]") -> None:
@@ -70,7 +91,7 @@ def enter(
         else:
             path.append(tree + folder if folder in folders else entry)
     sys.path[:] = [*path, front]  # for a child that is given this path as its PYTHONPATH
-    sys.meta_path.insert(0, ViewFinder(tree, modules))
+    sys.meta_path.insert(0, ViewFinder(tree, modules, changed))  # type: ignore[arg-type]
     for hook in hooks:
         site.addpackage(tree + os.path.dirname(hook), os.path.basename(hook), None)
     if hidden := PathFinder.find_spec("sitecustomize", path):
