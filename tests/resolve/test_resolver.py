@@ -85,6 +85,15 @@ def test_the_report_begins_with_what_was_dropped_and_touched(waiting):
     assert "resolved by hand" in text
 
 
+def test_the_report_lists_upstreams_lines_that_were_taken_out(waiting):
+    command = f"{TAKE_OURS}; sed -i 's/x + 70/x + 8 - 1 + 63/' demo/core.py"
+    report = waiting.json("refresh --continue --resolver", command)
+    assert [[(x["path"], x["lines"]) for x in work["undone_upstream"]] for work in report["resolver"]] == [
+        [("demo/core.py", ["-    y = x + 3 - 1"])],
+        [("demo/util.py", ["-LIMIT = 5"])],
+    ]
+
+
 @pytest.mark.parametrize("comment", ["# not needed any more", "# y = x + 20"])
 def test_a_comment_does_not_stand_in_for_an_edit(waiting, comment):
     command = f"{TAKE_THEIRS}; sed -i 's/^.*x + 3 - 1/    {comment}\\n&/' demo/core.py"

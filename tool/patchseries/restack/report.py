@@ -100,6 +100,8 @@ class ResolverWork:
     is_settled: bool
     dropped: list[ChangedEdit]
     """In whole or in part; those of the kind "code" first."""
+    undone_upstream: list[ChangedEdit]
+    """Lines that the new release brought and the answer lacks, as when it takes the patch's side of a block."""
     beyond_conflict: list[str]
     """The files that it changed although they had no conflict."""
     rewritten: list[ChangedEdit]

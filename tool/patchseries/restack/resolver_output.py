@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from patchseries.errors import abridged, counted, file_line
@@ -24,9 +24,10 @@ def resolver_text(report: MoveReport) -> Iterator[str]:
     for work in report.resolver:
         if work.dropped:
             yield f"the resolver dropped {counted(len(work.dropped), 'edit')} of {work.patch}, in whole or in part:"
-        for edit in work.dropped:
-            yield f"  {_heading(edit)}"
-            yield from (f"    {line}" for line in _lines_to_read(edit))
+        yield from _edits_as_text(work.dropped)
+        if work.undone_upstream:
+            yield f"the resolver took out lines that are new upstream, for {work.patch}:"
+        yield from _edits_as_text(work.undone_upstream)
         if paths := work.beyond_conflict:
             yield f"the resolver touched {counted(len(paths), 'file')} beyond the conflict of {work.patch}:"
         yield from (f"  {path}" for path in paths)
@@ -44,8 +45,10 @@ def resolver_markdown(report: MoveReport) -> Iterator[str]:
     for work in (work for work in report.resolver if work.dropped):
         count = counted(len(work.dropped), "edit")
         yield from ("", f"#### The resolver dropped {count} of {md.code(work.patch)}, in whole or in part")
-        lines = [line for edit in work.dropped for line in (f"@@ {_heading(edit)}", *_lines_to_read(edit))]
-        yield from md.block(lines, "diff")
+        yield from _edits_as_markdown(work.dropped)
+    for work in (work for work in report.resolver if work.undone_upstream):
+        yield from ("", f"#### The resolver took out lines that are new upstream, for {md.code(work.patch)}")
+        yield from _edits_as_markdown(work.undone_upstream)
     beyond = [f"- {md.code(path)}, in {md.code(x.patch)}" for x in report.resolver for path in x.beyond_conflict]
     if beyond := [*beyond, *(f"- {md.code(path)}, {_IN_NO_PATCH}" for path in abridged(report.in_no_patch))]:
         yield from ("", "#### Files that the resolver touched beyond the conflict", "", *beyond)
@@ -62,6 +65,16 @@ def resolver_markdown(report: MoveReport) -> Iterator[str]:
     for failed in report.failed_tries:
         yield from ("", f"Try {failed.number} at {md.code(failed.patch)} failed: {md.message(failed.reason)}")
         yield from md.block([*failed.details, _fate(failed)])
+
+
+def _edits_as_text(edits: Sequence[ChangedEdit]) -> Iterator[str]:
+    for edit in edits:
+        yield f"  {_heading(edit)}"
+        yield from (f"    {line}" for line in _lines_to_read(edit))
+
+
+def _edits_as_markdown(edits: Sequence[ChangedEdit]) -> Iterable[str]:
+    return md.block([line for edit in edits for line in (f"@@ {_heading(edit)}", *_lines_to_read(edit))], "diff")
 
 
 def _place(edit: ChangedEdit) -> str:

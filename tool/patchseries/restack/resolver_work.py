@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from patchseries.conflicts.markers import Draft, draft_of
@@ -71,7 +72,8 @@ def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> Resol
     diff = to_text(render_diffs(diff_changes(carried.get, {path: answer.get(path) for path in paths})))
     beyond = [path for path in paths if path not in conflict_files and not draft.blocks_in(path)]
     dropped.sort(key=lambda edit: edit.kind)
-    return ResolverWork(step.patch.name, not step.carried.conflicts, dropped, beyond, rewritten, diff)
+    undone = list(comparison.undone_upstream(step))
+    return ResolverWork(step.patch.name, not step.carried.conflicts, dropped, undone, beyond, rewritten, diff)
 
 
 def _undone_below(step: Step, answer: Patched, paths: Sequence[str]) -> Iterator[ChangedEdit]:
@@ -127,7 +129,8 @@ class _Comparison:
             for path, lines in ((path, _lines(carried.get(path))) for path in paths)
             for edit in edits_between(lines, _lines(answer.get(path)))
         ]
-        self._added = Counter(_keys(line for change in self._changes for line in change.added))
+        self._written = Counter(_keys(line for change in self._changes for line in change.added))
+        self._added = self._written.copy()
         self._removed = Counter(_keys(line for change in self._changes for line in change.removed))
         """What is not yet put down to one of our edits. Two edits that add the same line need it twice."""
         self._ours = set(_keys(line for each in engine.decisions for line in _own_change(each).added))
@@ -153,6 +156,17 @@ class _Comparison:
                     there = Counter(_keys([*_lines(now), *_lines(step.old.get(path))]))
                     if absent := _less(_less(_lines(file), there), self._added):
                         yield ChangedEdit(path, None, "", _as_diff([], absent))
+
+    def undone_upstream(self, step: Step) -> Iterator[ChangedEdit]:
+        """A line whose words are all in what took its place was only extended, or laid out anew."""
+        for path, changes in groupby(self._changes, lambda change: change.path):
+            before, after = (Counter(_keys(_lines(tree.pristine.get(path)))) for tree in (step.old, step.new))
+            gained = after - before
+            for change in changes:
+                words = _words(code_lines(change.added))
+                gone = [x for x in code_lines(change.removed) if gained[x.strip()] and not _words([x]) <= words]
+                if gone := _less(gone, self._written.copy()):
+                    yield ChangedEdit(path, None, "", _as_diff(gone, []))
 
     def _lost_at_conflict(self, decision: Decision) -> tuple[list[bytes], list[bytes], bool]:
         own, blocks = _own_change(decision), list(self._blocks_of(decision))
