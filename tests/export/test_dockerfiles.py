@@ -1,4 +1,4 @@
-"""Each Dockerfile and compose file of the manual, taken from its page, gives a container that runs the patched code."""
+"""Each Dockerfile, compose file and pod of the manual, taken from its page, gives a container with the patched code."""
 
 import json
 import re
@@ -74,14 +74,14 @@ def shipped(tmp_path_factory):
     return project, buildah
 
 
-def assert_patched(base, printed):
+def assert_patched(base, printed, caches="/root/.cache"):
     wanted, variable = {
         VLLM: ("patched 16", "FLASHINFER_WORKSPACE_BASE"),
         SGLANG: ("patched", "SGLANG_CACHE_DIR"),
     }[base]
     state, environment = json.loads(printed)
     assert state == wanted
-    assert re.fullmatch("/root/.cache/[^/]+/series-[0-9a-f]{16}", environment[variable])
+    assert re.fullmatch(caches + "/[^/]+/series-[0-9a-f]{16}", environment[variable])
 
 
 @pytest.mark.parametrize("dockerfile", DOCKERFILES)
@@ -102,6 +102,58 @@ def test_compose_file(shipped):
     volumes = [f"{project.root}/{volume}" for volume in service["volumes"]]
     assert json.loads(buildah.run(VLLM, ["vllm"]))[0] == "stock 32"
     assert_patched(VLLM, buildah.run(service["image"], service["entrypoint"] + service["command"], volumes))
+
+
+@pytest.fixture
+def pod(shipped, tmp_path):
+    """Runs a command, by default its own, in the container of the manual's pod. Its volumes are as a kubelet's."""
+    project, buildah = shipped
+    spec = yaml.safe_load(blocks((CHECKOUT / "docs/guides/clusters.md").read_text(), "yaml")[0])["spec"]
+    (container,) = spec["containers"]
+    assert container["securityContext"]["readOnlyRootFilesystem"]
+    write(tmp_path / "fixes/..data/fixes.pyz", (project.root / "dist/fixes.pyz").read_bytes())
+    (tmp_path / "fixes/fixes.pyz").symlink_to("..data/fixes.pyz")
+    for name in ("models", "scratch"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name).chmod(0o777)
+
+    def run(command=container["command"], env=container["env"], unmounted=None):
+        mounts = (x for x in container["volumeMounts"] if x["name"] != unmounted)
+        volumes = [f"{tmp_path / x['name']}:{x['mountPath']}:{'ro' if x.get('readOnly') else 'rw'}" for x in mounts]
+        command = ["/usr/bin/env", "-u", "HOME", *(f"{x['name']}={x['value']}" for x in env), *command]
+        user = f"{container['securityContext']['runAsUser']}:0"
+        return buildah.run_hardened(container["image"], command, volumes, user)
+
+    return run
+
+
+def test_pod(pod):
+    conditions = pod(["sh", "-c", f"id -u; touch /tmp/x /opt/x /{SITE}/x /dev/shm/x"])
+    assert (conditions.stdout, conditions.stderr.count("Read-only file system")) == ("54321\n", 3), conditions.stderr
+    first, second = pod(), pod()
+    assert first.returncode == 0, first.stderr
+    assert_patched(VLLM, first.stdout, "/tmp/.cache")
+    assert json.loads(second.stdout)[1]["SERIES_VIEW"] == json.loads(first.stdout)[1]["SERIES_VIEW"]
+    assert json.loads(pod(["vllm"]).stdout)[0] == "stock 32"
+
+
+def test_pod_with_no_home(pod):
+    done = pod(env=[])
+    assert done.returncode == 0, done.stderr
+    assert_patched(VLLM, done.stdout, "/tmp/.+")
+
+
+def test_pod_with_no_writable_folder_is_told_what_to_mount(pod):
+    done = pod(env=[], unmounted="scratch")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert re.search("^error: there is no writable folder.*^hint: mount .*emptyDir", done.stderr, re.M | re.S)
+
+
+@pytest.mark.real
+def test_all_shipped_series_fit_in_one_config_map(glm):
+    glm.copy_shipped(*(images := [path.name for path in (CHECKOUT / "series").iterdir()]))
+    glm.run("export --format pyz -o fixes.pyz", *images)
+    assert (glm.root / "fixes.pyz").stat().st_size < 2**20
 
 
 @pytest.mark.real

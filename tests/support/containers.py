@@ -6,10 +6,12 @@ layer at a few kilobytes.
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pip
+import pytest
 
 from support.images import SITE
 from support.project import tool, write
@@ -42,6 +44,26 @@ class Buildah:
     def run(self, image, command, volumes=()):
         container = tool(*self._command, "from", "--pull-never", image).strip()
         return tool(*self._command, "run", *self._options, *(f"-v={x}" for x in volumes), container, "--", *command)
+
+    def run_hardened(self, image, command, volumes, user):
+        """As `user`, with nothing writable but `volumes`. Gives the finished process, which may have failed.
+
+        buildah has no flag for a read-only root, so each top folder is mounted read-only over itself. It always lends
+        this machine's /dev/shm, which is covered in a mount namespace of the run's own.
+        """
+        if os.geteuid():
+            pytest.skip("only root can mount, and start a container as any user")
+        container = tool(*self._command, "from", "--pull-never", image).strip()
+        root = Path(tool(*self._command, "mount", container).strip())
+        mounted = [*_HOST, *(volume.split(":")[1] for volume in volumes)]
+        for inside in mounted:
+            (root / inside[1:]).mkdir(parents=True, exist_ok=True)
+        # buildah itself writes to /etc.
+        tops = [f"{top}:/{top.name}:ro" for top in root.iterdir() if f"/{top.name}" not in (*mounted, "/etc")]
+        options = [*(f"-v={x}" for x in (*tops, *volumes)), *self._options, f"--user={user}"]
+        no_shm = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o ro none /dev/shm && exec "$@"', "sh"]
+        words = [*no_shm, *self._command, "run", *options, container, "--", *command]
+        return subprocess.run(words, capture_output=True, text=True)
 
     def add_vllm_base(self, name, files):
         """`files` go into dist-packages. `vllm` runs the package's `__main__`."""
