@@ -17,6 +17,7 @@ output; progress, notes and warnings go to standard error. The global options ma
 | variable | effect |
 | --- | --- |
 | `SERIES_CACHE_DIR` | where the cache is; deleting it loses only what upstream no longer serves |
+| `SERIES_VIEW_DIR` | where [views](views.md) are kept |
 | `PIP_INDEX_URL`, `UV_DEFAULT_INDEX`, `UV_INDEX_URL` | the index, in that order, and then the one in `pip.conf` |
 | `PIP_EXTRA_INDEX_URL`, `UV_INDEX`, `UV_EXTRA_INDEX_URL` | extra indexes |
 | `PIP_CONFIG_FILE` | one more `pip.conf` to read; `/dev/null` turns them all off |

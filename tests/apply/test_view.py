@@ -16,7 +16,8 @@ import pytest
 from support.process import Fault
 from support.project import replacing, snapshot, tool, unified, write
 
-NOBODY = 65534
+NOBODY = 54321
+"""A user that the system does not list, and so knows no home of."""
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
 FILES = {
     "flashinfer/__init__.py": "",
@@ -91,6 +92,9 @@ class Environment:
         checkout = self.folder.parent / "checkout"
         checkout.mkdir()
         shutil.move(self.site / "flashinfer", checkout)
+        for name in ("include", "csrc"):  # as FlashInfer's own editable install has them
+            shutil.move(checkout / "flashinfer/data" / name, checkout)
+            (checkout / "flashinfer/data" / name).symlink_to(checkout / name)
         # setuptools' finder is asked last and knows the top; scikit-build's is asked first and knows each module.
         finder = f"""MAPPING = {{'flashinfer': '{checkout}/flashinfer'}}
 import os, sys, importlib.machinery as m
@@ -232,7 +236,7 @@ def test_a_user_with_no_home_gets_a_view_that_nobody_else_could_plant(env, publi
     before, scratch = snapshot(site), public / "scratch"
 
     def run():
-        code = f"{SHOW}; import os; os.makedirs(os.environ['FLASHINFER_WORKSPACE_BASE'])"
+        code = f"{SHOW}; import os; os.environ['HOME']; os.makedirs(os.environ['FLASHINFER_WORKSPACE_BASE'])"
         command = ["/usr/bin/python3", public / "fix.pyz", "run", "--site", site, "--", "/usr/bin/python3", "-c", code]
         settings = {"SERIES_VIEW_DIR": str(scratch)}
         return subprocess.run(command, env=settings, cwd="/", user=NOBODY, group=NOBODY, capture_output=True, text=True)

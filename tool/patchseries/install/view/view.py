@@ -44,9 +44,12 @@ class View(NamedTuple):
             "PYTHONPATH": os.pathsep.join(filter(None, [front, base.get("PYTHONPATH")])),
             "PYTHONPYCACHEPREFIX": os.path.join(self.folder, BYTECODE),
         }
+        spare = os.path.join(os.path.dirname(self.folder), "caches")
+        if "HOME" not in base and os.path.expanduser("~") == "~":  # FlashInfer does not import without one
+            settings["HOME"] = spare
         for variable in self.caches:
-            if not can_write(moved_caches([variable], self.fingerprint, base).get(variable, "")):  # as with no HOME
-                settings[variable] = os.path.join(os.path.dirname(self.folder), "caches", variable.lower())
+            if not can_write(moved_caches([variable], self.fingerprint, base).get(variable, "")):
+                settings[variable] = os.path.join(spare, variable.lower())
         return {**base, **settings}
 
 
