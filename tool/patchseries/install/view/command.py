@@ -24,7 +24,7 @@ def imports_from_current_folder(command: Sequence[str]) -> bool:
 def require_sees_view(command: Sequence[str], changed: Collection[str], folder: str = ".") -> None:
     """Refuse a command that would run the install's own code. It starts in `folder`."""
     lines = (command, [*_interpreter_of(command[0], folder), command[0]])
-    if cause := next((cause for words in lines for cause in _blind_spots(words, changed, folder)), None):
+    if cause := next((cause for words in lines for cause in blind_spots(words, changed, folder)), None):
         raise SeriesError(
             f"the command would not see the patched code: {cause}",
             hint="start it without that, or apply the series in place",
@@ -32,7 +32,7 @@ def require_sees_view(command: Sequence[str], changed: Collection[str], folder: 
         )
 
 
-def _blind_spots(words: Sequence[str], changed: Collection[str], folder: str) -> Iterator[str]:
+def blind_spots(words: Sequence[str], changed: Collection[str], folder: str) -> Iterator[str]:
     if words and os.path.basename(words[0]) in _OTHER_USER_OR_MACHINE:
         yield f"{words[0]} starts it as another user or on another machine"
     for index, word in enumerate(words):
@@ -46,7 +46,7 @@ def _blind_spots(words: Sequence[str], changed: Collection[str], folder: str) ->
             yield "`env` takes away PYTHONPATH, which leads to the view"
         elif name in ("sh", "bash", "dash", "zsh") and rest[1:] and re.fullmatch(r"-[a-z]*c", rest[0]):
             with suppress(ValueError):  # quoting that only the shell can read
-                yield from _blind_spots(shlex.split(rest[1]), changed, folder)
+                yield from blind_spots(shlex.split(rest[1]), changed, folder)
         elif word.startswith("PYTHONPATH=") and not re.search(r"\$\{?PYTHONPATH", word):
             yield "it replaces PYTHONPATH, which leads to the view; set that before the view is made"
 

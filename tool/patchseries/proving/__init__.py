@@ -1,0 +1,1 @@
+"""Run a patch's Test-Command on a tree, for `test` and for a move's `--test`."""
