@@ -29,6 +29,7 @@ FindingCode = Literal[
     "stopped-short",
     "no-history",
     "context-only",
+    "tests-not-run",
     # One patch in a move
     "moved",
     "merged-by-syntax",
@@ -39,6 +40,12 @@ FindingCode = Literal[
     "before-resolution",
     "judged-without",
     "pull-request-merged",
+    "test-passed",
+    "test-not-judged",
+    "retired-by-test",
+    "no-longer-needed",
+    "weak-test",
+    "header-disputed",
     # The state of a vendor folder or an install
     "edited",
     "not-patched",

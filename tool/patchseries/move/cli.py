@@ -1,6 +1,6 @@
 """The arguments and output of `refresh` and `outlook`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +9,10 @@ from patchseries.terminal.app import AnswersFile, Platform, app, show, stop_as_o
 from patchseries.terminal.options import History, Markdown, PinsOfImages
 
 Quick = Annotated[bool, typer.Option("--quick", help="Skip the type checker's search for broken references.")]
+Test = Annotated[bool, typer.Option("--test", help="Run each patch's Test-Command on the new release. No sandbox.")]
+TestTimeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="The time for each run of a test. Default: 600.")
+]
 
 _EXAMPLES = """\
 Examples:
@@ -39,6 +43,8 @@ def refresh(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report the move, and write nothing.")] = False,
     quick: Quick = False,
+    test: Test = False,
+    test_timeout: TestTimeout = None,
     answers: AnswersFile = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show each edit's candidate places and evidence.")] = False,
     go_on: Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")] = False,
@@ -71,7 +77,7 @@ def refresh(
     at_most_one({"--to": to, "--continue": go_on, "--skip": skip, "--abort": abort})
     images, is_move = images or [], to or go_on or skip or abort
     has_platform = platform is not None
-    reporting = {"--quick": quick, "--explain": explain, "--markdown": as_markdown}
+    reporting = {"--quick": quick, "--test": test, "--explain": explain, "--markdown": as_markdown}
     only_for("saving edits", not is_move, {"-P": patch is not None, "--merge": merge})
     only_for("a move, as with --to", is_move, {"more than one image": len(images) > 1})
     only_for("--to", to, {"--as-far-as-clean": as_far_as_clean, "--dry-run": dry_run, "--platform": has_platform})
@@ -84,6 +90,7 @@ def refresh(
     limits = {"--tries": tries is not None, "--resolver-timeout": resolver_timeout is not None}
     only_for("--resolver", resolver is not None, limits)
     only_for("--to, --continue, --skip or --merge", to or go_on or skip or merge, {"--answers": answers is not None})
+    testing = _testing(test, test_timeout)
     if not is_move:
         _save_edits(images[0] if images else None, patch, merge, force, answers)
         return
@@ -95,7 +102,7 @@ def refresh(
         refresh_to.abort_move(workspace(), images=images)
         show({"aborted": True}, "gave up the move; the patches and pins are as they were")
         return
-    shared = {"force": force, "quick": quick, "explain": explain}
+    shared = {"force": force, "quick": quick, "explain": explain, **testing}
     helper = None
     if resolver is not None:
         timeout = Resolver.timeout if resolver_timeout is None else resolver_timeout
@@ -115,6 +122,13 @@ def refresh(
         report = run_resolver(workspace(answers), helper, images=images, **shared)
     assert report
     show_move(report, as_markdown)
+
+
+def _testing(test: bool, timeout: float | None) -> dict[str, Any]:
+    only_for("--test", test, {"--test-timeout": timeout is not None})
+    if test:
+        stop_as_on_ctrl_c()
+    return {"test": test} | ({} if timeout is None else {"test_timeout": timeout})
 
 
 def _save_edits(image: str | None, patch: str | None, merge: bool, force: bool, answers: str | None) -> None:
@@ -139,6 +153,8 @@ def outlook(
         typer.Option("--move", metavar="OLD=NEW", help="Where it fits: code in the file OLD is now in NEW. Repeats."),
     ] = None,
     quick: Quick = False,
+    test: Test = False,
+    test_timeout: TestTimeout = None,
     answers: AnswersFile = None,
     as_markdown: Markdown = False,
 ) -> None:
@@ -146,5 +162,6 @@ def outlook(
     from patchseries.move.outlook import outlook
     from patchseries.move.outlook_output import outlook_lines
 
-    found = outlook(workspace(answers), pin, images=images or (), newest=newest, moves=moves or (), quick=quick)
-    show(found, *outlook_lines(found.pins, as_markdown) if found.pins else ["no series uses a pin"])
+    options = {"quick": quick, **_testing(test, test_timeout)}
+    found = outlook(workspace(answers), pin, images=images or (), newest=newest, moves=moves or (), **options)
+    show(found, *outlook_lines(found.pins, as_markdown, test) if found.pins else ["no series uses a pin"])

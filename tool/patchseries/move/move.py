@@ -14,12 +14,14 @@ from patchseries.model.patch.render import render_diffs, render_patch
 from patchseries.model.patch.values import Changes, File, Patch, digest_of, to_text
 from patchseries.model.tree import Patched
 from patchseries.move.farthest import farthest_clean
+from patchseries.proving.runner import DEFAULT_SECONDS
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import END_THE_MOVE, Workspace
 from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.pins import resolve_targets, sources_by_pin
 from patchseries.restack.report import MoveReport
 from patchseries.restack.step import Request, resolved
+from patchseries.restack.tester import Tester, needs_test, tester_if
 from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.borrowed_folder import give_up, set_work_aside
 from patchseries.restack.waiting.finish_or_wait import plan_move, run_move
@@ -45,6 +47,8 @@ def move(
     quick: bool = False,
     explain: bool = False,
     as_far_as_clean: bool = False,
+    test: bool = False,
+    test_timeout: float = DEFAULT_SECONDS,
 ) -> MoveReport:
     """Move pins to new sources and rebase their patches. A conflict is a result, not an error.
 
@@ -52,7 +56,8 @@ def move(
     pins. `moves` are values of --move. `platform` chooses one platform's wheel or container image. `dry_run` writes
     nothing, and `force` discards unsaved edits. `quick` skips the type checker. `explain` adds the evidence for each
     edit's place to the report. `as_far_as_clean` takes the newest releases within `sources` that have no conflict.
-    `history` is the URL of upstream's git repository, whose commits then explain each conflict.
+    `history` is the URL of upstream's git repository, whose commits then explain each conflict. `test` runs
+    each patch's Test-Command, for at most `test_timeout` seconds a run.
     """
     if isinstance(sources, str) or not sources:
         raise UsageError("a move needs a list of sources", hint="give one for each pin, such as ['vllm==0.31.0']")
@@ -63,12 +68,12 @@ def move(
             hint = "give each pin its own first, with `series pin add NAME==PINNED-VERSION --history URL`"
             raise UsageError("--history names one repository, and --to several pins", hint=hint)
     images = list(dict.fromkeys(name.rstrip("/") for name in ([image] if isinstance(image, str) else image or ())))
-    repo, request = workspace.repo, Request(explain)
+    repo, request = workspace.repo, Request(explain, tester=tester_if(test, workspace, test_timeout))
 
     def start() -> tuple[MoveState, tuple[Finding, ...]]:
         wanted, state = sources_by_pin(workspace, sources, images), MoveState.start({}, images, moves, quick=quick)
         if as_far_as_clean:
-            targets, notes = farthest_clean(workspace, wanted, state, platform)
+            targets, notes = farthest_clean(workspace, wanted, state, platform, request.tester)
         else:
             targets, notes = resolve_targets(workspace, wanted, platform), []
         targets = {name: replace(pin, history=history or pin.history) for name, pin in targets.items()}
@@ -112,12 +117,14 @@ def continue_move(
     quick: bool = False,
     explain: bool = False,
     images: Sequence[str] = (),
+    test: bool = False,
+    test_timeout: float = DEFAULT_SECONDS,
 ) -> MoveReport:
     """Take the vendor folder as the resolution of the waiting conflict, remember it, and go on.
 
     Given `moves`, values of --move, the conflict is tried again with them instead. `accept` overrules what the checks
-    found in this patch. `images`, if given, must be among those of the waiting move. `force`, `quick` and `explain` are
-    as for `move`.
+    found in this patch. `images`, if given, must be among those of the waiting move. The other options are as for
+    `move`. One that began with `test` goes on only with it.
     """
     parse_redirects(moves)
     if moves and accept:
@@ -128,13 +135,12 @@ def continue_move(
     with workspace.writing(once=("continue", moves), during_move=True) as transaction:
         state, stop = waiting_stop(workspace)
         state = with_options(workspace, state, images, quick)
+        request = Request(explain, accepts=accept, tester=tester_to_go_on(workspace, state, test, test_timeout))
         if moves:
             earlier = {other: text for other, text in state.resolutions.items() if other != state.waits_at[1]}
             state = state._replace(moves=[*state.moves, *moves], resolutions=earlier)
-            return run_move(
-                workspace, transaction, state, Request(explain), fresh=moves, force=force, keeps_edits=not force
-            )
-        return take_resolution(workspace, transaction, state, stop, Request(explain, accepts=accept), force=force)
+            return run_move(workspace, transaction, state, request, fresh=moves, force=force, keeps_edits=not force)
+        return take_resolution(workspace, transaction, state, stop, request, force=force)
 
 
 def take_resolution(
@@ -168,15 +174,23 @@ def take_resolution(
 
 
 def skip_patch(
-    workspace: Workspace, *, force: bool = False, quick: bool = False, explain: bool = False, images: Sequence[str] = ()
+    workspace: Workspace,
+    *,
+    force: bool = False,
+    quick: bool = False,
+    explain: bool = False,
+    images: Sequence[str] = (),
+    test: bool = False,
+    test_timeout: float = DEFAULT_SECONDS,
 ) -> MoveReport:
     """Drop the conflicting patch from the images that are moving, and go on. The options are `continue_move`'s."""
     undo_killed_try(workspace)
     with workspace.writing(once="skip", during_move=True) as transaction:
         state = with_options(workspace, waiting_state(workspace.repo), images, quick)
+        request = Request(explain, tester=tester_to_go_on(workspace, state, test, test_timeout))
         set_work_aside(workspace, transaction, state)
         state = state._replace(resolutions=state.resolutions | {state.waits_at[1]: None})
-        return run_move(workspace, transaction, state, Request(explain), force=force)
+        return run_move(workspace, transaction, state, request, force=force)
 
 
 def abort_move(workspace: Workspace, *, images: Sequence[str] = ()) -> None:
@@ -222,6 +236,15 @@ def _is_same_move(waiting: MoveState, state: MoveState) -> bool:
     """Whether `state` starts the waiting move again, perhaps with more pins, a --move or a --platform."""
     releases = [{(name, pin.version, pin.source) for name, pin in each.targets.items()} for each in (waiting, state)]
     return not waiting.merge and releases[0] <= releases[1] and waiting.images == state.images
+
+
+def tester_to_go_on(workspace: Workspace, state: MoveState, test: bool, seconds: float) -> Tester | None:
+    """What is stored never starts a command, so a move that began with --test is refused without it."""
+    if test and state.merge:
+        raise UsageError("--test judges a pin move, and a merge waits", hint="finish it, then run `series test`")
+    if state.test_runs is not None and not test:
+        raise needs_test()
+    return tester_if(test, workspace, seconds)
 
 
 def with_options(workspace: Workspace, state: MoveState, images: Sequence[str], quick: bool) -> MoveState:

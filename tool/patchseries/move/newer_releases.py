@@ -11,6 +11,8 @@ from patchseries.model.packages.metadata import public_version
 from patchseries.model.pins import Pin
 from patchseries.repo.workspace import Workspace
 from patchseries.restack.jobs.pin_move import MovePlan
+from patchseries.restack.step import Request
+from patchseries.restack.tester import Tester
 from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.state import MoveState
 from patchseries.upstream.wheels.release import final_releases, preview_release
@@ -35,10 +37,10 @@ def release_to_try(workspace: Workspace, pin: Pin, version: str) -> Pin:
     return replace(preview_release(workspace.access, pin.package, version, previous=pin), name=pin.name)
 
 
-def try_move(workspace: Workspace, state: MoveState) -> MovePlan:
+def try_move(workspace: Workspace, state: MoveState, tester: Tester | None) -> MovePlan:
     """Plan a move, and leave behind neither the pins that it forks nor the new releases' files in memory."""
     try:
-        return MovePlan(workspace, state, load_answers(workspace))
+        return MovePlan(workspace, state, load_answers(workspace), Request(tester=tester))
     finally:
         workspace.repo.forget_changes()
         for target in state.targets.values():

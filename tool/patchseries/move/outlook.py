@@ -10,11 +10,23 @@ from patchseries.model.finding import Finding, notes_in
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin, pin_named
 from patchseries.move.newer_releases import newer_versions, release_to_try, try_move
+from patchseries.proving.runner import DEFAULT_SECONDS
 from patchseries.rebase.carry import Outcome
 from patchseries.rebase.conflict import ReasonCode
 from patchseries.rebase.redirects import Redirect, parse_redirects
 from patchseries.repo.workspace import Workspace
+from patchseries.restack.tester import Tester, tester_if
 from patchseries.restack.waiting.state import MoveState
+
+_DECIDING = (
+    "answers-reused",
+    "retired-by-header",
+    "retired-by-test",
+    "header-disputed",
+    "no-longer-needed",
+    "weak-test",
+    "test-not-judged",
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,7 @@ class ReleaseOutlook:
     reasons: Mapping[str, list[ReasonCode]] = field(default_factory=dict)
     """By patch that conflicts, its reason codes."""
     notes: Mapping[str, list[str]] = field(default_factory=dict)
-    """By patch whose header or remembered answers decided its outcome, the notes that say so."""
+    """By patch whose header, test or remembered answers decided its outcome, the notes that say so."""
     findings: tuple[Finding, ...] = ()
     """The warnings and those notes, each with its code and place."""
 
@@ -61,16 +73,19 @@ def outlook(
     newest: int | None = None,
     moves: Sequence[str] = (),
     quick: bool = False,
+    test: bool = False,
+    test_timeout: float = DEFAULT_SECONDS,
 ) -> OutlookList:
     """Try each patch against each newer final release on the index, and change nothing.
 
     `pin` limits this to one pin, `images` to their pins, and `newest` to so many releases. `moves` are values of
-    --move, each used in the releases that it fits. `quick` skips the type checker.
+    --move, each used in the releases that it fits. `quick` skips the type checker. `test` and `test_timeout` are as for
+    `move`.
     """
     if newest is not None and newest < 1:
         raise UsageError(f"--newest {newest} leaves no release to try", hint="give 1 or more")
     at_most_one({"PIN": pin, "-s": images})
-    unused = set(parse_redirects(moves))
+    unused, tester = set(parse_redirects(moves)), tester_if(test, workspace, test_timeout)
     with workspace.reading():
         repo = workspace.repo
         used = workspace.pins_used_by(images or repo.images()) if not pin else []
@@ -86,7 +101,7 @@ def outlook(
         found = []
         for each in pins:
             versions = _versions_to_try(workspace, each, is_named=pin is not None)[-(newest or 0) :]
-            releases = [_try_release(workspace, each, version, options, unused) for version in versions]
+            releases = [_try_release(workspace, each, version, options, unused, tester) for version in versions]
             clean = [release.version for release in releases if "conflict" not in release.outcomes.values()]
             patches = _patches_of(workspace, each)
             found.append(
@@ -103,16 +118,16 @@ def _patches_of(workspace: Workspace, pin: Pin) -> list[str]:
 
 
 def _try_release(
-    workspace: Workspace, pin: Pin, version: str, options: MoveState, unused: set[Redirect]
+    workspace: Workspace, pin: Pin, version: str, options: MoveState, unused: set[Redirect], tester: Tester | None
 ) -> ReleaseOutlook:
     """Plan the move of `pin` to `version`. The redirects that it used are taken out of `unused`."""
-    plan = try_move(workspace, options._replace(targets={pin.name: release_to_try(workspace, pin, version)}))
+    plan = try_move(workspace, options._replace(targets={pin.name: release_to_try(workspace, pin, version)}), tester)
     report = plan.report()
     unused -= plan.rebase.carrier.used_redirects
     deciding = {
         result.patch: notes
         for result in report.patches
-        if (notes := [x for x in result.findings if x.code in ("answers-reused", "retired-by-header")])
+        if (notes := [x for x in result.findings if x.code in _DECIDING])
     }
     warnings = (x for x in report.findings if x.severity != "note")
     return ReleaseOutlook(

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from patchseries.disk.shell import ShellRun, run_shell
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, file_line
-from patchseries.move.move import continue_move, take_resolution, with_options
+from patchseries.model.patch.proof_field import command_of
+from patchseries.move.move import continue_move, take_resolution, tester_to_go_on, with_options
+from patchseries.proving.runner import DEFAULT_SECONDS
 from patchseries.repo.workspace import RESOLVER_TRY, Workspace
 from patchseries.resolve.brief import BRIEF_JSON, BRIEF_MARKDOWN, brief
 from patchseries.restack.history import explained_report
@@ -25,6 +29,7 @@ from patchseries.restack.waiting.resolver_try import (
     undo_killed_try,
     watching_the_rest,
 )
+from patchseries.restack.waiting.state import MoveState, Stop
 from patchseries.restack.waiting.stop import open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
 
@@ -69,13 +74,35 @@ def run_resolver(
     force: bool = False,
     quick: bool = False,
     explain: bool = False,
+    test: bool = False,
+    test_timeout: float = DEFAULT_SECONDS,
 ) -> MoveReport:
     """Run the resolver for each conflict of the waiting move or merge, until all is saved or a patch defeats it.
 
     What you have settled in the vendor folder is taken first. The options are `continue_move`'s.
     """
     undo_killed_try(workspace)
-    report = _take_work_so_far(workspace, images, force=force, quick=quick, explain=explain)
+    with workspace.reading():
+        state, stop = waiting_stop(workspace)
+        state = with_options(workspace, state, images, quick)
+        tester = tester_to_go_on(workspace, state, test, test_timeout)
+        is_untouched = VendorFolder(workspace.root, state.waits_at[0]).is_as_left()
+    report = None
+    try:
+        if not is_untouched:
+            report = continue_move(
+                workspace,
+                images=images,
+                force=force,
+                quick=quick,
+                explain=explain,
+                test=test,
+                test_timeout=test_timeout,
+            )
+    except SeriesError as error:  # the resolver starts from the person's work
+        if error.code not in ("unresolved", "broken-code"):
+            raise
+    report = report or _as_it_waits(workspace, state, stop, explain)
     used: Counter[str] = Counter()
     failed: list[FailedTry] = []
     in_no_patch: set[str] = set()
@@ -95,7 +122,9 @@ def run_resolver(
                 with workspace.writing(during_move=True) as transaction:
                     state, stop = waiting_stop(workspace)
                     state = with_options(workspace, state, images, quick)
-                    request = Request(explain, is_resolver=True)
+                    if tester:
+                        _require_tests_kept(workspace, state, in_no_patch)
+                    request = Request(explain, is_resolver=True, tester=tester)
                     taken = take_resolution(workspace, transaction, state, stop, request, force=force)
                     transaction.delete(str(workspace.root / RESOLVER_TRY))
         except SeriesError as error:
@@ -114,27 +143,29 @@ def run_resolver(
     return replace(report, failed_tries=tuple(failed), in_no_patch=tuple(sorted(in_no_patch)))
 
 
-def _take_work_so_far(
-    workspace: Workspace, images: Sequence[str], *, force: bool, quick: bool, explain: bool
-) -> MoveReport:
-    """Go on if a person has settled the waiting patch. Otherwise the resolver starts from their work."""
-    with workspace.reading():
-        state, stop = waiting_stop(workspace)
-        state = with_options(workspace, state, images, quick)
-        is_untouched = VendorFolder(workspace.root, state.waits_at[0]).is_as_left()
-    try:
-        if not is_untouched:
-            return continue_move(workspace, images=images, force=force, quick=quick, explain=explain)
-    except SeriesError as error:
-        if error.code not in ("unresolved", "broken-code"):
-            raise
+def _as_it_waits(workspace: Workspace, state: MoveState, stop: Stop, explain: bool) -> MoveReport:
     with workspace.reading():
         plan = plan_move(workspace, state, load_answers(workspace), Request(explain))
         report = replace(explained_report(workspace, plan), resolver=work_of_resolver(plan.rebase, state.by_resolver))
         image, name = state.waits_at
         still_open = open_conflicts(workspace, image, stop)
         files = sorted({each.path for each in still_open} or stop.shown)
-        return replace(report, waiting=Waiting(name, f"vendor/{image}", files, tuple(still_open)))
+        return replace(
+            report, waiting=Waiting(name, f"vendor/{image}", files, tuple(still_open), state.test_runs is not None)
+        )
+
+
+def _require_tests_kept(workspace: Workspace, state: MoveState, changed: set[str]) -> None:
+    """Ends the run, since files outside the vendor folder are not put back, and would judge the next try too."""
+    patches = (patch for image in state.moving_images(workspace.repo) for patch in workspace.repo.patches(image))
+    words = {word for patch in patches for word in re.findall(r"[\w./-]+", command_of(patch) or "")}
+    if tests := sorted(changed.intersection(map(os.path.normpath, words))):
+        raise SeriesError(
+            "a file that a Test-Command names was changed while the resolver ran",
+            details=abridged(tests),
+            hint="restore it, or check the change; then run `series refresh --continue --test --resolver ...`",
+            code="changed-while-waiting",
+        )
 
 
 def _run(workspace: Workspace, resolver: Resolver, folder: str, begun: Try, label: str) -> None:

@@ -18,6 +18,7 @@ ReasonCode = Literal[
     "broken-code",
     "shared-patch",
     "platform-differs",
+    "test-failed",
 ]
 
 

@@ -97,7 +97,7 @@ def resolve(
     say(*open_lines(done.folder, done.open))
     if len(blocks) < len(done.open):
         reporter.note("what has no markers stays listed until `series refresh --continue` has checked it again")
-    for line in ways_to_settle(done.open) if not done.settled or not blocks else ():
+    for line in ways_to_settle(done.open, needs_test=done.needs_test) if not done.settled or not blocks else ():
         reporter.show(line)
 
 

@@ -38,6 +38,8 @@ class Resolution:
     settled: list[OpenConflict]
     """The blocks that this call settled, with their line numbers from before it."""
     open: list[OpenConflict]
+    needs_test: bool = False
+    """Whether the move began with --test, and so goes on only with it."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,9 @@ def resolve(
             still_open = [
                 each for path, (_, blocks, _) in chosen.items() for each in describe_blocks(stop, path, blocks)
             ]
-        return Resolution(state.waits_at[1], folder.label, stop.labels, settled, still_open)
+        return Resolution(
+            state.waits_at[1], folder.label, stop.labels, settled, still_open, state.test_runs is not None
+        )
 
 
 def block_texts(workspace: Workspace, places: Sequence[str] = (), *, reasons: Sequence[str] = ()) -> list[BlockText]:

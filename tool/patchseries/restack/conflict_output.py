@@ -48,7 +48,9 @@ def open_lines(folder: str, conflicts: Sequence[OpenConflict]) -> Iterator[str]:
     return (f"{folder}/{file_line(each.path, each.line)}: {each.reason} [{each.code}]" for each in conflicts)
 
 
-def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = False) -> Iterator[str]:
+def ways_to_settle(
+    conflicts: Sequence[OpenConflict], *, has_redirects: bool = False, needs_test: bool = False
+) -> Iterator[str]:
     """Suggest commands for settling these open conflicts, and for continuing or giving up."""
     blocks, codes = [each for each in conflicts if each.has_markers], {each.code for each in conflicts}
     for code, advice in _OBSOLETE.items():
@@ -66,12 +68,13 @@ def ways_to_settle(conflicts: Sequence[OpenConflict], *, has_redirects: bool = F
             ["series resolve --tool", "to use your merge tool"],
         ]
         yield from (f"  {line}" for line in table(ways))
+    refresh = "series refresh" + " --test" * needs_test
     steps = [
-        ["series refresh --continue --move OLD=NEW", "to choose among the places listed"] * has_redirects,
-        ["series refresh --continue", "once those files are as they should be" if conflicts else "to go on"],
-        ["series refresh --continue --accept", "if the checks are mistaken"]
-        * (not codes.isdisjoint(("broken-reference", "broken-code"))),
-        ["series refresh --skip", "to drop this patch"],
+        [f"{refresh} --continue --move OLD=NEW", "to choose among the places listed"] * has_redirects,
+        [f"{refresh} --continue", "once those files are as they should be" if conflicts else "to go on"],
+        [f"{refresh} --continue --accept", "if the checks are mistaken"]
+        * (not codes.isdisjoint(("broken-reference", "broken-code", "test-failed"))),
+        [f"{refresh} --skip", "to drop this patch"],
         ["series refresh --abort", "to give up"],
     ]
     yield from ("then run one of:", *(f"  {line}" for line in table([step for step in steps if step])))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import reduce
 
 from patchseries.conflicts.answers import Answers
@@ -16,12 +17,22 @@ from patchseries.restack.checks.broken_code import broken_code
 from patchseries.restack.checks.platforms import platform_dependent_files
 from patchseries.restack.checks.references import references_broken_by_release
 from patchseries.restack.checks.shared_resolution import needless_changes
+from patchseries.restack.checks.tests import disputed_headers, failing_tests, needless_patches
 from patchseries.restack.one_patch import PatchCarrier
+from patchseries.restack.report import TestRun
 from patchseries.restack.step import CarriedSeries, Objection, Request, SeriesToCarry, Step
 
 Check = Callable[["Rebase"], Iterable[tuple[Step, Objection]]]
 
-CHECKS: tuple[Check, ...] = (broken_code, needless_changes, platform_dependent_files, references_broken_by_release)
+CHECKS: tuple[Check, ...] = (
+    broken_code,
+    needless_changes,
+    platform_dependent_files,
+    references_broken_by_release,
+    disputed_headers,
+    needless_patches,
+    failing_tests,
+)
 """What every carried series must pass, whether the engine or a person settled it. The slow ones come last."""
 
 
@@ -54,9 +65,14 @@ class Rebase:
         self._decided = dict(decided or {})
         self._left_out: dict[tuple[str, str], tuple[Objection, ...]] = {}
         """By image and patch, why a check has taken it out of its series."""
+        self.test_runs: dict[str, dict[tuple[str, str], TestRun]] = {}
+        """By patch, then by image and tree, the last run of its test."""
+        self.remarks: dict[str, dict[tuple[FindingCode, str], Finding]] = {}
+        """By patch, then by code and image, what those runs show."""
         self._carry(series)
-        while not all(map(self._stands_after, CHECKS)):
-            self._carry(series)
+        with self.request.tester.running() if self.request.tester else nullcontext():
+            while not all(map(self._stands_after, CHECKS)):
+                self._carry(series)
 
     @property
     def every_step(self) -> list[Step]:
@@ -74,7 +90,16 @@ class Rebase:
         """Those of these values of --move that settled nothing."""
         return [redirect for redirect in parse_redirects(moves) if redirect not in self.carrier.used_redirects]
 
+    def decide(self, name: str, form: Carried | None) -> None:
+        """For a check: give a patch its final form, or with None take that back. All is then carried again."""
+        if form:
+            self._decided[name] = form
+        else:
+            del self._decided[name]
+        self._is_outdated = True
+
     def _carry(self, every_series: Sequence[SeriesToCarry]) -> None:
+        self._is_outdated = False
         self.carried: list[CarriedSeries] = []
         self.steps: dict[str, Step] = {}
         """By patch: its first conflict, else how it was first carried."""
@@ -131,19 +156,19 @@ class Rebase:
         return step._replace(carried=self.carrier.merged(step)).stopped_by([conflict])
 
     def _stands_after(self, check: Check) -> bool:
-        """Make conflicts of a check's objections. False if a patch was repaired or left out: all is carried again."""
-        left_out, is_repaired = dict(self._left_out), False
+        """Make conflicts of a check's objections. False if a patch was decided or left out: all is carried again."""
+        left_out = dict(self._left_out)
         for step, objection in check(self):
             step, name = self._record(step, objection), step.patch.name
             if objection not in step.objections or step.is_answered:
                 continue
             if name not in self._decided and (repaired := self.carrier.repaired(step)):
-                self._decided[name], is_repaired = repaired, True
+                self.decide(name, repaired)
             elif objection.leaves_out:
                 self._left_out[step.image, name] = step.objections
-        if is_repaired:  # what was left out may be sound on top of the repair
+        if self._is_outdated:  # what was left out may be sound on top of the new form
             self._left_out = {}
-        return not is_repaired and self._left_out == left_out
+        return not self._is_outdated and self._left_out == left_out
 
     def _record(self, step: Step, objection: Objection) -> Step:
         """A patch is reported for one image, so what is found in others joins what is known of it there."""

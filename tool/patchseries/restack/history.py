@@ -20,7 +20,7 @@ from patchseries.upstream.access import Access
 from patchseries.upstream.history.fetch import history_between, history_url
 from patchseries.upstream.history.log import Log
 
-_NOT_ABOUT_UPSTREAMS_LINES = ("broken-reference", "broken-code", "shared-patch", "platform-differs")
+_NOT_ABOUT_UPSTREAMS_LINES = ("broken-reference", "broken-code", "shared-patch", "platform-differs", "test-failed")
 _PULL_REQUEST = re.compile(r"(?:([\w.-]+)(?:/pull/|#)|(?<!\S)#|\bPR +)(\d{1,9})\b")
 
 

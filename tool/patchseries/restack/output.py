@@ -69,7 +69,8 @@ def next_steps(report: MoveReport) -> Iterator[str]:
     yield f"the {'move' if report.pins else 'merge'} waits at {waiting.patch}; look at:"
     yield from (f"  {line}" for line in open_lines(waiting.folder, waiting.open))
     conflicts = next(result.conflicts for result in report.patches if result.patch == waiting.patch)
-    yield from ways_to_settle(waiting.open, has_redirects=any(conflict.moves for conflict in conflicts))
+    has_redirects = any(conflict.moves for conflict in conflicts)
+    yield from ways_to_settle(waiting.open, has_redirects=has_redirects, needs_test=waiting.needs_test)
 
 
 def _pin_move(move: PinMove) -> str:

@@ -34,6 +34,20 @@ class FileCount:
 
 
 @dataclass(frozen=True)
+class TestRun:
+    """One run of a patch's Test-Command."""
+
+    image: str
+    tree: str
+    """What it ran on, such as "bare vllm 0.31.0"."""
+    verdict: Literal["passed", "failed", "skipped", "could-not-run"]
+    reason: str
+    """Such as "exited with 1"."""
+    output: str
+    """The last lines that it printed."""
+
+
+@dataclass(frozen=True)
 class PatchResult:
     """What became of one patch."""
 
@@ -51,6 +65,8 @@ class PatchResult:
     """If asked for: the candidate places for each edit, and the evidence for each."""
     findings: tuple[Finding, ...] = ()
     """The notes, each with its code and place."""
+    tests: tuple[TestRun, ...] = ()
+    """With --test, the runs that its outcome and notes rest on."""
 
     def __post_init__(self) -> None:
         vars(self).update(notes=tuple(dict.fromkeys(notes_in(self.findings))))
@@ -75,6 +91,8 @@ class Waiting:
     folder: str
     files: list[str]
     open: tuple[OpenConflict, ...] = ()
+    needs_test: bool = False
+    """Whether the move began with --test, and so goes on only with it."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from patchseries.conflicts.blocks import Labels, with_upstreams_ending
 from patchseries.model.finding import Finding, note
@@ -14,6 +14,9 @@ from patchseries.model.stack import Stack
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried
 from patchseries.rebase.conflict import Conflict
+
+if TYPE_CHECKING:
+    from patchseries.restack.tester import Tester
 
 
 class SeriesToCarry(NamedTuple):
@@ -44,6 +47,8 @@ class Request(NamedTuple):
     """The objections to the resolved patch that it overrules: those that the user has been shown."""
     is_resolver: bool = False
     """Whether the resolution is a resolver's."""
+    tester: Tester | None = None
+    """Without one, the patches' tests have no say."""
 
 
 class Objection(NamedTuple):

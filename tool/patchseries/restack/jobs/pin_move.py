@@ -11,10 +11,11 @@ from packaging.version import InvalidVersion, Version
 
 from patchseries.analysis.lint import unmet_requirements
 from patchseries.conflicts.answers import Answers
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, counted
 from patchseries.model.finding import Finding, Place, note
 from patchseries.model.packages.metadata import public_version
 from patchseries.model.patch.header import header_field
+from patchseries.model.patch.proof_field import commands_in
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin
 from patchseries.rebase.carry import Carried
@@ -68,7 +69,8 @@ class MovePlan(Plan):
         self._parked = [] if self.rebase.conflicts else list(self._carry_parked())
 
     def report(self) -> MoveReport:
-        shown = [x for x in self.rebase.steps.values() if x.patch.pin in self.targets or x.carried.conflicts]
+        steps, tested = self.rebase.steps.values(), self.rebase.test_runs
+        shown = [x for x in steps if x.patch.pin in self.targets or x.carried.conflicts or x.patch.name in tested]
         return MoveReport(
             self.moves,
             self.images,
@@ -93,6 +95,19 @@ class MovePlan(Plan):
             only = reused[0] if len(reused) == 1 else None
             redo = f"series resolve --redo {shlex.quote(only or 'PATCH')}"
             yield note("answers-reused", f"earlier answers were reused; `{redo}` forgets them", patch=only)
+        yield from self._unrun_tests()
+
+    def _unrun_tests(self) -> Iterator[Finding]:
+        steps = (step for step in self.rebase.steps.values() if step.carried.outcome != "skipped")
+        names = [step.patch.name for step in steps if commands_in(step.patch.header)]
+        verdicts = ({run.verdict for run in self.rebase.test_runs.get(name, {}).values()} for name in names)
+        if not self.rebase.request.tester:
+            if names:
+                yield note("tests-not-run", f"did not run {counted(len(names), 'test')}; --test runs each Test-Command")
+        elif not names:
+            yield note("tests-not-run", "no test ran: no patch in this move has a Test-Command")
+        elif skipped := sum(each == {"skipped"} for each in verdicts):
+            yield note("tests-not-run", f"{skipped} of {counted(len(names), 'test')} skipped, with status 77")
 
     def stage(self) -> MoveReport:
         workspace, repo, report = self._workspace, self._workspace.repo, self.report()
@@ -136,11 +151,13 @@ class MovePlan(Plan):
             yield SeriesToCarry(image, patches, workspace.pristine(before.pins), start)
 
     def _carry_parked(self) -> Iterator[Step]:
-        seen = set(self.rebase.steps)
+        seen, retired = set(self.rebase.steps), self._retired
+        if self.rebase.request.tester:  # a parked patch's test is not run, so it cannot agree
+            retired = {x: gone for x, gone in retired.items() if not commands_in(self._workspace.repo.patch(x).header)}
         for image in self.images:
             for name, target in self.targets.items():
                 pins = self._old_pins[name], target
-                yield from carry_parked(self._workspace, image, *pins, self.rebase.steps, self._retired, seen)
+                yield from carry_parked(self._workspace, image, *pins, self.rebase.steps, retired, seen)
 
     def _retired_by_header(self, workspace: Workspace, name: str) -> Carried | None:
         """The outcome of a patch whose Applied-Upstream field names the new release or an earlier one."""

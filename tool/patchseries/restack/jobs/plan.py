@@ -66,6 +66,7 @@ class Plan(ABC):
         repo, carried = self._workspace.repo, step.carried
         is_stored = carried.patch and repo.has_patch(step.patch.name) and carried.patch == repo.patch(step.patch.name)
         data = repo.patch_bytes(step.patch.name) if is_stored else carried.patch and render_patch(carried.patch)
+        notes = (*carried.notes, *self.rebase.remarks.get(step.patch.name, {}).values())
         return PatchResult(
             step.patch.name,
             carried.outcome,
@@ -73,7 +74,8 @@ class Plan(ABC):
             carried.conflicts,
             files=_file_counts(carried),
             explanation=_explanation(step) if self.rebase.request.explain else (),
-            findings=tuple(x.at(patch=step.patch.name) for x in carried.notes),
+            findings=tuple(x.at(patch=step.patch.name) for x in notes),
+            tests=tuple(self.rebase.test_runs.get(step.patch.name, {}).values()),
         )
 
     def _store(self, step: Step) -> None:

@@ -24,6 +24,7 @@ from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, Waiting
 from patchseries.restack.resolver_work import work_of_resolver
 from patchseries.restack.step import Request, Step
+from patchseries.restack.tester import Tester, needs_test
 from patchseries.restack.waiting.answers_file import answers_path, load_answers, save_answers
 from patchseries.restack.waiting.borrowed_folder import edits_to_keep, give_back
 from patchseries.restack.waiting.state import (
@@ -73,6 +74,8 @@ def plan_move(
     workspace: Workspace, state: MoveState, answers: Answers, request: Request, fresh: Sequence[str] = ()
 ) -> Plan:
     """Plan the move or merge. Refuses if one of the `fresh` values of --move, those just given, settles nothing."""
+    if state.test_runs is not None and not request.tester:
+        request = request._replace(tester=Tester(None, state.test_runs))
     if state.merge:
         plan: Plan = MergePlan(workspace, state, state.merge, answers, request)
     else:
@@ -115,6 +118,10 @@ def run_move(
     )
     plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
     _require_resolution_stands(plan, state, request)
+    if request.tester:
+        state = state._replace(test_runs={**(state.test_runs or {}), **request.tester.runs})
+    elif state.test_runs is not None and not plan.rebase.conflicts:
+        raise needs_test()
     if request.is_resolver and request.resolved:
         _require_later_patches_kept(plan, plan.rebase.steps[request.resolved])
     work = work_of_resolver(plan.rebase, state.by_resolver)
@@ -133,7 +140,8 @@ def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -
     """Refuse a resolution that fails the checks.
 
     Broken references become the next conflict instead, and so does broken code in a file that the waiting conflict did
-    not list. With --accept any broken code that it did not list does, so that nothing is accepted unseen.
+    not list. With --accept any broken code that it did not list does, so that nothing is accepted unseen. A failing
+    test is refused as broken code is, so that such an answer is not remembered.
     """
     name, folder = request.resolved, f"vendor/{state.waits_at[0]}"
     conflicts = plan.rebase.steps[name].carried.conflicts if name else ()
@@ -141,16 +149,21 @@ def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -
         raise UsageError(f"the checks found nothing in {name} to accept", hint="run `series refresh --continue`")
     stop = state.stop
     is_news = stop and any(
-        not stop.draft.blocks_in(x.path) and all(x.path != each.path for each in stop.unmarked) for x in conflicts
+        not stop.draft.blocks_in(x.path) and all(x.path != each.path for each in stop.unmarked)
+        for x in conflicts
+        if x.code != "test-failed"
     )
-    may_wait = FINDING_CODES if request.accepts or is_news else ("broken-reference",)
+    may_wait = {*(FINDING_CODES if request.accepts or is_news else ["broken-reference"])}
+    if request.accepts or any(conflict.code in may_wait for conflict in conflicts):  # which may be why a test fails
+        may_wait.add("test-failed")
     if fault := next((conflict for conflict in conflicts if conflict.code not in may_wait), None):
         hints = {
             "platform-differs": "run the same `series refresh --to` with --platform OS/ARCH",
             "shared-patch": f"mend it in {folder} so that it suits each image; or --abort, and "
             + ("give each image a patch of its own" if state.merge else "move the images one by one"),
         }
-        mend = f"mend it in {folder}, and run `series refresh --continue`; if the check is mistaken, add --accept"
+        go_on = "series refresh --continue" + " --test" * bool(request.tester)
+        mend = f"mend it in {folder}, and run `{go_on}`; if the check is mistaken, add --accept"
         raise SeriesError(
             f"{name} is not settled yet: {fault.reason}",
             details=[place for conflict in conflicts for place in conflict.places],
@@ -222,4 +235,5 @@ def _wait(
         if each.has_markers
     ]
     still_open += stop.unmarked
-    return Waiting(step.patch.name, folder.label, sorted({x.path for x in still_open} or files), open=tuple(still_open))
+    paths = sorted({x.path for x in still_open} or files)
+    return Waiting(step.patch.name, folder.label, paths, tuple(still_open), needs_test=state.test_runs is not None)

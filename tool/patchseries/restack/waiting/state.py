@@ -86,6 +86,8 @@ class MoveState(NamedTuple):
     """The patches whose resolution a resolver gave, each with the files that it was asked about."""
     answers: str = ANSWERS
     """The file that keeps the remembered answers, relative to the root."""
+    test_runs: Mapping[str, Any] | None = None
+    """None unless it began with --test. Then how each run ended, so that its conflict can be shown without a run."""
 
     @classmethod
     def start(cls, targets: dict[str, Pin], images: Iterable[str], moves: Iterable[str], **more: Any) -> MoveState:

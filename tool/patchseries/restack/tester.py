@@ -1,0 +1,53 @@
+"""Run the patches' tests for a move, or tell how they ended when its conflict was found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from patchseries.errors import NOTHING_CHANGED, SeriesError
+from patchseries.model.patch.proof_field import commands_in
+from patchseries.model.patch.values import digest_of, sha256, to_bytes
+from patchseries.model.stack import Stack
+from patchseries.proving.runner import Runner
+from patchseries.restack.report import TestRun
+
+if TYPE_CHECKING:
+    from patchseries.repo.workspace import Workspace
+    from patchseries.restack.step import Step
+
+
+class Tester:
+    """Without a `runner` it starts nothing, and knows only the `earlier` runs."""
+
+    def __init__(self, runner: Runner | None, earlier: Mapping[str, Sequence[Any]] = {}) -> None:
+        self._runner = runner
+        self.runs = dict(earlier)
+        """By a digest of the patch, the command and the tree: the verdict, its reason and the output."""
+
+    def running(self) -> AbstractContextManager[object]:
+        """The trees under test are removed when this block ends."""
+        return self._runner or nullcontext()
+
+    def run(self, step: Step, stack: Stack, tree: str) -> TestRun:
+        changes = [(path, digest_of(file)) for path, file in sorted(stack.changes().items())]
+        pins = sorted(pin.content for pin in stack.pins.values())
+        key = sha256(to_bytes(repr([step.patch.name, commands_in(step.patch.header), pins, changes])))
+        if self._runner:
+            done = self._runner.run(step.patch, stack, f"on {tree}")
+            self.runs[key] = done.verdict, done.reason, done.output
+        return TestRun(step.image, tree, *self.runs.get(key, ("skipped", "was not run", "")))
+
+
+def tester_if(test: bool, workspace: Workspace, seconds: float) -> Tester | None:
+    return Tester(Runner(workspace.root, workspace.reporter, seconds=seconds)) if test else None
+
+
+def needs_test() -> SeriesError:
+    return SeriesError(
+        "the move began with --test, and only --test runs a Test-Command",
+        details=[NOTHING_CHANGED],
+        hint="go on with `series refresh --test --continue`, or --skip; "
+        "to go on untested, run the same `series refresh --to` again without --test",
+    )
