@@ -49,6 +49,7 @@ from patchseries.restack.report import (
     PatchResult,
     PinMove,
     ResolverWork,
+    TestRun,
     Waiting,
 )
 from patchseries.results import to_json
@@ -141,6 +142,7 @@ __all__ = [
     "Site",
     "Status",
     "SyncedPins",
+    "TestRun",
     "TopChange",
     "UpstreamChange",
     "UsageError",
