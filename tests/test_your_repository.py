@@ -129,7 +129,7 @@ def test_the_schedule_opens_nothing_when_no_pin_can_move(forge):
     assert passed and "there is no newer release" in summary
     forge.project.index.publish("vllm", "2.0", DEMO | {"demo/core.py": CORE.replace("x + 2", "x + 3 - 1")})
     passed, summary = forge.run("Move the pins")
-    assert passed and "; `series refresh --to vllm==2.0 --dry-run` shows why" in summary
+    assert passed and "; `series refresh --to vllm==2.0 --dry-run --test` shows why" in summary
     assert (forge.branches(), list(forge.pulls.iterdir())) == ([], [])
 
 

@@ -173,3 +173,35 @@ def test_outlook_and_as_far_as_clean_use_the_same_rule(project):
     assert [x["outcomes"]["demo/fix.patch"] for x in pin["releases"]] == ["upstream", "conflict"]
     assert pin["releases"][1]["reasons"] == {"demo/fix.patch": ["test-failed"]}
     assert project.json("refresh --to demo --as-far-as-clean --quick --test")["pins"][0]["new"] == "2.0"
+
+
+def test_going_on_untested_is_said(project):
+    with_fix(project, UNDONE)
+    project.run("refresh --to demo==2.0 --quick --test", status=3)
+    assert "now goes on untested" in project.run("refresh --to demo==2.0 --quick").err
+
+
+def test_a_remembered_answer_is_tested_again_and_no_failure_is_accepted_unseen(project):
+    with_fix(project, {"demo/calc.py": UNDONE["demo/calc.py"].replace("x + 1", "1 + x")})
+    add(project, "limit", "1", "2", "demo/util.py")
+    project.index.publish(
+        "demo", "3.0", OLD | NEW_LIMIT | {"demo/calc.py": UNDONE["demo/calc.py"].replace("x + 1", "1 + x")}
+    )
+    project.run("refresh --to demo==3.0 --quick", status=3)
+    project.run("resolve --take patch")
+    project.run("refresh --continue", status=3)
+    project.run("refresh --abort")
+    [conflict] = dry_run(project, status=3)[0]["conflicts"]
+    assert conflict["code"] == "test-failed"
+    project.run("resolve --redo fix")
+    project.run("refresh --to demo==2.0 --quick --test", status=3)
+    project.run("resolve --take patch")
+    assert "got 15" in project.run("refresh --continue --test --accept", status=3).out
+    assert project.json("refresh --continue --test --accept")["written"]
+
+
+def test_a_shared_patch_is_dropped_only_with_proof_in_each_image(project):
+    with_fix(project, FIXED, asserting("size(1) == 3 or (LIMIT == 2 and size(1) == 2)"))
+    add_limit(project)
+    write(project.root / "series/other", "demo/limit.patch\ndemo/fix.patch\n")
+    assert [x["outcome"] for x in dry_run(project, status=3)] == ["conflict", "unchanged"]

@@ -94,6 +94,8 @@ def move(
             if not _is_same_move(waiting, state):
                 raise ConflictWaits("another pin move or merge waits at a conflict", hint=END_THE_MOVE)
             state = state._replace(borrowed=waiting.borrowed, joins=waiting.joins)
+            if waiting.test_runs is not None and not test:
+                notes += (Finding("tests-not-run", "the move began with --test, and now goes on untested"),)
             for name, begun in waiting.targets.items():  # another history is no reason to forget the resolutions
                 for targets in (waiting.targets, state.targets):
                     targets[name] = replace(targets[name], history=history or begun.history)

@@ -109,6 +109,8 @@ def outlook(
             )
         for redirect in sorted(unused, key=str):
             workspace.reporter.warn(f"--move {redirect} fits no change in any release that was tried")
+        if tester and not tester.runs and any(each.releases for each in found):
+            workspace.reporter.warn("no test ran: no patch that was tried has a Test-Command")
         return OutlookList(found)
 
 
