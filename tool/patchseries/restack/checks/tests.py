@@ -27,7 +27,11 @@ class _Test:
 
     def __init__(self, rebase: Rebase, series: CarriedSeries, step: Step, command: str) -> None:
         self._rebase, self.series, self.step, self.command = rebase, series, step, command
-        self.name, self.old, self.new = step.patch.name, step.labels.base, step.labels.upstream
+        # The trees are named for what moves, which need not be this patch's own pin.
+        moved = (x for x in series.steps if series.before.pins[x.patch.pin].content != x.base.pins[x.patch.pin].content)
+        labels = dict.fromkeys((x.labels.base, x.labels.upstream) for x in [*moved] or [step])
+        self.old, self.new = map(" and ".join, zip(*labels, strict=True))
+        self.name = step.patch.name
 
     def on(self, stack: Stack, tree: str) -> TestRun:
         assert self._rebase.request.tester
@@ -116,7 +120,9 @@ def failing_tests(rebase: Rebase) -> Iterator[tuple[Step, Objection]]:
         control = _on_old_release(rebase, test, left_out)
         if left_out and (not control or control.verdict != "passed"):
             missing = ", ".join(abridged(left_out))
-            test.remark("test-not-judged", f"its test may need what conflicts, and is judged after that: {missing}")
+            test.remark(
+                "test-not-judged", f"its test {_ending(run)}, but is judged only once this is settled: {missing}"
+            )
         elif control and control.verdict != "passed":
             yield test.step, _objection(test, test.step, run, f"it also {_told(control)}, before the move")
         else:
