@@ -115,6 +115,7 @@ LATER = [
         "bisect -- grep -qF 'x + 3 - 1' vendor/img/demo/core.py",
         lambda w: api.bisect(w, None, ["grep", "-qF", "x + 3 - 1", "vendor/img/demo/core.py"]),
     ),
+    Step("test", lambda w: api.prove(w)),
     Step("list --matrix", lambda w: api.list_matrix(w)),
     Step("export --all --format diff -o ../diffs", lambda w: api.export_all(w, "diff", "../diffs")),
     Step(

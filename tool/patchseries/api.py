@@ -11,7 +11,7 @@ from patchseries.apply.status import status, status_installed
 from patchseries.authoring.delete import Deleted, delete
 from patchseries.authoring.diff import ChangedFiles, Diff, diff, files
 from patchseries.authoring.edit import FilesToEdit, add, files_to_edit
-from patchseries.authoring.header import PatchHeader, header, set_header
+from patchseries.authoring.header import PatchHeader, header, set_header, set_test_command
 from patchseries.authoring.new import Named, new
 from patchseries.authoring.position import Position, position
 from patchseries.authoring.push_pop import TopChange, pop, push
@@ -31,6 +31,7 @@ from patchseries.model.pins import Pin, Wheel
 from patchseries.move.move import abort_move, continue_move, move, skip_patch
 from patchseries.move.outlook import OutlookList, PinOutlook, ReleaseOutlook, outlook
 from patchseries.move.resolver import Resolver, run_resolver
+from patchseries.proving.runner import CommandRun
 from patchseries.rebase.conflict import Commit, Conflict, Location
 from patchseries.repo.patch_comparison import FileLines
 from patchseries.repo.workspace import Workspace
@@ -71,6 +72,7 @@ from patchseries.setup.pin import PinList, PinUse, SyncedPins, add_pin, list_pin
 from patchseries.setup.prune import Pruned, prune_cache
 from patchseries.setup.vendor import CachedPin, VendorReport, vendor
 from patchseries.trial.bisect import Bisected, BisectStep, bisect
+from patchseries.trial.proof import PatchProof, Proofs, prove
 
 __all__ = [
     "Added",
@@ -85,6 +87,7 @@ __all__ = [
     "ChangedEdit",
     "ChangedFiles",
     "CheckReport",
+    "CommandRun",
     "Commit",
     "Conflict",
     "ConflictWaits",
@@ -115,6 +118,7 @@ __all__ = [
     "PatchChange",
     "PatchHeader",
     "PatchList",
+    "PatchProof",
     "PatchResult",
     "PatchSummary",
     "Pin",
@@ -126,6 +130,7 @@ __all__ = [
     "Place",
     "Position",
     "Problems",
+    "Proofs",
     "Pruned",
     "Refreshed",
     "ReleaseOutlook",
@@ -185,6 +190,7 @@ __all__ = [
     "outlook",
     "pop",
     "position",
+    "prove",
     "prune_cache",
     "push",
     "redo",
@@ -199,6 +205,7 @@ __all__ = [
     "run",
     "run_resolver",
     "set_header",
+    "set_test_command",
     "skip_patch",
     "status",
     "status_installed",

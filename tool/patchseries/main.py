@@ -17,7 +17,7 @@ COMMANDS = {
         **dict.fromkeys(("header", "rename", "delete", "add", "edit"), "authoring"),
     },
     "Apply and ship": {**dict.fromkeys(("apply", "run", "status", "revert"), "apply"), "export": "export"},
-    "Check and review": {"check": "check", "review": "review", "bisect": "trial"},
+    "Check and review": {"check": "check", "review": "review", "test": "trial", "bisect": "trial"},
     "Move a pin (with `refresh --to SOURCE`)": {"outlook": "move", "resolve": "resolve"},
 }
 """By task, in the order of --help: each command, and the folder whose `cli.py` declares it. A run loads only that."""

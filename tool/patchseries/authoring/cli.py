@@ -151,11 +151,15 @@ def header(
     replace: Annotated[bool, typer.Option("-r", "--replace", help="Replace it with standard input.")] = False,
     append: Annotated[bool, typer.Option("-a", "--append", help="Add standard input to it.")] = False,
     edit: Annotated[bool, typer.Option("-e", "--edit", help="Change it in $EDITOR.")] = False,
+    test_command: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="Set its Test-Command. An empty one removes the field.")
+    ] = None,
 ) -> None:
     """Show or change a patch's header."""
-    from patchseries.authoring.header import header, set_header
+    from patchseries.authoring.header import header, set_header, set_test_command
 
-    at_most_one({"-r": replace, "-a": append, "-e": edit})
+    changes = {"-r": replace, "-a": append, "-e": edit, "--test-command": test_command is not None}
+    at_most_one(changes)
     opened = workspace()
     found = header(opened, image, patch)
     if edit:
@@ -163,7 +167,9 @@ def header(
             found = set_header(opened, to_text(edited), image, found.patch, replacing=found.header)
     elif replace or append:
         found = set_header(opened, to_text(sys.stdin.buffer.read()), image, found.patch, append=append)
-    if wants_json() or replace or append or edit:
+    elif test_command is not None:
+        found = set_test_command(opened, test_command, image, found.patch)
+    if wants_json() or any(changes.values()):
         show(found, f"changed the header of {found.patch}")
     else:
         say_bytes(to_bytes(found.header))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from codecs import BOM_UTF8
 from dataclasses import dataclass
 
-from patchseries.errors import SeriesError
+from patchseries.errors import SeriesError, UsageError
 from patchseries.model.patch.parse import check_header
+from patchseries.model.patch.proof_field import command_of, with_command
 from patchseries.model.patch.render import join_header
 from patchseries.model.patch.unreadable import header_without_diff
 from patchseries.model.patch.values import to_bytes, to_text
@@ -50,6 +51,18 @@ def set_header(
         new = to_bytes(text).removeprefix(BOM_UTF8)
         new = join_header(old.header, new) if append else new
         check_header(new, name)
+        command_of(old._replace(header=new))  # refuses a second one
         new = new if old.diffs else header_without_diff(new)
         repo.write_patch(name, join_header(new, repo.patch_bytes(name)[len(old.header) :]))
         return PatchHeader(name, to_text(repo.patch(name).header))
+
+
+def set_test_command(
+    workspace: Workspace, command: str, image: str | None = None, patch: str | None = None
+) -> PatchHeader:
+    """Make `command` the patch's Test-Command. An empty one removes the field."""
+    if len(command.strip().splitlines()) > 1:
+        raise UsageError("a Test-Command is one line", hint="join the commands with &&, or put them in a script")
+    old = header(workspace, image, patch)
+    new = with_command(to_bytes(old.header), command.strip())
+    return set_header(workspace, to_text(new), image, old.patch, replacing=old.header)

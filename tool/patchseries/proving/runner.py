@@ -9,12 +9,13 @@ import signal
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
-from typing import Literal
+from typing import Literal, TypeVar
 
 from patchseries.disk.shell import kill_marked, run_shell
 from patchseries.errors import UsageError
@@ -27,6 +28,8 @@ from patchseries.model.stack import Stack
 from patchseries.proving.trees import TREE_VARIABLE, SourceFolder, absent_paths, view_variables
 from patchseries.reporter import Reporter
 
+T = TypeVar("T")
+R = TypeVar("R")
 RunVerdict = Literal["passed", "failed", "skipped", "could-not-run"]
 DEFAULT_SECONDS = 600
 _SKIP, _TIMED_OUT, _NOT_STARTED = 77, 124, (126, 127)
@@ -88,11 +91,21 @@ class Runner:
             self._home.cleanup()
         self._home, self._idle = None, []
 
-    def stop(self) -> None:
-        """End the runs of other threads, and start no more."""
-        self._is_stopped = True
-        for mark in list(self._marks):
-            kill_marked(mark)
+    def map(self, work: Callable[[T], R], items: Iterable[T], jobs: int) -> list[R]:
+        """Do work that calls `run` in `jobs` threads. An error or Ctrl-C ends the commands of all."""
+        if jobs == 1:
+            return list(map(work, items))
+        with ThreadPoolExecutor(jobs) as pool:
+            futures = [pool.submit(work, item) for item in items]
+            try:
+                return [future.result() for future in futures]
+            finally:
+                self._is_stopped = True
+                while running := [future for future in futures if not (future.cancel() or future.done())]:
+                    for mark in list(self._marks):
+                        kill_marked(mark)
+                    wait(running, timeout=0.1)
+                self._is_stopped = False
 
     def run(self, patch: Patch, stack: Stack, label: str = "") -> CommandRun:
         """Run the patch's command on the stack, which need not hold it. `label` names that tree in the progress."""

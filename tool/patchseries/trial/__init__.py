@@ -1,1 +1,1 @@
-"""Run a command against a series: `bisect`."""
+"""Run a command against a series: `test` and `bisect`."""

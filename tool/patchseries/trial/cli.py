@@ -1,20 +1,63 @@
-"""The arguments and output of `series bisect`."""
+"""The arguments and output of `series test` and `series bisect`."""
 
 from typing import Annotated
 
 import typer
 
-from patchseries.terminal.app import ImageOption, app, show, stop_as_on_ctrl_c, workspace
+from patchseries.errors import at_most_one
+from patchseries.terminal.app import Image, ImageOption, app, show, stop_as_on_ctrl_c, workspace
+from patchseries.terminal.grammar import wants_json
 from patchseries.terminal.options import (
     AllowDrift,
     AllowPrebuilt,
     Installed,
+    Markdown,
     OnTop,
     Python,
     Site,
     image_and_command,
     targets_install,
 )
+
+
+@app.command(epilog="Example: series test glm53-sm90 --python /opt/venv/bin/python --junit tests.xml")
+def test(
+    image: Image = None,
+    patches: Annotated[
+        list[str] | None, typer.Option("-P", "--patch", metavar="PATCH", help="Test only this patch. Repeats.")
+    ] = None,
+    every: Annotated[bool, typer.Option("-a", "--all", help="Test every image.")] = False,
+    installed: Annotated[bool, typer.Option("--installed", help="Run on views of this Python's packages.")] = False,
+    python: Annotated[str | None, typer.Option(metavar="EXE", help="Run on views of that Python's packages.")] = None,
+    site: Annotated[str | None, typer.Option(metavar="DIR", help="Run on views of the packages in DIR.")] = None,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The time limit of each run.")] = 600,
+    jobs: Annotated[int, typer.Option("-j", "--jobs", metavar="N", help="Run N commands at once.")] = 1,
+    as_markdown: Markdown = False,
+    junit: Annotated[str | None, typer.Option(metavar="FILE", help="Also write JUnit XML to FILE.")] = None,
+) -> None:
+    """Run each patch's Test-Command with the patch and without it, to show that it works and is needed."""
+    from patchseries.trial.output import junit_xml, markdown_lines, plain_lines
+    from patchseries.trial.proof import prove
+
+    at_most_one({"--json": wants_json(), "--markdown": as_markdown})
+    stop_as_on_ctrl_c()
+    opened = workspace()
+    proofs = prove(
+        opened,
+        image,
+        patches=patches or (),
+        every=every,
+        installed=targets_install(installed, python, site) and site is None,
+        site=site,
+        python=python,
+        timeout=timeout,
+        jobs=jobs,
+    )
+    show(proofs, *(markdown_lines if as_markdown else plain_lines)(proofs))
+    if junit is not None:
+        (report := opened.start / junit).parent.mkdir(parents=True, exist_ok=True)
+        report.write_bytes(junit_xml(proofs))
+    raise typer.Exit(0 if proofs.ok else 1)
 
 
 @app.command(epilog="Example: series bisect glm53-sm90 --installed -- python3 check_answers.py")

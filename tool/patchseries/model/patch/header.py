@@ -12,7 +12,9 @@ def subject_of(header: bytes) -> str:
     text = to_text(header).removeprefix("\ufeff").replace("\r\n", "\n")
     if field := re.search(r"^Subject:(.*(?:\n[ \t].+)*)|^Description:(.+)", text, re.MULTILINE | re.IGNORECASE):
         return re.sub(r"^\[PATCH[^]]*\] *", "", " ".join((field[1] or field[2] or "").split()))
-    return re.sub(_field_pattern("Origin"), "", text).strip().partition("\n")[0].strip("# ")
+    for name in ("Origin", "Test-Command"):
+        text = re.sub(_field_pattern(name), "", text)
+    return text.strip().partition("\n")[0].strip("# ")
 
 
 def header_from(description: str) -> bytes:
@@ -37,7 +39,7 @@ def with_field(header: bytes, name: str, value: str) -> bytes:
     """The header with a field set: in its old place, else after the opening fields, else in a new paragraph."""
     text = to_text(header)
     newline = "\r\n" if "\r\n" in text else "\n"
-    line = f"{name}: {' '.join(value.split())}{newline}"
+    line = f"{name}: {' '.join(value.strip().splitlines())}{newline}"
     if field := re.search(_field_pattern(name), text):
         return to_bytes(text[: field.start()] + line + text[field.end() :])
     if opening := re.match(r"\ufeff?(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*)+", text):

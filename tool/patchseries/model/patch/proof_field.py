@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from patchseries.errors import SeriesError
+from patchseries.model.patch.header import with_field
 from patchseries.model.patch.values import Patch, to_bytes, to_text
 
 FIELD = "Test-Command"
@@ -28,8 +29,10 @@ def command_of(patch: Patch) -> str | None:
     return commands[0] if commands else None
 
 
-def without_commands(header: bytes) -> bytes:
-    return to_bytes(_PATTERN.sub("", to_text(header)))
+def with_command(header: bytes, command: str) -> bytes:
+    """The header with this as its only Test-Command, or with none if it is empty."""
+    rest = to_bytes(_PATTERN.sub("", to_text(header)))
+    return with_field(rest, FIELD, command) if command else rest
 
 
 def quoted_out(header: bytes) -> bytes:
