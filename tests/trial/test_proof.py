@@ -161,3 +161,66 @@ def test_bad_arguments_are_refused(demo):
     for flags in ("img --all", "-j 0", "--timeout 0"):
         demo.refused(f"test {flags}", status=2)
     assert "no patch in img named onee" in demo.refused("test --patch onee")
+
+
+FOREIGN = "Subject: Theirs\nTest-Command: touch ../ran;\n  false\n\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FOREIGN + replacing("x + 5", "x + 50"),
+        "\ufeffTEST-COMMAND: touch ../ran\r\n\r\n" + replacing("x + 5", "x + 50"),
+        "Subject: First\n\n" + replacing("x + 5", "x + 50") + FOREIGN + replacing("x + 7", "x + 70"),
+    ],
+    ids=["plain", "windows", "second commit"],
+)
+def test_import_quotes_out_a_foreign_command(demo, text):
+    write(demo.root / "theirs.diff", text)
+    assert "quoted out its Test-Command" in demo.run("import theirs.diff --into img").err
+    assert "> test-command: touch ../ran" in demo.read("patches/demo/theirs.patch").lower()
+    assert outcomes(demo) == ["untested"] * 3
+
+
+def test_a_merged_import_is_quoted_too(demo):
+    write(demo.root / "theirs.diff", FOREIGN + replacing("x + 2", "x + 200"))
+    assert "quoted out" in demo.run("import theirs.diff --into img --from demo==1.0 --merge", status=3).err
+    demo.run("resolve --take patch")
+    demo.run("refresh --continue")
+    assert outcomes(demo) == ["untested"] * 3
+
+
+def test_our_own_command_survives_a_new_revision_and_sharing_but_not_a_mail(demo):
+    give(demo, "one", HAS_ONE)
+    write(demo.root / "theirs.diff", FOREIGN + replacing("x + 2", "x + 200"))
+    demo.run("import theirs.diff --replace one")
+    demo.run("import patches/demo/one.patch --into copy --name again")
+    assert [row["command"] for row in demo.json("test --all")["patches"]] == [HAS_ONE, HAS_ONE, None]
+    demo.run("export copy --format mbox -o mail.mbox")
+    assert "Test-Command" not in demo.read("mail.mbox").partition("\n---\n")[0]
+    assert "quoted out" in demo.run("import mail.mbox --into mailed").err
+    assert outcomes(demo, "mailed") == ["untested"]
+
+
+def test_capture_quotes_out_a_command_in_the_script(demo):
+    write(demo.root / "fix.sh", '# Fix it\n# Test-Command: touch ../ran\necho "X = 1" >> "$1/demo/__init__.py"\n')
+    assert "quoted out" in demo.run("capture --into img --name fix -- sh fix.sh {site}").err
+    assert outcomes(demo) == ["untested"] * 3
+
+
+def test_review_leads_with_a_new_or_changed_command_and_no_other_command_runs_it(demo):
+    give(demo, "one", "touch '../ran x'")
+    give(demo, "two", "touch ../ran")
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"]):
+        tool("git", *command, cwd=demo.root)
+    give(demo, "one", "touch '../ran  x'")
+    assert demo.run("review").out.splitlines()[:3] == [
+        "NEW OR CHANGED Test-Command in demo/one.patch, which `series test` will run:",
+        "  touch '../ran  x'",
+        "",
+    ]
+    assert "\n```\ntouch '../ran  x'\n```\n" in demo.run("review --markdown").out
+    demo.index.publish("demo", "2.0", DEMO)
+    for command in ("apply", "check --quick", "refresh --quick --to demo==2.0"):
+        demo.run(command)
+    assert not list(demo.root.parent.glob("ran*"))

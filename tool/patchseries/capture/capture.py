@@ -21,6 +21,7 @@ from patchseries.model.packages.metadata import normalized, public_version
 from patchseries.model.patch.diff import diff_changes, exact_renames
 from patchseries.model.patch.header import header_from
 from patchseries.model.patch.parse import DIFF_IN_TEXT
+from patchseries.model.patch.proof_field import quoted_out
 from patchseries.model.patch.values import Changes, Patch, digest_of
 from patchseries.model.series_file import patch_file_name
 from patchseries.model.stack import Stack
@@ -61,9 +62,10 @@ def capture(
         if losses := _losses(backport, changes):
             copied = replaced_whole(workspace, backport, command, mapped, losses)
             _refuse_stale_copies(backport, {path: losses[path] for path in copied}, "the script")
-        return _save(
-            workspace, transaction, image, _patches(backport, name, description, changes), backport, moves, merge
-        )
+        header, quoted = quoted_out(DIFF_IN_TEXT.sub(lambda diff: b"> " + diff[0], header_from(description)))
+        for note in quoted:
+            workspace.reporter.note(f"the script: {note}")
+        return _save(workspace, transaction, image, _patches(backport, name, header, changes), backport, moves, merge)
 
 
 def capture_overlay(
@@ -105,7 +107,7 @@ def capture_overlay(
                 f"{folder} changes nothing", hint=f"its files equal those of {holders}", code="changes-nothing"
             )
         _refuse_stale_copies(backport, _losses(backport, changes), "the overlay")
-        return _save(workspace, transaction, image, _patches(backport, name, "", changes), backport, moves, merge)
+        return _save(workspace, transaction, image, _patches(backport, name, b"", changes), backport, moves, merge)
 
 
 def capture_installed(
@@ -161,7 +163,7 @@ def capture_installed(
         workspace.reporter.note(f"edited: {', '.join(abridged(sorted(changes)))}")
         backport = backport._replace(origin_stack=backport.target._replace(trees=trees))
         try:
-            added = _save(workspace, transaction, image, _patches(backport, name, "", changes), backport, moves, False)
+            added = _save(workspace, transaction, image, _patches(backport, name, b"", changes), backport, moves, False)
         except BackportConflict as conflict:
             conflict.parts()[-1].hints = [
                 f"{image} has other text there than the install had; delete any earlier capture of these edits, "
@@ -252,10 +254,9 @@ def _stack(workspace: Workspace, image: str, name: str, named: Sequence[str]) ->
     return stack
 
 
-def _patches(backport: Backport, name: str, description: str, changes: Changes) -> list[Patch]:
+def _patches(backport: Backport, name: str, header: bytes, changes: Changes) -> list[Patch]:
     """One patch for each pin, from `changes` to the backport's origin."""
     stack = backport.origin_stack
-    header = DIFF_IN_TEXT.sub(lambda quoted: b"> " + quoted[0], header_from(description))
     patches = []
     owners = {path: stack.owner_of(path) for path in changes}
     default = next(filter(None, owners.values()), next(iter(stack.pins)))  # for a new top-level module

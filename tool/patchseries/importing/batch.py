@@ -10,6 +10,7 @@ from patchseries.errors import SeriesError
 from patchseries.importing.foreign.adopt import Adopted, DoesNotApply, Foreign, adopt, is_contained
 from patchseries.importing.inputs import Input
 from patchseries.model.patch.header import header_field, subject_of, with_field
+from patchseries.model.patch.proof_field import quoted_out
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import pin_named
 from patchseries.model.series_file import patch_file_name
@@ -45,7 +46,7 @@ def adopt_batch(
     """Goes on past a diff that is refused, so that all such can be named. `pins` and `name` are the user's choices."""
     batch = Batch([], [], [], [])
     refused: list[str] = []
-    for foreign, file_name, origin in inputs:
+    for foreign, file_name, origin, is_own in inputs:
         trees = {pin: tree for pin, tree in stack.trees.items() if _is_allowed(stack, pin, pins)}
         try:
             adopted = _adopt_unless_contained(foreign, trees, is_backport)
@@ -55,6 +56,7 @@ def adopt_batch(
             # The header's own `Origin:`, such as `backport, commit:ID`, says more than a local path does.
             keeps_origin = header_field(adopted.header, "Origin") and "://" not in (origin or "")
             header = adopted.header if keeps_origin else with_origin(adopted.header, origin)
+            header, quoted = (header, []) if is_own else quoted_out(header)
             stem = name or _stem(file_name, adopted)
             patches = [Patch(patch_file_name(pin, stem), header, diffs) for pin, diffs in adopted.diffs.items()]
             stack = stack.push(patches)
@@ -65,7 +67,7 @@ def adopt_batch(
             batch.errors.append(error)
         else:
             batch.patches.extend(patches)
-            batch.notes.extend(f"{foreign.label}: {note}" for note in adopted.notes)
+            batch.notes.extend(f"{foreign.label}: {note}" for note in (*adopted.notes, *quoted))
     return batch
 
 

@@ -31,6 +31,8 @@ class Input(NamedTuple):
     """What to name the patch after; empty for standard input."""
     origin: str | None
     """What to record as `Origin:`: a URL with no secrets, or a path from the repository's root."""
+    is_own: bool = False
+    """Whether it is the very file of a patch that a series of this repository applies."""
 
 
 def read_inputs(workspace: Workspace, named: Sequence[str], like: Foreign) -> tuple[list[Input], list[SeriesError]]:
@@ -80,13 +82,19 @@ def _inputs_at(workspace: Workspace, named: str, like: Foreign) -> Iterator[Inpu
     elif (path := workspace.start / named).is_dir() or path.name == "series":
         yield from _quilt_folder(workspace, path, named, like)
     else:
-        yield Input(like._replace(label=named, data=_read(path)), path.name, _portable_path(workspace, path))
+        yield _file_input(workspace, like._replace(label=named, data=_read(path)), path.name, path)
 
 
 def _public_url(url: str) -> str:
     pairs = parse_qsl(urlsplit(url).query.replace(";", "&"))
     query = urlencode([(key, value) for key, value in pairs if key in _PUBLIC_QUERY_KEYS], safe="/")
     return redacted(url).partition("#")[0] + (f"?{query}" if query else "")
+
+
+def _file_input(workspace: Workspace, foreign: Foreign, file_name: str, path: Path) -> Input:
+    stored = workspace.root / "patches"
+    is_own = any(path.resolve() == (stored / name).resolve() for name in workspace.repo.listed_patches())
+    return Input(foreign, file_name, _portable_path(workspace, path), is_own)
 
 
 def _portable_path(workspace: Workspace, path: Path) -> str | None:
@@ -142,4 +150,4 @@ def _quilt_folder(workspace: Workspace, path: Path, named: str, like: Foreign) -
                 foreign = foreign._replace(strip=int(option[2:].replace("ab", "1")))
             else:
                 raise SeriesError(f"{series}: `{option}` follows {name}", hint="quilt knows only -pN and -R there")
-        yield Input(foreign, name.removeprefix("./"), _portable_path(workspace, file))
+        yield _file_input(workspace, foreign, name.removeprefix("./"), file)

@@ -46,6 +46,10 @@ def _show(review: "Review", as_markdown: bool) -> None:
     bullet = "- " * as_markdown
     if as_markdown:
         say(f"### Patches since {name(review.revision)}", "", *(f"- warning: {quoted(x)}" for x in review.warnings))
+    for patch in (patch for patch in review.patches if patch.new_test_commands):
+        alert = "NEW OR CHANGED Test-Command"
+        say(f"{f'**{alert}**' if as_markdown else alert} in {name(patch.patch)}, which `series test` will run:")
+        say(*(md.block(patch.new_test_commands) if as_markdown else (f"  {x}" for x in patch.new_test_commands)), "")
     for pin in review.pins:
         say(f"{bullet}pin {name(pin.pin)}: {name(pin.old or 'none')} -> {name(pin.new or 'none')}")
     for change in review.series:

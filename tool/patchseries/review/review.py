@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from patchseries.errors import SeriesError, abridged
 from patchseries.model.finding import Finding, Place, warnings_in
 from patchseries.model.patch.header import subject_of
+from patchseries.model.patch.proof_field import commands_in
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import PINS_FILE
 from patchseries.model.tree import Patched
@@ -55,6 +56,8 @@ class PatchChange:
     relocations: Sequence[Relocation] = ()
     reindented: Sequence[FileLines] = ()
     """By file, the lines whose indentation alone changed: as they were, then as they are."""
+    new_test_commands: Sequence[str] = ()
+    """Its Test-Command, if that is new or changed. `series test` would run it."""
 
 
 @dataclass(frozen=True)
@@ -232,13 +235,14 @@ def _change(old: Patch | None, new: Patch | None, relocated: list[Relocation]) -
     nothing = patch._replace(diffs=())
     left, entered, files, reindented, header = compare(old or nothing, new or nothing)
     former = old.name if old and old.name != patch.name else None
+    commands = [x for x in commands_in(new.header) if not old or x not in commands_in(old.header)] if new else []
     kinds = {
         "renamed": former,
         "retargeted": left or entered,
         "changed": files,
         "relocated": relocated,
         "reindented": reindented,
-        "header": header,
+        "header": header or commands,
     }
     changes = [kind for kind, evidence in kinds.items() if evidence] if old and new else ["added" if new else "dropped"]
     lines = [line for file in files for line in file.lines]
@@ -254,6 +258,7 @@ def _change(old: Patch | None, new: Patch | None, relocated: list[Relocation]) -
         files=files,
         relocations=relocated,
         reindented=reindented,
+        new_test_commands=commands,
     )
 
 

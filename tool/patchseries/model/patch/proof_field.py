@@ -35,6 +35,10 @@ def with_command(header: bytes, command: str) -> bytes:
     return with_field(rest, FIELD, command) if command else rest
 
 
-def quoted_out(header: bytes) -> bytes:
-    """The header with `> ` before each line of the field, which makes it plain text."""
-    return to_bytes(_PATTERN.sub(lambda field: re.sub(r"(?m)^(?=.)", "> ", field[0]), to_text(header)))
+def quoted_out(header: bytes) -> tuple[bytes, list[str]]:
+    """A header from elsewhere, with `> ` before each line of the field so that it never runs; and what to tell."""
+    notes = [
+        f"quoted out its {FIELD}, which will not run unless you set it with `series header --test-command`: {command}"
+        for command in commands_in(header)
+    ]
+    return to_bytes(_PATTERN.sub(lambda field: re.sub(r"(?m)^(?=.)", "> ", field[0]), to_text(header))), notes
