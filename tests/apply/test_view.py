@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import venv
 from pathlib import Path
@@ -157,7 +158,28 @@ def test_hooks_of_the_install_still_act(env):
     write(env.site / "sitecustomize.py", "print('own')\n")
     assert set(env.output(SHOW).split()) == {"own", "hook", "2"}
     write(env.site / "b.pth", "import flashinfer.core\n")
-    assert env.output(SHOW).split()[-2:] == ["own", "2"]
+    moved = "import os; assert '/series-' in os.environ['FLASHINFER_WORKSPACE_BASE']"
+    assert env.output(f"{SHOW}; {moved}").split()[-2:] == ["own", "2"]
+
+
+def test_the_guard_of_an_overlay_beside_the_view_still_judges_its_package(env):
+    env.project.install(env.project.pin(), name=env.site)
+    env.project.add("demo/new.patch", new_file("demo/new.py", "NEW = 5\n"), image="beside")
+    env.project.run("export beside --format overlay -o", overlay := env.folder / "overlay")
+    shutil.copytree(overlay, env.site, dirs_exist_ok=True)
+    assert env.output("import demo.new; print(demo.new.NEW)") == "5"
+    write(env.site / "demo-1.0.dist-info/METADATA", "Name: demo\nVersion: 2.0\n")
+    assert "2.0 is installed" in env.start(env.python, "-c", "import demo")().err
+
+
+def test_no_other_route_leads_to_the_installs_copy_of_a_patched_file(env):
+    inside = env.site / "flashinfer"
+    write(inside / "tool.py", "import core; print(core.VALUE)\n")
+    done = env.start(env.python, inside / "tool.py")()
+    assert (done.status, done.out) == (1, "")
+    assert f"{inside}/core.py is the install's own file" in done.err
+    write(env.site / "inside.pth", f"{inside}\n")
+    assert env.output("import tool") == "2"
 
 
 def test_the_installs_bytecode_serves_unpatched_files_alone(env):
@@ -187,12 +209,17 @@ def test_a_command_that_cannot_see_the_view_is_refused(env, tmp_path):
         [env.python, "-X", "dev", "-uI", "-c", "pass"],
         [tmp_path / "script"],
         ["sh", "-c", f"exec {env.python} -S x.py"],
-        ["env", "-i", "true"],
+        ["bash", "-eo", "pipefail", "-c", f"cd /;{env.python} -I x.py"],
+        ["sh", "-c", "cd / # why\nunset A PYTHONPATH; true"],
+        ["sh", "-c", "cd / && gosu x true"],
+        ["env", "-u", "A", "-i", "true"],
+        ["srun", "-N2", "--export=A=1", "true"],
+        ["torchrun", env.site / "flashinfer/core.py"],
         ["env", "PYTHONPATH=.", "true"],
         [env.python, env.site / "flashinfer/core.py"],
     ]:
         assert "would not see" in env.project.refused("run img --python", env.python, "--", *command)
-    assert env.start(env.python, "-c", "pass", "-I")().status == 0
+    assert env.start("env", env.python, "-c", "pass", "-I", "-i", "ssh", "srun", "--export=ALL,A=1")().status == 0
     env.project.run("apply img --python", env.python)
     assert "added.pth" in env.project.refused("run img --without files --python", env.python, "--", "true")
 
@@ -221,6 +248,33 @@ def test_a_view_is_reused_only_while_it_and_the_install_are_unchanged(env):
     assert env.output("import sys; print(sys.hooked)") == "1"
 
 
+def test_a_cleaner_cannot_leave_a_later_worker_unpatched(env):
+    done = env.start("sh", "-c", f"rm $SERIES_VIEW/tree{env.site}/added.pth; {env.python} -c 'print(1)'")()
+    assert (done.status, done.out) == (1, "")
+    assert "the view is damaged" in done.err
+    view = env.view()
+    Path(f"{view}/tree{env.folder}/bin").unlink()
+    write(env.folder / "share/later", "")
+    assert env.view() == view
+    assert {"bin", "share"} <= set(os.listdir(f"{view}/tree{env.folder}"))
+
+
+def test_pruning_takes_the_views_that_no_program_is_on(env):
+    unused = env.view()
+    prune = [sys.executable, "-m", "patchseries", "vendor", "--prune"]
+    assert "of unused views" in env.project.run("vendor --prune --dry-run").out
+    assert unused.exists()
+    assert env.start("sh", "-c", '"$@"', "sh", *prune, options="img --without value")().status == 0
+    assert not unused.exists()
+    (used,) = unused.parent.glob("*-0")
+    # As a worker whose launcher has ended.
+    done = subprocess.run(prune, env={**env.project.env, "PYTHONPATH": f"{used}/python"}, cwd=env.project.root)
+    assert (done.returncode, used.exists()) == (0, True)
+    env.project.run("vendor --prune")
+    assert not used.exists()
+    assert (env.site / "flashinfer/weights.bin").exists()
+
+
 @pytest.fixture
 def public():
     """A folder that another user can reach."""
@@ -235,11 +289,11 @@ def test_a_user_with_no_home_gets_a_view_that_nobody_else_could_plant(env, publi
     site = env.project.install(name=public / "site")
     before, scratch = snapshot(site), public / "scratch"
 
-    def run():
+    def run(group=NOBODY):
         code = f"{SHOW}; import os; os.environ['HOME']; os.makedirs(os.environ['FLASHINFER_WORKSPACE_BASE'])"
         command = ["/usr/bin/python3", public / "fix.pyz", "run", "--site", site, "--", "/usr/bin/python3", "-c", code]
         settings = {"SERIES_VIEW_DIR": str(scratch)}
-        return subprocess.run(command, env=settings, cwd="/", user=NOBODY, group=NOBODY, capture_output=True, text=True)
+        return subprocess.run(command, env=settings, cwd="/", user=NOBODY, group=group, capture_output=True, text=True)
 
     assert "hint: mount one" in run().stderr
     (scratch / f"series-views-{NOBODY}").mkdir(parents=True)
@@ -247,6 +301,9 @@ def test_a_user_with_no_home_gets_a_view_that_nobody_else_could_plant(env, publi
     (scratch / f"series-views-{NOBODY}").rmdir()
     scratch.chmod(0o777)
     assert "another user could replace" in run().stderr
+    os.chown(scratch, NOBODY, 100)
+    scratch.chmod(0o770)
+    assert "another user could replace" in run(group=100).stderr
     scratch.chmod(0o1777)
     done = run()
     assert (done.returncode, done.stdout) == (0, "2\n"), done.stderr

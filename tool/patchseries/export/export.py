@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import permutations
 
 from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.export.formats import FORMATS, Folder, OneFile
 from patchseries.export.prepare import Export, ExportOptions, Prepared
+from patchseries.install.bundle import Bundle
+from patchseries.model.packages.metadata import normalized, public_version
+from patchseries.repo.bundles import bundle_of
 from patchseries.repo.selection import Selection
 from patchseries.repo.workspace import Workspace
 
@@ -121,7 +125,20 @@ def export_fleet(workspace: Workspace, images: Sequence[str], output: str) -> Ex
         first, *others = jobs
         prepared = first.prepare(OneFile(lambda job: job.pyz(*others), is_program=True), workspace.start / output)
         prepared.write()
+        for one, other in permutations([bundle_of(workspace, job.selection.image) for job in jobs], 2):
+            if _matches_wherever(other, one):
+                workspace.reporter.warn(f"{one.image} will need --image, since {other.image} matches the same installs")
         return ExportedAll([_described(job, "pyz", prepared, job.changed_files()) for job in jobs])
+
+
+def _matches_wherever(other: Bundle, one: Bundle) -> bool:
+    """Whether neither a release nor a file rules `other` out on an install that `one` is made for."""
+    files = {(normalized(x.name), public_version(x.version)): x.files for x in one.packages}
+    for package in other.packages:
+        own = files.get((normalized(package.name), public_version(package.version)))
+        if own is None or any(own.get(path, digest) != digest for path, digest in package.files.items()):
+            return False
+    return bool(other.packages)
 
 
 @contextmanager

@@ -88,7 +88,7 @@ def vendor(
     save: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the trees to this file.")] = None,
     restore: Annotated[str | None, typer.Option(metavar="FILE", help="Take the trees from a saved file.")] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Instead, delete what no pin of any repository that uses the cache needs.")
+        bool, typer.Option("--prune", help="Instead, delete unused views, and what no repository's pins need.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="With --prune: show the sizes, and delete nothing.")
@@ -113,10 +113,12 @@ def _prune(dry_run: bool) -> None:
     from patchseries.setup.prune import prune_cache
 
     done = prune_cache(workspace(), dry_run=dry_run)
+    freed = "would free" if dry_run else "freed"
+    views = f"{freed} {_megabytes(done.freed_view_bytes)} of unused views in {done.views}"
     show(
         done,
-        f"{'would free' if dry_run else 'freed'} {_megabytes(done.freed_bytes)} of "
-        f"{_megabytes(done.freed_bytes + done.cache_bytes)} in {done.cache}",
+        f"{freed} {_megabytes(done.freed_bytes)} of {_megabytes(done.freed_bytes + done.cache_bytes)} in {done.cache}",
+        *[views] * bool(done.freed_view_bytes),
         "pruning takes remembered results, and all source but that of the pins now checked out in:",
         *(f"  {root}" for root in done.repositories),
     )

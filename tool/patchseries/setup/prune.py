@@ -1,15 +1,21 @@
-"""`series vendor --prune`: delete from the cache what no pin needs."""
+"""`series vendor --prune`: delete from the cache what no pin needs, and the views that no program is on."""
 
 from __future__ import annotations
 
+import fcntl
 import json
+import os
+import shutil
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from patchseries.disk.cache import Cache
 from patchseries.disk.pruning import prune, size_of
 from patchseries.errors import SeriesError
+from patchseries.install.view.home import locked, views_home
+from patchseries.install.view.startup import LOCKS
 from patchseries.model.packages.metadata import record_hashes
 from patchseries.model.pins import PINS_FILE, Pin
 from patchseries.repo.repository import Repository
@@ -30,12 +36,16 @@ class Pruned:
     repositories: list[str]
     """Those whose pins were spared."""
     written: bool
+    views: str
+    """The folder of views."""
+    freed_view_bytes: int
 
 
 def prune_cache(workspace: Workspace, *, dry_run: bool = False) -> Pruned:
     """Delete all that the cache holds, but for the source of the pins of the repositories that have used it.
 
-    That takes other releases, other branches' pins and remembered results. `dry_run` only counts the bytes.
+    That takes other releases, other branches' pins and remembered results. Views that no program is on go too.
+    `dry_run` only counts the bytes.
     """
     cache = workspace.access.cache
     with cache.alone():
@@ -43,7 +53,25 @@ def prune_cache(workspace: Workspace, *, dry_run: bool = False) -> Pruned:
         needed = {name for root in roots for name in _needed_at(root, cache)}
         before = size_of(cache.folder)
         freed = prune(cache, needed, dry_run=dry_run)
-    return Pruned(str(cache.folder.parent), before - freed, freed, list(map(str, roots)), not dry_run)
+    home = views_home()
+    views = sum(_prune_view(view, dry_run) for view in list(Path(home).glob("?" * 24 + "-[0-9]*")))
+    return Pruned(str(cache.folder.parent), before - freed, freed, list(map(str, roots)), not dry_run, home, views)
+
+
+def _prune_view(view: Path, dry_run: bool) -> int:
+    """The bytes that it took; none if a program is on it."""
+    with locked(str(view.parent)):
+        try:
+            for path in filter(Path.exists, (view / name for name in LOCKS)):
+                with ExitStack() as held:
+                    held.callback(os.close, lock := os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR))
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return 0
+        size = size_of(view)
+        if not dry_run:  # with its locks closed, since NFS cannot delete the folder of an open file
+            shutil.rmtree(view)
+    return size
 
 
 def _needed_at(root: Path, cache: Cache) -> Iterator[str]:

@@ -43,8 +43,7 @@ def wanted_view(packages: dict[Installed, list[str]], changes: Changes, extra: l
         copied |= dict.fromkeys(_own_files(found, touched, has_data), has_data)
         modules |= dict.fromkeys(_modules(found, touched), found.root)
     hooks = _hooks(packages, changes)
-    folders = roots | {x for found in packages for x in _search_path(found) if x.startswith(f"{_checkout(found)}/")}
-    settings = (sorted(folders), extra, modules, hooks, sorted(changes))
+    settings = (sorted(roots), extra, modules, hooks, {path: bool(changes[path]) for path in sorted(changes)})
     program = startup.__loader__.get_data(startup.__file__)  # type: ignore[union-attr]  # in a pyz too
     front = [f"{root}/{name}{ending}" for name, root in modules.items() for ending in ("", ".py")]
     front += [hook.removesuffix("pth") + "py" for hook in hooks if is_guard_file(os.path.basename(hook))]
@@ -59,11 +58,6 @@ def _checkout(found: Installed) -> str:
     """The folder that holds all of an editable install's project; for any other install, its site."""
     project = found.install.editable and found.install.editable.project
     return os.path.realpath(project) if project and found.root != found.install.site else found.root
-
-
-def _search_path(found: Installed) -> list[str]:
-    folders = found.install.editable.search_path if found.install.editable else []
-    return [os.path.realpath(os.path.join(found.install.site, folder)) for folder in folders]
 
 
 def _own_files(found: Installed, touched: list[str], has_data: bool) -> list[str]:

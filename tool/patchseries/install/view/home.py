@@ -1,9 +1,12 @@
-"""Find a writable folder for views, in which no other user can put one."""
+"""The folder that holds views, in which no other user can put one."""
 
 from __future__ import annotations
 
+import fcntl
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from patchseries.errors import SeriesError
 
@@ -29,6 +32,14 @@ def views_home() -> str:
         hint=f"mount one at /tmp (Kubernetes: an emptyDir; Docker: --tmpfs /tmp:exec), or name one in {VARIABLE}",
         code="no-view-folder",
     )
+
+
+@contextmanager
+def locked(home: str) -> Iterator[None]:
+    """Keep others from making, finding or deleting a view."""
+    with open(os.path.join(home, "lock"), "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _places() -> list[str]:
@@ -57,7 +68,9 @@ def _why_unfit(home: str) -> str | None:
 def _lets_others_swap(folder: str) -> bool:
     """A mount is taken on trust: whoever starts the container chose it, and an emptyDir is always open to all."""
     status = os.stat(folder)
-    is_open = status.st_mode & 0o002 or (status.st_mode & 0o020 and status.st_gid != os.getegid())
+    # On a cluster, all users may have one group.
+    is_own_group = status.st_gid == os.getegid() and status.st_gid in (os.geteuid(), 0)
+    is_open = status.st_mode & (0o002 if is_own_group else 0o022)
     owners = (os.geteuid(), 0, os.stat("/").st_uid)  # in a user namespace, root has another number
     is_unsafe = status.st_uid not in owners or (is_open and not status.st_mode & stat.S_ISVTX)
     return bool(is_unsafe) and not _is_mount(folder)

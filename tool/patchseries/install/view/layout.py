@@ -7,19 +7,20 @@ compilers do, would be back in the install, beside the unpatched files. A hard l
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import itertools
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from patchseries.disk.transaction import digest_at, read_file
 from patchseries.install.caches import KERNEL_SOURCES
-from patchseries.install.view.home import PREFIX
-from patchseries.install.view.startup import FRONT, TREE
+from patchseries.install.view.home import PREFIX, locked
+from patchseries.install.view.startup import FRONT, LOCKS, TREE, lies_in, mark_in_use
 from patchseries.model.patch.values import Changes
 
 _LARGE = 1 << 20
@@ -88,20 +89,31 @@ class Layout:
         return {x: os.path.realpath(x) if os.path.islink(x) else x for x in paths if not any(x in y for y in held)}
 
     def find_or_make(self, home: str) -> str:
-        """The folder of this view in `home`. It appears whole or not at all, and is never changed or taken away.
+        """The folder of this view in `home`. It appears whole or not at all, and is in use from now on.
 
         Its name is the same wherever the same container image is unpacked, since compile caches hold that name.
         """
         files = sorted((path, x.st_size, x.st_mtime_ns, x.st_mode) for path, x in self._files.items())
         key = _digest([self._wanted, files, sorted(self._links.items())])
-        with open(os.path.join(home, "lock"), "ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(home):
             for number in itertools.count():
                 view = os.path.join(home, f"{key}-{number}")
                 is_new = not os.path.lexists(view) and self._publish(view)
                 if is_new or (self._is_intact(view) and self._has_same_content(view)):
                     break
+            mark_in_use(view)
+            # A cleaner of old files must not take this one, which notices that others are gone.
+            os.utime(os.path.join(view, FRONT, "sitecustomize.py"))
+            # The folders above may be as busy as /tmp, so what they hold is no reason for another view.
+            for folder in {x for root in self._wanted.roots for x in _above(root)}:
+                self._link(os.path.join(view, TREE), self._links_around(folder))
         return view
+
+    def _link(self, tree: str, links: dict[str, str]) -> None:
+        for path, target in links.items():
+            is_shown = target in self._folders or (target != path and lies_in(target, self._wanted.roots))
+            with suppress(FileExistsError):
+                os.symlink(os.path.relpath(target, os.path.dirname(path)) if is_shown else target, tree + path)
 
     def _publish(self, view: str) -> bool:
         """False if another machine was first: a network file system need not share its locks."""
@@ -121,15 +133,9 @@ class Layout:
         tree, front = os.path.join(view, TREE), os.path.join(view, FRONT)
         os.mkdir(view, 0o700)
         os.mkdir(front)
-        links = dict(self._links)
         for folder in sorted(self._folders):
             os.mkdir(tree + folder)
-        for folder in {x for root in self._wanted.roots for x in _above(root)}:
-            links |= self._links_around(folder)
-        for path, target in links.items():
-            is_shown = target != path and any(target.startswith(f"{root}/") for root in self._wanted.roots)
-            is_shown = is_shown or target in self._folders
-            os.symlink(os.path.relpath(target, os.path.dirname(path)) if is_shown else target, tree + path)
+        self._link(tree, self._links)
         may_run = not os.statvfs(view).f_flag & getattr(os, "ST_NOEXEC", 0)
         for path, status in self._files.items():
             if self._is_linked(path, status, may_run):
@@ -142,10 +148,11 @@ class Layout:
             with open(path, "xb") as stream:
                 stream.write(data)
             os.chmod(path, 0o755 if is_executable else 0o644)
-            os.utime(path, ns=(newest, newest))
+            os.utime(path, ns=(time.time_ns(), newest))
         for name, path in self._front.items():
             os.symlink(f"../{TREE}{path}", os.path.join(front, name))
-        open(self._stamp(view), "x").close()
+        for path in (self._stamp(view), os.path.join(view, LOCKS[-1])):
+            open(path, "x").close()
 
     def _written(self, view: str) -> Iterator[tuple[str, bytes, bool]]:
         yield os.path.join(view, FRONT, "sitecustomize.py"), self._wanted.startup, False
@@ -162,7 +169,7 @@ class Layout:
         with open(path, "rb") as stream:
             start = stream.read(4)
         if start == b"\x7fELF":
-            return not may_run or not _lies_in(path, [top for top, wholly in self._wanted.copied.items() if wholly])
+            return not may_run or not lies_in(path, [top for top, wholly in self._wanted.copied.items() if wholly])
         return status.st_size > _LARGE and not path.endswith((".py", *KERNEL_SOURCES)) and not start.startswith(b"#!")
 
     def _is_intact(self, view: str) -> bool:
@@ -179,7 +186,9 @@ class Layout:
         links += [os.path.join(view, FRONT, name) for name in self._front]
         deleted = [tree + path for path, file in self._wanted.changes.items() if file is None]
         is_as_written = all(read_file(path) == data for path, data, _ in self._written(view))
-        return is_as_written and all(map(os.path.islink, links)) and not any(map(os.path.isfile, deleted))
+        others = [os.path.join(view, LOCKS[-1]), *(tree + folder for folder in self._folders)]
+        is_whole = all(map(os.path.islink, links)) and all(map(os.path.exists, others))
+        return is_as_written and is_whole and not any(map(os.path.isfile, deleted))
 
     def _has_same_content(self, view: str) -> bool:
         """An edit can keep a file's size and time, but not its inode's time. Where that has moved, compare bytes."""
@@ -199,16 +208,12 @@ def _copy(source: str, target: str, status: os.stat_result) -> None:
         shutil.copyfileobj(old, new, _LARGE)
         new.flush()
         os.chmod(new.fileno(), status.st_mode & 0o755 | 0o400)
-        os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))  # the install's bytecode then fits it
+        os.utime(new.fileno(), ns=(time.time_ns(), status.st_mtime_ns))  # the install's bytecode then fits it
 
 
 def _above(path: str) -> Iterator[str]:
     while path != "/":
         yield (path := os.path.dirname(path))
-
-
-def _lies_in(path: str, folders: Collection[str]) -> bool:
-    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
 def _digest(value: object) -> str:
