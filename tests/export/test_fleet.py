@@ -35,7 +35,8 @@ def add_newer(demo, version):
 @pytest.mark.parametrize("version", ["2.0", "1.0+other"])
 def test_each_install_gets_its_image(demo, version):
     old, new = add_newer(demo, version)
-    assert [x["image"] for x in demo.json("export next img --format pyz -o ../fixes.pyz")["exports"]] == ["img", "next"]
+    done = demo.run("export next img --format pyz -o ../fixes.pyz --json")
+    assert ([x["image"] for x in json.loads(done.out)["exports"]], done.err) == (["img", "next"], "")
     for site, image, limit in ((old, "img", "LIMIT = 2"), (new, "next", "LIMIT = 3")):
         pristine = snapshot(site)
         assert run_pyz(demo, site).stdout.startswith(f"{image}: applied")
@@ -61,7 +62,7 @@ def test_no_match_is_refused_even_with_drift_allowed(demo):
 def test_several_matches_are_refused(demo):
     site = demo.install()
     demo.add("demo/one.patch", demo.read("patches/demo/one.patch"), "small")
-    demo.run("export img small --format pyz -o ../fixes.pyz")
+    assert "small will need --image, since img" in demo.run("export img small --format pyz -o ../fixes.pyz").err
     assert (demo.root.parent / "fixes.pyz").read_bytes().count(b"x + 20") == 1
     assert "img: demo 1.0\n  small: demo 1.0\n" in refused(demo, site)
     write(site / "demo/util.py", "LIMIT = 9\n")  # only `img` touches it, which does not make `small` the one

@@ -10,9 +10,9 @@ from itertools import permutations
 from patchseries.errors import Problems, SeriesError, UsageError
 from patchseries.export.formats import FORMATS, Folder, OneFile
 from patchseries.export.prepare import Export, ExportOptions, Prepared
+from patchseries.export.pyz import pyz_of
 from patchseries.install.bundle import Bundle
 from patchseries.model.packages.metadata import normalized, public_version
-from patchseries.repo.bundles import bundle_of
 from patchseries.repo.selection import Selection
 from patchseries.repo.workspace import Workspace
 
@@ -122,10 +122,10 @@ def export_fleet(workspace: Workspace, images: Sequence[str], output: str) -> Ex
                 jobs.append(Export(Selection(workspace, image, []), ExportOptions(None, False, {}, None)))
         if errors:
             raise Problems(errors)
-        first, *others = jobs
-        prepared = first.prepare(OneFile(lambda job: job.pyz(*others), is_program=True), workspace.start / output)
+        bundles = [job.bundle() for job in jobs]
+        prepared = jobs[0].prepare(OneFile(lambda _: pyz_of(bundles), is_program=True), workspace.start / output)
         prepared.write()
-        for one, other in permutations([bundle_of(workspace, job.selection.image) for job in jobs], 2):
+        for one, other in permutations(bundles, 2):
             if _matches_wherever(other, one):
                 workspace.reporter.warn(f"{one.image} will need --image, since {other.image} matches the same installs")
         return ExportedAll([_described(job, "pyz", prepared, job.changed_files()) for job in jobs])

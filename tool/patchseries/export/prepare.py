@@ -12,8 +12,8 @@ from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.export.formats import Folder, Format, OneFile
 from patchseries.export.guard import guarded, is_listing
 from patchseries.export.overlay import require_no_other_files, write_overlay
-from patchseries.export.pyz import pyz_of
 from patchseries.export.wheel import require_no_dropped_package, write_wheel
+from patchseries.install.bundle import Bundle
 from patchseries.install.caches import as_in_wheel, caches_at_risk
 from patchseries.install.guard import guard_of
 from patchseries.install.prebuilt import bypass_warnings, bypassable
@@ -113,9 +113,8 @@ class Export:
             return b""
         return mails_for(self.selection, self.stack.pins[used[0]], self.stack.trees[used[0]].pristine)
 
-    def pyz(self, *others: Export) -> bytes:
-        selections = (job.selection for job in (self, *others))
-        return pyz_of([bundle_of(x.workspace, x.image)._replace(left_out=x.left_out) for x in selections])
+    def bundle(self) -> Bundle:
+        return bundle_of(self._workspace, self.selection.image)._replace(left_out=self.selection.left_out)
 
     def overlay(self, folder: Path) -> Prepared:
         stack, changes = self.stack, self.stack.changes()

@@ -42,6 +42,11 @@ def locked(home: str) -> Iterator[None]:
         yield
 
 
+def folders_above(path: str) -> Iterator[str]:
+    while path != "/":
+        yield (path := os.path.dirname(path))
+
+
 def _places() -> list[str]:
     if given := os.environ.get(VARIABLE):
         return [given]
@@ -58,10 +63,8 @@ def _why_unfit(home: str) -> str | None:
     own = os.lstat(home)
     if not stat.S_ISDIR(own.st_mode) or own.st_uid != os.geteuid() or own.st_mode & 0o022:
         return f"{os.path.basename(home)} is not this user's alone"
-    folder = home
-    while (folder := os.path.dirname(folder)) != "/":
-        if _lets_others_swap(folder):
-            return f"another user could replace what is in {folder}"
+    if folder := next(filter(_lets_others_swap, folders_above(home)), None):
+        return f"another user could replace what is in {folder}"
     return None if os.access(home, os.W_OK) else "it cannot be written"
 
 

@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 from patchseries.disk.transaction import digest_at, read_file
 from patchseries.install.caches import KERNEL_SOURCES
-from patchseries.install.view.home import PREFIX, locked
-from patchseries.install.view.startup import FRONT, LOCKS, TREE, lies_in, mark_in_use
+from patchseries.install.view.home import PREFIX, folders_above
+from patchseries.install.view.startup import FRONT, LOCKS, TREE, lies_in
 from patchseries.model.patch.values import Changes
 
 _LARGE = 1 << 20
@@ -53,7 +53,7 @@ class Layout:
                 self._list(path, os.lstat(path))
         self._drop_emptied()
         written = [path for path, file in wanted.changes.items() if file]
-        self._folders.update(wanted.roots, *map(_above, [*wanted.roots, *wanted.copied, *written]))
+        self._folders.update(wanted.roots, *map(folders_above, [*wanted.roots, *wanted.copied, *written]))
         for root in wanted.roots:
             self._links |= self._links_around(root)
         shown = {*self._folders, *self._files, *self._links, *written}
@@ -76,7 +76,7 @@ class Layout:
         """A folder whose last file is deleted would still import, as a namespace package."""
         self._emptied: set[str] = set()
         deleted = [path for path, file in self._wanted.changes.items() if file is None]
-        for folder in sorted({x for path in deleted for x in _above(path)} & self._folders, reverse=True):
+        for folder in sorted({x for path in deleted for x in folders_above(path)} & self._folders, reverse=True):
             if not any(x.startswith(f"{folder}/") for x in itertools.chain(self._files, self._links, self._folders)):
                 self._emptied.add(folder)
                 self._folders.remove(folder)
@@ -89,24 +89,22 @@ class Layout:
         return {x: os.path.realpath(x) if os.path.islink(x) else x for x in paths if not any(x in y for y in held)}
 
     def find_or_make(self, home: str) -> str:
-        """The folder of this view in `home`. It appears whole or not at all, and is in use from now on.
+        """The folder of this view in `home`. It appears whole or not at all. Call it under `locked(home)`.
 
         Its name is the same wherever the same container image is unpacked, since compile caches hold that name.
         """
         files = sorted((path, x.st_size, x.st_mtime_ns, x.st_mode) for path, x in self._files.items())
         key = _digest([self._wanted, files, sorted(self._links.items())])
-        with locked(home):
-            for number in itertools.count():
-                view = os.path.join(home, f"{key}-{number}")
-                is_new = not os.path.lexists(view) and self._publish(view)
-                if is_new or (self._is_intact(view) and self._has_same_content(view)):
-                    break
-            mark_in_use(view)
-            # A cleaner of old files must not take this one, which notices that others are gone.
-            os.utime(os.path.join(view, FRONT, "sitecustomize.py"))
-            # The folders above may be as busy as /tmp, so what they hold is no reason for another view.
-            for folder in {x for root in self._wanted.roots for x in _above(root)}:
-                self._link(os.path.join(view, TREE), self._links_around(folder))
+        for number in itertools.count():
+            view = os.path.join(home, f"{key}-{number}")
+            is_new = not os.path.lexists(view) and self._publish(view)
+            if is_new or (self._is_intact(view) and self._has_same_content(view)):
+                break
+        # A cleaner of old files must not take this one, which notices that others are gone.
+        os.utime(os.path.join(view, FRONT, "sitecustomize.py"))
+        # The folders above may be as busy as /tmp, so what they hold is no reason for another view.
+        for folder in {x for root in self._wanted.roots for x in folders_above(root)}:
+            self._link(os.path.join(view, TREE), self._links_around(folder))
         return view
 
     def _link(self, tree: str, links: dict[str, str]) -> None:
@@ -209,11 +207,6 @@ def _copy(source: str, target: str, status: os.stat_result) -> None:
         new.flush()
         os.chmod(new.fileno(), status.st_mode & 0o755 | 0o400)
         os.utime(new.fileno(), ns=(time.time_ns(), status.st_mtime_ns))  # the install's bytecode then fits it
-
-
-def _above(path: str) -> Iterator[str]:
-    while path != "/":
-        yield (path := os.path.dirname(path))
 
 
 def _digest(value: object) -> str:

@@ -132,9 +132,6 @@ def enter(
     sys.meta_path.insert(0, ViewFinder(tree, modules, changed))  # type: ignore[arg-type]
     for hook in hooks:
         site.addpackage(tree + os.path.dirname(hook), os.path.basename(hook), None)
-    for name in modules.keys() & sys.modules.keys():  # a .pth file of the install came before the view's guards
-        for guard in [finder for finder in sys.meta_path if guarded_site(finder).startswith(tree)]:
-            guard.find_spec(name, None)
     if hidden := PathFinder.find_spec("sitecustomize", path):
         from importlib.util import module_from_spec
 

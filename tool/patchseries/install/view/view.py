@@ -16,9 +16,9 @@ from patchseries.install.locate import Site
 from patchseries.install.package import Installed
 from patchseries.install.survey import locked_site
 from patchseries.install.view.contents import Recorder, wanted_view
-from patchseries.install.view.home import views_home
+from patchseries.install.view.home import locked, views_home
 from patchseries.install.view.layout import Layout
-from patchseries.install.view.startup import BYTECODE, FRONT, TREE
+from patchseries.install.view.startup import BYTECODE, FRONT, TREE, mark_in_use
 from patchseries.model.packages.metadata import normalized
 from patchseries.reporter import Reporter
 
@@ -84,7 +84,11 @@ def open_view(bundle: Bundle, site: Site, reporter: Reporter, home: str | None =
         for found, plan in plans:
             found.stage(recorder, plan.layers, plan.changes)
         wanted = wanted_view(touched, recorder.changes, [site.given] if site.given else [])
-        folder = Layout(wanted).find_or_make(home or views_home())
+        layout, place = Layout(wanted), home or views_home()
+        with locked(place):
+            folder = layout.find_or_make(place)
+            if not home:  # the owner of a private one deletes it, which an open file would hinder on NFS
+                mark_in_use(folder)
     trees = [os.path.join(folder, TREE) + root for root in dict.fromkeys(trees)]
     caches = [cache.variable for cache in caches_at_risk([*paths, *survey.patched_paths()])]
     return View(folder, survey.fingerprint(), trees, sorted(recorder.changes), caches)
