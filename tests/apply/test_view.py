@@ -185,8 +185,15 @@ def test_no_other_route_leads_to_the_installs_copy_of_a_patched_file(env):
 def test_the_installs_bytecode_serves_unpatched_files_alone(env):
     compileall.compile_dir(env.site, quiet=2, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH)
     assert env.output(f"import flashinfer.env; {SHOW}") == "2"
-    compiled = [path.name.partition(".")[0] for path in env.view().glob("bytecode/**/flashinfer/*.pyc")]
+    compiled = [path.name.partition(".")[0] for path in env.view().glob("bytecode/**/flashinfer/*.pyc@*")]
     assert sorted(compiled) == ["__init__", "core"]
+
+
+def test_the_views_bytecode_does_not_outlive_a_file_beside_it(env):
+    for value in "12":  # as in two reproducible container images that share a home
+        write(env.site / "beside.py", f"print({value})\n")
+        os.utime(env.site / "beside.py", (0, 0))
+        assert env.output("import beside") == value
 
 
 def test_a_relative_rpath_leads_out_of_the_package(env):

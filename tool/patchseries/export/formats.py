@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # the help lists the formats, and should not wait for the code that makes them
-    from patchseries.export.pyz import pyz_of
-from patchseries.export.prepare import Export, Prepared
+    from patchseries.export.prepare import Export, Prepared
 
 
 class OneFile(NamedTuple):
@@ -32,7 +31,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "pyz": Format(OneFile(lambda job: pyz_of([job.bundle()]), is_program=True)),
+    "pyz": Format(OneFile(lambda job: job.pyz(), is_program=True)),
     "wheel": Format(Folder(lambda job, path: job.wheels(path)), ("--platform",), warns_of_bypasses=True),
     "overlay": Format(Folder(lambda job, path: job.overlay(path)), ("--site",), warns_of_bypasses=True),
     "diff": Format(OneFile(lambda job: job.diff()), ("--site",), warns_of_bypasses=True),

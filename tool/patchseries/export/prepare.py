@@ -12,6 +12,7 @@ from patchseries.errors import SeriesError, UsageError, abridged
 from patchseries.export.formats import Folder, Format, OneFile
 from patchseries.export.guard import guarded, is_listing
 from patchseries.export.overlay import require_no_other_files, write_overlay
+from patchseries.export.pyz import pyz_of
 from patchseries.export.wheel import require_no_dropped_package, write_wheel
 from patchseries.install.bundle import Bundle
 from patchseries.install.caches import as_in_wheel, caches_at_risk
@@ -115,6 +116,9 @@ class Export:
 
     def bundle(self) -> Bundle:
         return bundle_of(self._workspace, self.selection.image)._replace(left_out=self.selection.left_out)
+
+    def pyz(self) -> bytes:
+        return pyz_of([self.bundle()])
 
     def overlay(self, folder: Path) -> Prepared:
         stack, changes = self.stack, self.stack.changes()

@@ -76,9 +76,9 @@ def steer_loader(view: str, changed: "dict[str, bool]") -> None:
 
     It would ignore that bytecode, since it is told to write its own elsewhere.
     """
-    prefix, tree = os.path.join(view, BYTECODE), os.path.join(view, TREE)
+    prefix, tree = os.path.join(view, BYTECODE, ""), os.path.join(view, TREE)
     changed_names = {os.path.basename(path) for path in changed}
-    read = SourceFileLoader.get_data
+    read, write = SourceFileLoader.get_data, SourceFileLoader.set_data
 
     def is_changed(path: str) -> bool:
         return os.path.basename(path) in changed_names and os.path.realpath(path) in changed
@@ -86,14 +86,22 @@ def steer_loader(view: str, changed: "dict[str, bool]") -> None:
     def get_data(loader: SourceFileLoader, path: str) -> bytes:
         if is_changed(path):  # not an ImportError, which programs take for a missing option
             raise RuntimeError(f"{path} is the install's own file; import it by its name, or load {tree}{path}")
-        if str(path).startswith(prefix + "/") and not os.path.exists(path):
-            folder, name = os.path.split(str(path)[len(prefix) :])
-            folder = folder[len(tree) :] if folder.startswith(tree + "/") else folder
-            if not is_changed(os.path.join(folder, name.partition(".")[0] + ".py")):
-                path = os.path.join(folder, "__pycache__", name)
+        if str(path).startswith(prefix) and not os.path.exists(path := stamped(path, loader.path)):
+            source = str(loader.path)  # a program may have given a Path
+            source = source[len(tree) :] if source.startswith(tree + "/") else source
+            if not is_changed(source):
+                path = os.path.join(os.path.dirname(source), "__pycache__", os.path.basename(path).rpartition("@")[0])
         return read(loader, path)
 
-    SourceFileLoader.get_data = get_data  # type: ignore[method-assign, assignment]
+    def set_data(loader: SourceFileLoader, path: str, data: bytes, **options: int) -> None:
+        write(loader, stamped(path, loader.path) if path.startswith(prefix) else path, data, **options)
+
+    SourceFileLoader.get_data, SourceFileLoader.set_data = get_data, set_data  # type: ignore[method-assign, assignment]
+
+
+def stamped(bytecode: str, source: str) -> str:
+    """A view outlives a container image, and the next may have another source of the same size and time."""
+    return f"{bytecode}@{os.stat(source).st_ctime_ns}"
 
 
 def enter(
