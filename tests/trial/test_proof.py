@@ -121,6 +121,18 @@ def test_an_install_is_seen_through_views(demo):
     assert "demo 2.0 is installed" in demo.refused("test --site", other)
 
 
+def test_the_only_patch_is_taken_out_of_an_install_that_has_it(demo):
+    write(demo.root / "series/img", "demo/one.patch\n")
+    give(demo, "one", ONE)
+    demo.run("apply --site", site := demo.install())
+    assert outcomes(demo, f"--site {site}") == ["proven"]
+
+
+def test_an_outer_view_does_not_supply_the_package(demo):
+    give(demo, "one", ONE)
+    assert "1 proven" in demo.run("run --site", demo.install(), "--", "series", "test").out
+
+
 def test_python_in_a_command_is_the_one_that_was_named(demo, tmp_path):
     tool(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
     demo.install(name=next((tmp_path / "env").glob("lib/*/site-packages")))
@@ -149,6 +161,12 @@ def test_header_sets_the_command_as_it_is_typed(demo):
     assert "one line" in demo.refused("header one --test-command", "a\nb", status=2)
     demo.run("header one --test-command", "")
     assert demo.read("patches/demo/one.patch") == before
+
+
+def test_two_commands_in_one_header_are_refused(demo):
+    give(demo, "one", "true\nTest-Command: false")
+    for command in ("test", "check --quick"):
+        assert "Test-Command stands twice" in demo.refused(command)
 
 
 def test_a_command_may_be_folded_and_saved_on_windows(demo):

@@ -11,6 +11,7 @@ from patchseries.analysis.lint import broken_python, require_parsed, unmet_requi
 from patchseries.error_codes import ErrorCode
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged
 from patchseries.model.finding import Finding, Place, warnings_in
+from patchseries.model.patch.proof_field import command_of
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import PINS_FILE, Pin
 from patchseries.model.stack import Stack
@@ -115,7 +116,7 @@ def _applied(workspace: Workspace, image: str, errors: list[SeriesError]) -> Sta
     """The image with all its patches, or None once `errors` says why they cannot be read or applied."""
     for name in workspace.repo.series(image).patches:
         with _collecting(errors):
-            workspace.repo.patch(name)
+            command_of(workspace.repo.patch(name))  # reads the patch, and then its Test-Command
     if not errors:
         with _collecting(errors):
             return workspace.stack(image)

@@ -47,7 +47,7 @@ def checked_plans(
     if bundle.left_out:
         _require_names_kept(bundle, site, on_top=on_top)
     survey = Survey(bundle, site)
-    replaced = {layer.image for _, found in survey.targets for layer in found.layers if replace} - {bundle.image}
+    replaced = {layer.image for found in survey.own for layer in found.layers if replace} - {bundle.image}
     leaving = {bundle.image, *replaced}
     plans = [(x, plan_without(x, leaving)) for x in survey.others if any(map(x.layer_of, leaving))]
     errors = [error for _, plan in plans for error in plan.errors]

@@ -32,6 +32,8 @@ class Survey:
         """The packages that get a patch."""
         self.others: list[Installed] = []
         """Every other package that carries some series."""
+        self.own: list[Installed] = []
+        """The series' packages, also those whose patches are all left out."""
         self._bundle = bundle
         by_name = {normalized(package.name): package for package in bundle.packages}
         wanted = {normalized(package.name) for package in bundle.wanted_packages()}
@@ -39,6 +41,7 @@ class Survey:
             if name in site.installs or (name in wanted and not lenient):
                 found = Installed(site.install_of(name), list(package.pristine_digests()))
                 _recognise(bundle, package, found)
+                self.own.append(found)
                 if name in wanted:
                     self.targets.append((package, found))
                 elif found.receipt:

@@ -139,6 +139,8 @@ class Runner:
                 tick=lambda elapsed: self._reporter.note(f"still testing {label}, after {elapsed:.0f} s"),
             )
             self._marks.discard(mark)
+            if self._is_stopped:  # its end says nothing of the patch
+                raise KeyboardInterrupt
         output = output.replace(variables[TREE_VARIABLE], f"${TREE_VARIABLE}")  # the folder is gone when this is read
         return CommandRun(*self._judge(status), status, output, round(monotonic() - started, 2))
 

@@ -37,10 +37,13 @@ class TreeFinder:
 
 
 def enter(tree: str, tops: "list[str]", absent: "list[str]") -> None:
-    sys.meta_path.insert(0, TreeFinder(tree, tops, absent))  # type: ignore[arg-type]
+    """Run the `sitecustomize` that this one hides, and then go before any finder that it has added."""
     front = os.path.dirname(os.path.abspath(__file__))
-    if hidden := PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != front]):
+    sys.path[:] = [entry for entry in sys.path if entry != front]  # or that one, if it does the same, finds this again
+    if hidden := PathFinder.find_spec("sitecustomize"):
         from importlib.util import module_from_spec
 
         sys.modules["sitecustomize"] = module = module_from_spec(hidden)
         hidden.loader.exec_module(module)  # type: ignore[union-attr]
+    sys.path.append(front)  # for a child that is given this path as its PYTHONPATH
+    sys.meta_path.insert(0, TreeFinder(tree, tops, absent))  # type: ignore[arg-type]
