@@ -86,12 +86,47 @@ def test_a_resolvers_answer_must_pass_and_a_failing_one_is_not_remembered(projec
     assert project.json(move, answer.format(2))["written"]
 
 
-def test_a_resolver_may_not_change_the_test(project):
-    with_fix(project, UNDONE, "sh ./check.sh")
-    write(project.root / "check.sh", SIZE_IS_3)
-    result = project.run("refresh --to demo==2.0 --quick --test --resolver", "echo true > ../../check.sh", status=1)
-    assert "a file that a Test-Command names was changed" in result.err
+@pytest.mark.parametrize(
+    ("test", "file"), [("sh ./a.sh", "a.sh"), ("cat checks/* | sh", "checks/a.sh"), ("sh conf*", "conftest.py")]
+)
+def test_a_resolver_may_not_change_the_test(project, test, file):
+    with_fix(project, UNDONE, test)
+    write(project.root / file, SIZE_IS_3)
+    result = project.run("refresh --to demo==2.0 --quick --test --resolver", f"echo true > ../../{file}", status=1)
+    assert "a file that a Test-Command may read was changed" in result.err
     assert "2.0" not in project.read("vendor-pins.toml")
+
+
+def test_an_answer_that_fails_once_it_can_be_judged_is_forgotten(project):
+    with_fix(project, CLASHING | NEW_LIMIT, asserting("size(1) == 3 and LIMIT == 2"))
+    add_limit(project)
+    project.run("refresh --to demo==2.0 --quick --test", status=3)
+    project.run("resolve --take patch")
+    project.edit("x + 2", "x + 7", "demo/calc.py")
+    project.run("refresh --continue --test", status=3)
+    project.run("resolve --take patch")
+    assert "got 8" in project.run("refresh --continue --test", status=3).out
+    project.run("refresh --abort")
+    fix, limit = project.json("refresh --to demo==2.0 --quick --dry-run", status=3)["patches"]
+    assert (bool(fix["conflicts"]), bool(limit["conflicts"])) == (True, False)
+
+
+def test_a_flaky_test_is_not_blamed_on_the_next_patch(project, tmp_path):
+    once = f"grep -q 'SCALE = 5' $SERIES_TREE/demo/calc.py && grep -q 2 $SERIES_TREE/demo/util.py && mkdir {tmp_path}/x"
+    with_fix(project, UNDONE, f"! ({once})")
+    add_limit(project)
+    fix, limit = dry_run(project, status=3)
+    assert "flaky" in fix["conflicts"][0]["places"][0]
+    assert not limit["conflicts"]
+
+
+def test_a_test_that_pytest_skips_on_the_new_release_drops_nothing(project):
+    with_fix(project, CLASHING | NEW_LIMIT, f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest test_fix.py")
+    skip = "@pytest.mark.skipif(util.LIMIT == 3, reason='')"
+    test = f"import pytest\nfrom demo import calc, util\n{skip}\ndef test(): assert calc.size(1) == 3\n"
+    write(project.root / "test_fix.py", test)
+    [fix] = dry_run(project, status=3)
+    assert (fix["outcome"], [x["verdict"] for x in fix["tests"]]) == ("conflict", ["skipped"])
 
 
 def test_a_conflicting_patch_is_dropped_on_the_evidence_of_both_releases(project):

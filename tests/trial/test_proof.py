@@ -50,6 +50,10 @@ def test_a_patch_is_proven_and_nothing_changes(demo):
         (f"{HAS_ONE} || kill -KILL $$", "inconclusive", 1),
         (f"{HAS_ONE} || sh -c 'kill -SEGV $$'", "inconclusive", 1),
         (f"{HAS_ONE} || timeout 0.01 sleep 9", "inconclusive", 1),
+        (f"{HAS_ONE} || (echo '1 error in 0.1s'; exit 2)", "proven", 0),
+        (f"{HAS_ONE} || (echo '== no tests ran in 0.1s =='; echo 'ERROR: x'; exit 4)", "inconclusive", 1),
+        (f"{HAS_ONE} || (echo '1 skipped, 1 warning in 0.1s'; exit 5)", "skipped", 0),
+        (r"printf 'Ran 2 tests in 0.1s\n\nOK (skipped=2)'", "skipped", 0),
         ("python -I -c pass", "broken", 1),
     ],
 )
@@ -74,6 +78,14 @@ def test_a_patch_that_a_later_one_needs_is_tested_on_the_series_up_to_it(demo):
     give(demo, "one", HAS_ONE)
     [row] = demo.json("test --patch one")["patches"]
     assert (row["outcome"], row["later_left_out"]) == ("proven", True)
+    assert row["with_later"]["verdict"] == "failed"
+    assert "1 of the proven did not pass with the whole series" in demo.run("test").out
+
+
+def test_a_patch_with_no_diff_yet_takes_a_command(demo):
+    demo.run("new demo/empty")
+    demo.run("header empty --test-command false")
+    assert outcomes(demo, "--patch empty", 1) == ["broken"]
 
 
 def test_runs_cannot_spoil_each_other(demo):

@@ -43,17 +43,17 @@ def run_shell(
     output: Path,
     *,
     seconds: float,
-    variables: Mapping[str, str] = {},
+    variables: Mapping[str, str],
+    mark: str,
+    tick: Callable[[float], None],
     input_file: str | Path = os.devnull,
-    mark: str | None = None,
-    tick: Callable[[float], None] = lambda elapsed: None,
 ) -> ShellRun:
     """Run `command` in `folder`, away from the terminal, with all that it prints going to the file `output`.
 
     `tick` is called now and then while it runs, with the seconds that have passed. `mark` names a variable that no
     other run has, for `kill_marked`.
     """
-    mark, started, status = mark or f"SERIES_RUN_{os.urandom(8).hex()}", time.monotonic(), None
+    started, status = time.monotonic(), None
     with (
         output.open("w+b") as log,
         subprocess.Popen(

@@ -29,7 +29,7 @@ class CompileCache(NamedTuple):
 
 
 KERNEL_SOURCES = (".cu", ".cuh", ".h", ".hpp", ".cc", ".cpp", ".inl", ".jinja")
-_CACHES = (
+CACHES = (
     # ninja compares file times, and a patched file's time is that of the container image's build.
     # A kernel in CuTe's Python is keyed by a list of files that need not have all that it imports.
     CompileCache(
@@ -45,7 +45,7 @@ _CACHES = (
     CompileCache("~/.cache/vllm", "VLLM_CACHE_ROOT", "vllm", ("compilation/", "ir/")),
     CompileCache("~/.cache/sglang", "SGLANG_CACHE_DIR", "sglang", ("srt/compilation/",)),
 )
-PACKAGES_WITH_CACHES = frozenset(cache.package for cache in _CACHES)
+PACKAGES_WITH_CACHES = frozenset(cache.package for cache in CACHES)
 
 
 def as_in_wheel(package: str, path: str) -> str:
@@ -56,4 +56,4 @@ def as_in_wheel(package: str, path: str) -> str:
 
 def caches_at_risk(paths: Collection[str]) -> list[CompileCache]:
     """The caches that may go on serving code compiled from other versions of these files."""
-    return [cache for cache in _CACHES if any(map(cache.overlooks, paths))]
+    return [cache for cache in CACHES if any(map(cache.overlooks, paths))]

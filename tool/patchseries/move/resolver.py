@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from patchseries.disk.shell import ShellRun, run_shell
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, file_line
 from patchseries.model.patch.proof_field import command_of
+from patchseries.model.paths import parents
 from patchseries.move.move import continue_move, take_resolution, tester_to_go_on, with_options
 from patchseries.proving.runner import DEFAULT_SECONDS
 from patchseries.repo.workspace import RESOLVER_TRY, Workspace
@@ -159,9 +160,12 @@ def _require_tests_kept(workspace: Workspace, state: MoveState, changed: set[str
     """Ends the run, since files outside the vendor folder are not put back, and would judge the next try too."""
     patches = (patch for image in state.moving_images(workspace.repo) for patch in workspace.repo.patches(image))
     words = {word for patch in patches for word in re.findall(r"[\w./-]+", command_of(patch) or "")}
-    if tests := sorted(changed.intersection(map(os.path.normpath, words))):
+    named = set(map(os.path.normpath, words))
+    # A test may import any Python file, such as a conftest.py.
+    tests = sorted(x for x in changed if x.endswith(".py") or not named.isdisjoint([x, *parents(x)]))
+    if tests := [path for path in tests if not path.startswith("vendor/")]:
         raise SeriesError(
-            "a file that a Test-Command names was changed while the resolver ran",
+            "a file that a Test-Command may read was changed while the resolver ran",
             details=abridged(tests),
             hint="restore it, or check the change; then run `series refresh --continue --test --resolver ...`",
             code="changed-while-waiting",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -19,11 +20,12 @@ from typing import Literal, TypeVar
 
 from patchseries.disk.shell import kill_marked, run_shell
 from patchseries.errors import UsageError
+from patchseries.install.caches import CACHES
 from patchseries.install.locate import Site
 from patchseries.install.view.command import blind_spots
 from patchseries.install.view.home import views_home
 from patchseries.model.patch.proof_field import FIELD, command_of
-from patchseries.model.patch.values import Patch, digest_of
+from patchseries.model.patch.values import Patch, digest_of, sha256, to_bytes
 from patchseries.model.stack import Stack
 from patchseries.proving.trees import TREE_VARIABLE, SourceFolder, absent_paths, view_variables
 from patchseries.reporter import Reporter
@@ -35,8 +37,14 @@ DEFAULT_SECONDS = 600
 _SKIP, _TIMED_OUT, _NOT_STARTED = 77, 124, (126, 127)
 _SIGNAL_BASE = 128
 """The shell adds a signal's number to this."""
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_IDLE_PYTEST = re.compile(
+    r"(?m)^=* ?(no tests ran|(\d+ (skipped|deselected|xfailed|warnings?)(, )?)+) in \d.*(\s+ERROR: (?s:.*))?\Z"
+)
+"""How pytest's output ends if no test passed or failed."""
+_IDLE_UNITTEST = re.compile(r"(?m)^Ran (?:0 tests.*\n\n.*|(\d+) tests? in .*\n\nOK \(skipped=\1\))\Z")
 _CACHE_VARIABLES = (
-    *("FLASHINFER_WORKSPACE_BASE", "VLLM_CACHE_ROOT", "SGLANG_CACHE_DIR", "TVM_FFI_CACHE_DIR"),
+    *(cache.variable for cache in CACHES),
     *("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "CUDA_CACHE_PATH", "CUTE_DSL_CACHE_DIR"),
     *("DG_JIT_CACHE_DIR", "TILELANG_CACHE_DIR", "NUMBA_CACHE_DIR", "CUPY_CACHE_DIR", "CCACHE_DIR"),
 )
@@ -53,6 +61,13 @@ class CommandRun:
     output: str = ""
     """The last lines that it printed."""
     seconds: float = 0
+
+
+def work_of(patch: Patch, stack: Stack, is_repeat: bool = False) -> str:
+    """A digest that is equal for one command on one tree."""
+    changes = [(path, digest_of(file), file and file.executable) for path, file in sorted(stack.changes().items())]
+    pins = sorted(pin.content for pin in stack.pins.values())
+    return sha256(to_bytes(repr([command_of(patch), pins, changes, absent_paths(patch, stack), is_repeat])))
 
 
 class Runner:
@@ -107,16 +122,17 @@ class Runner:
                     wait(running, timeout=0.1)
                 self._is_stopped = False
 
-    def run(self, patch: Patch, stack: Stack, label: str = "") -> CommandRun:
-        """Run the patch's command on the stack, which need not hold it. `label` names that tree in the progress."""
+    def run(self, patch: Patch, stack: Stack, label: str, *, is_repeat: bool = False) -> CommandRun:
+        """Run the patch's command on the stack, which need not hold it. `label` names that tree in the progress.
+
+        A repeat does not take the first run's result.
+        """
         command = command_of(patch)
         assert command, f"{patch.name} has no {FIELD}"
-        changes = [(path, digest_of(file), file and file.executable) for path, file in sorted(stack.changes().items())]
-        pins = sorted(pin.content for pin in stack.pins.values())
-        key = repr([command, pins, changes, absent_paths(patch, stack), self._site and stack.pins[patch.pin].package])
+        key = work_of(patch, stack, is_repeat), self._site and stack.pins[patch.pin].package
         with self._turns[key]:
             if key not in self._runs:
-                self._runs[key] = self._run(command, patch, stack, f"{patch.name} {label}".strip())
+                self._runs[key] = self._run(command, patch, stack, f"{patch.name} {label}")
             return self._runs[key]
 
     def _run(self, command: str, patch: Patch, stack: Stack, label: str) -> CommandRun:
@@ -142,9 +158,9 @@ class Runner:
             if self._is_stopped:  # its end says nothing of the patch
                 raise KeyboardInterrupt
         output = output.replace(variables[TREE_VARIABLE], f"${TREE_VARIABLE}")  # the folder is gone when this is read
-        return CommandRun(*self._judge(status), status, output, round(monotonic() - started, 2))
+        return CommandRun(*self._judge(status, output), status, output, round(monotonic() - started, 2))
 
-    def _judge(self, status: int | None) -> tuple[RunVerdict, str]:
+    def _judge(self, status: int | None, output: str) -> tuple[RunVerdict, str]:
         if status is None:
             return "could-not-run", f"ran out of time after {self._seconds:g} s"
         if status == _TIMED_OUT:
@@ -153,6 +169,11 @@ class Runner:
             return "could-not-run", f"could not start (status {status})"
         if (number := -status if status < 0 else status - _SIGNAL_BASE) in signal.valid_signals():
             return "could-not-run", f"was killed by signal {number}"
+        # A framework that skips or finds no test exits with 0, or with a status that would pass for a failure.
+        plain = _COLOUR.sub("", output)
+        if status in (0, 2, 3, 4, 5) and (idle := _IDLE_PYTEST.search(plain) or _IDLE_UNITTEST.search(plain)):
+            is_skip = status in (0, 5) and re.search("skipped|xfailed", idle[0])
+            return ("skipped", "skipped its tests") if is_skip else ("could-not-run", f"ran no test (status {status})")
         return "passed" if status == 0 else "skipped" if status == _SKIP else "failed", f"exited with {status}"
 
     @contextmanager

@@ -37,12 +37,15 @@ class PatchCarrier:
                 return step._replace(carried=other.carried, is_answered=other.is_answered)
         step = step._replace(carried=self.merged(step))
         if step.patch.name == self._reopened:
-            draft = draft_of(step.patch, step.carried, step.old, step.new, step.labels)
-            self._answers.forget_resolutions(step.patch, draft)
+            self.forget_resolutions(step)
         elif step.carried.conflicts and self._answers.has_resolutions:
             step = self._with_resolutions(step)
         known.append(step)
         return step
+
+    def forget_resolutions(self, step: Step) -> None:
+        draft = draft_of(step.patch, self.merged(step), step.old, step.new, step.labels)
+        self._answers.forget_resolutions(step.patch, draft)
 
     def merged(self, step: Step) -> Carried:
         """What the engine makes of a patch with no resolution, but with the redirects that are given or remembered."""

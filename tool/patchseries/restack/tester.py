@@ -7,10 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from patchseries.errors import NOTHING_CHANGED, SeriesError
-from patchseries.model.patch.proof_field import commands_in
-from patchseries.model.patch.values import digest_of, sha256, to_bytes
 from patchseries.model.stack import Stack
-from patchseries.proving.runner import Runner
+from patchseries.proving.runner import Runner, work_of
 from patchseries.restack.report import TestRun
 
 if TYPE_CHECKING:
@@ -24,18 +22,16 @@ class Tester:
     def __init__(self, runner: Runner | None, earlier: Mapping[str, Sequence[Any]] = {}) -> None:
         self._runner = runner
         self.runs = dict(earlier)
-        """By a digest of the patch, the command and the tree: the verdict, its reason and the output."""
+        """By `work_of`: the verdict, its reason and the output."""
 
     def running(self) -> AbstractContextManager[object]:
         """The trees under test are removed when this block ends."""
         return self._runner or nullcontext()
 
-    def run(self, step: Step, stack: Stack, tree: str) -> TestRun:
-        changes = [(path, digest_of(file)) for path, file in sorted(stack.changes().items())]
-        pins = sorted(pin.content for pin in stack.pins.values())
-        key = sha256(to_bytes(repr([step.patch.name, commands_in(step.patch.header), pins, changes])))
+    def run(self, step: Step, stack: Stack, tree: str, is_repeat: bool) -> TestRun:
+        key = work_of(step.patch, stack, is_repeat)
         if self._runner:
-            done = self._runner.run(step.patch, stack, f"on {tree}")
+            done = self._runner.run(step.patch, stack, f"on {tree}", is_repeat=is_repeat)
             self.runs[key] = done.verdict, done.reason, done.output
         return TestRun(step.image, tree, *self.runs.get(key, ("skipped", "was not run", "")))
 

@@ -13,12 +13,13 @@ from patchseries.terminal.app import table
 from patchseries.trial.proof import FAILURES, Outcome, PatchProof, Proofs
 
 _WIDEST_QUOTE = 100
+_UNDONE = "a later patch may undo it"
 
 
 def plain_lines(proofs: Proofs) -> list[str]:
     lines = []
     for title, proof in _failures(proofs):
-        lines += [f"{title}: {proof.outcome}", *(f"  {line}" for line in _transcript(proof)), ""]
+        lines += [f"{title}: {_verdict(proof)}", *(f"  {line}" for line in _transcript(proof)), ""]
     rows = [[*_names(proofs, proof), proof.outcome, _reason(proof)] for proof in proofs.patches]
     return [*lines, *table(rows), _summary(proofs)]
 
@@ -28,7 +29,7 @@ def markdown_lines(proofs: Proofs) -> list[str]:
     lines = ["### Tests of the patches", "", md.message(_summary(proofs))]
     lines += md.table(["image", "patch", "outcome", "why"], rows) if rows else []
     for title, proof in _failures(proofs):
-        lines += ["", f"{md.code(title)}: {proof.outcome}", *md.block(_transcript(proof))]
+        lines += ["", f"{md.code(title)}: {_verdict(proof)}", *md.block(_transcript(proof))]
     return lines
 
 
@@ -61,14 +62,18 @@ def _failures(proofs: Proofs) -> list[tuple[str, PatchProof]]:
     """Each with a title. A patch that failed alike in several images is there once."""
     images: dict[tuple[object, ...], list[PatchProof]] = {}
     for proof in proofs.patches:
-        if proof.outcome in FAILURES:
+        if proof.outcome in FAILURES or proof.is_undone:
             images.setdefault((proof.patch, *_transcript(proof)), []).append(proof)
     return [(f"{own[0].patch} in {', '.join(x.image for x in own)}", own[0]) for own in images.values()]
 
 
+def _verdict(proof: PatchProof) -> str:
+    return proof.outcome + f", but {_UNDONE}" * proof.is_undone
+
+
 def _runs(proof: PatchProof) -> list[CommandRun]:
-    """The last one decided the outcome."""
-    return [run for run in (proof.with_patch, proof.without_patch) if run]
+    """The last one is the one to show."""
+    return [run for run in (proof.with_patch, proof.without_patch, proof.is_undone and proof.with_later) if run]
 
 
 def _transcript(proof: PatchProof) -> list[str]:
@@ -78,13 +83,16 @@ def _transcript(proof: PatchProof) -> list[str]:
 
 
 def _ending(proof: PatchProof) -> str:
-    return f"{'without' if proof.without_patch else 'with'} the patch, the command {_runs(proof)[-1].reason}"
+    runs = _runs(proof)
+    tree = ("with the patch", "without the patch", "with the whole series")[len(runs) - 1]
+    return f"{tree}, the command {runs[-1].reason}"
 
 
 def _reason(proof: PatchProof) -> str:
     if not (runs := _runs(proof)):
         return "no Test-Command"
-    reason = _ending(proof) + " (later patches need it, and were left out)" * proof.later_left_out
+    aside = _UNDONE if proof.is_undone else "later patches need it, and were left out"
+    reason = _ending(proof) + f" ({aside})" * proof.later_left_out
     # It lets the reader see that a patch was proven, or skipped, for the right reason.
     last_line = " ".join(runs[-1].output.rpartition("\n")[2].split())[:_WIDEST_QUOTE]
     return f"{reason}: {last_line}" if last_line and proof.outcome not in FAILURES else reason
@@ -93,6 +101,8 @@ def _reason(proof: PatchProof) -> str:
 def _summary(proofs: Proofs) -> str:
     counts = Counter(proof.outcome for proof in proofs.patches)
     tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in get_args(Outcome) if counts[outcome])
+    if undone := sum(proof.is_undone for proof in proofs.patches):
+        return f"{tally}; {undone} of the proven did not pass with the whole series"
     if not proofs.nothing_ran:
         return tally
     if counts["skipped"]:

@@ -41,6 +41,13 @@ class PatchProof:
     """None unless the command passed with the patch."""
     later_left_out: bool = False
     """Whether later patches need this one, so that both runs went without them."""
+    with_later: CommandRun | None = None
+    """For such a patch, if it is proven: a third run, on the whole series. It does not decide the outcome."""
+
+    @property
+    def is_undone(self) -> bool:
+        """Whether the fix works, but may be lost in what ships."""
+        return bool(self.with_later and self.with_later.verdict in ("failed", "could-not-run"))
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ class _Pair(NamedTuple):
 
     with_patch: Stack
     without_patch: Stack
-    later_left_out: bool
+    whole: Stack | None = None
+    """The whole series, if later patches are in neither."""
 
 
 def prove(
@@ -134,12 +142,12 @@ def _pair(workspace: Workspace, image: str, patch: Patch) -> _Pair | None:
     whole = workspace.stack(image)
     try:
         others = Selection.of(workspace, image, [patch.name], None).placed_patches()
-        return _Pair(whole, workspace.stack(image, 0).push(others), later_left_out=False)
+        return _Pair(whole, workspace.stack(image, 0).push(others))
     except SeriesError as error:
         if error.code not in ("patch-needed", "does-not-apply", "changes-nothing"):
             raise
     position = [each.name for each in whole.applied].index(patch.name)
-    return _Pair(workspace.stack(image, position + 1), workspace.stack(image, position), later_left_out=True)
+    return _Pair(workspace.stack(image, position + 1), workspace.stack(image, position), whole)
 
 
 def _proof(runner: Runner, image: str, patch: Patch, pair: _Pair) -> PatchProof:
@@ -149,4 +157,5 @@ def _proof(runner: Runner, image: str, patch: Patch, pair: _Pair) -> PatchProof:
         outcome = _BY_RUN_WITHOUT[second.verdict]
     else:
         outcome = "skipped" if first.verdict == "skipped" else "broken"
-    return PatchProof(image, patch.name, outcome, command_of(patch), first, second, pair.later_left_out)
+    third = runner.run(patch, pair.whole, "with the whole series") if pair.whole and outcome == "proven" else None
+    return PatchProof(image, patch.name, outcome, command_of(patch), first, second, bool(pair.whole), third)

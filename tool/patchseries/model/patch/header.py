@@ -13,7 +13,7 @@ def subject_of(header: bytes) -> str:
     if field := re.search(r"^Subject:(.*(?:\n[ \t].+)*)|^Description:(.+)", text, re.MULTILINE | re.IGNORECASE):
         return re.sub(r"^\[PATCH[^]]*\] *", "", " ".join((field[1] or field[2] or "").split()))
     for name in ("Origin", "Test-Command"):
-        text = re.sub(_field_pattern(name), "", text)
+        text = re.sub(field_pattern(name), "", text)
     return text.strip().partition("\n")[0].strip("# ")
 
 
@@ -31,7 +31,7 @@ def header_field(header: bytes, name: str) -> str | None:
 
 def header_fields(header: bytes, name: str) -> list[str]:
     """The value of each `name:` field, with its continuation lines joined."""
-    values = re.findall(_field_pattern(name), to_text(header).removeprefix("\ufeff"))
+    values = re.findall(field_pattern(name), to_text(header))
     return [" ".join(value.split()) for value in values]
 
 
@@ -40,7 +40,7 @@ def with_field(header: bytes, name: str, value: str) -> bytes:
     text = to_text(header)
     newline = "\r\n" if "\r\n" in text else "\n"
     line = f"{name}: {' '.join(value.strip().splitlines())}{newline}"
-    if field := re.search(_field_pattern(name), text):
+    if field := re.search(field_pattern(name), text):
         return to_bytes(text[: field.start()] + line + text[field.end() :])
     if opening := re.match(r"\ufeff?(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*)+", text):
         return to_bytes(opening[0] + line + text[opening.end() :])
@@ -48,5 +48,5 @@ def with_field(header: bytes, name: str, value: str) -> bytes:
     return to_bytes((earlier + newline * 2 if earlier else "") + line + newline)
 
 
-def _field_pattern(name: str) -> str:
-    return rf"(?im)^{re.escape(name)}:(.*(?:\n[ \t]+\S.*)*\n?)"
+def field_pattern(name: str) -> str:
+    return rf"(?im)^\ufeff*{re.escape(name)}:(.*(?:\n[ \t]+\S.*)*\n?)"

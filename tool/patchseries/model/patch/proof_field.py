@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from patchseries.errors import SeriesError
-from patchseries.model.patch.header import with_field
+from patchseries.model.patch.header import field_pattern, with_field
 from patchseries.model.patch.values import Patch, to_bytes, to_text
 
 FIELD = "Test-Command"
-_PATTERN = re.compile(rf"(?im)(?:^|(?<=\A\ufeff)){FIELD}:(.*(?:\n[ \t]+\S.*)*\n?)")
+_PATTERN = re.compile(field_pattern(FIELD))
 
 
 def commands_in(header: bytes) -> list[str]:

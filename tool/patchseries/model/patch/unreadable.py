@@ -25,7 +25,7 @@ _SIGNS_WITHOUT_DIFF = (
     (rb"(?i)^Content-Transfer-Encoding: *(base64|quoted-printable)", "is an encoded mail", _REMAKE),
     (rb"^(--- \S[^\n]*\n\+\+\+|Index: \S|diff -\S| \d+ files? changed)", "has lost its hunks", _REMAKE),
 )
-_HEADER_START = re.compile(rb"(?im)\A\s*\Z|^(Subject|Description|From|Author|Origin):")
+_HEADER_START = re.compile(rb"(?im)\A\s*\Z|^(Subject|Description|From|Author|Origin|Test-Command):")
 
 
 class Unreadable(SeriesError):

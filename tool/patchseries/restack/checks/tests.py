@@ -33,14 +33,14 @@ class _Test:
         self.old, self.new = map(" and ".join, zip(*labels, strict=True))
         self.name = step.patch.name
 
-    def on(self, stack: Stack, tree: str) -> TestRun:
+    def on(self, stack: Stack, tree: str, is_repeat: bool = False) -> TestRun:
         assert self._rebase.request.tester
-        run = self._rebase.request.tester.run(self.step, stack, tree)
+        run = self._rebase.request.tester.run(self.step, stack, tree, is_repeat)
         self._rebase.test_runs.setdefault(self.name, {})[run.image, tree] = run
         return run
 
-    def on_series(self) -> TestRun:
-        return self.on(self.series.after, f"{self.new} with the series")
+    def on_series(self, is_repeat: bool = False) -> TestRun:
+        return self.on(self.series.after, f"{self.new} with the series" + ", again" * is_repeat, is_repeat)
 
     def on_lower_patches(self) -> TestRun:
         base = self.step.base
@@ -125,8 +125,10 @@ def failing_tests(rebase: Rebase) -> Iterator[tuple[Step, Objection]]:
             )
         elif control and control.verdict != "passed":
             yield test.step, _objection(test, test.step, run, f"it also {_told(control)}, before the move")
+        elif (culprit := _culprit(test)) is not test.step and test.on_series(is_repeat=True).verdict == "passed":
+            yield test.step, _objection(test, test.step, run, "it passed on a second run, so it is flaky")
         else:
-            yield (culprit := _culprit(test)), _objection(test, culprit, run)
+            yield culprit, _objection(test, culprit, run)
 
 
 def _tests(rebase: Rebase) -> Iterator[_Test]:

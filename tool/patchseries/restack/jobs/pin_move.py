@@ -107,7 +107,7 @@ class MovePlan(Plan):
         elif not names:
             yield note("tests-not-run", "no test ran: no patch in this move has a Test-Command")
         elif skipped := sum(each == {"skipped"} for each in verdicts):
-            yield note("tests-not-run", f"{skipped} of {counted(len(names), 'test')} skipped, with status 77")
+            yield note("tests-not-run", f"{skipped} of {counted(len(names), 'test')} skipped")
 
     def stage(self) -> MoveReport:
         workspace, repo, report = self._workspace, self._workspace.repo, self.report()

@@ -132,6 +132,10 @@ def run_move(
         if keeps_edits:
             edits_to_keep(workspace, state, None)
         report = _finish(workspace, transaction, state, plan, force)
+    for step in plan.rebase.conflicts:  # an answer whose test had to wait for other patches was remembered unjudged
+        is_earlier_answer = step.patch.name in state.resolutions.keys() - {request.resolved}
+        if is_earlier_answer and any(conflict.code == "test-failed" for conflict in step.carried.conflicts):
+            plan.rebase.carrier.forget_resolutions(step)
     save_answers(workspace, state.answers, plan.rebase.answers)
     return replace(report, resolver=work)
 
