@@ -27,7 +27,7 @@ from patchseries.install.view.home import views_home
 from patchseries.model.patch.proof_field import FIELD, command_of
 from patchseries.model.patch.values import Patch, digest_of, sha256, to_bytes
 from patchseries.model.stack import Stack
-from patchseries.proving.trees import TREE_VARIABLE, SourceFolder, absent_paths, view_variables
+from patchseries.proving.trees import TREE_VARIABLE, absent_paths, source_variables, view_variables
 from patchseries.reporter import Reporter
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ def work_of(patch: Patch, stack: Stack, is_repeat: bool = False) -> str:
 
 
 class Runner:
-    """Runs each command once on each distinct tree. Use it in a `with`; threads may share it.
+    """Runs each command once on each distinct tree. Threads may share it.
 
     Commands start in `root`. They see a view of `site` if that is given, and else the pinned source. `python` is the
     interpreter that their `python` and `python3` are to mean.
@@ -90,21 +90,11 @@ class Runner:
             raise UsageError(f"a test cannot run in {seconds:g} seconds", hint="give a time limit above 0")
         self._root, self._reporter, self._site, self._seconds = root, reporter, site, seconds
         self._python = python and os.path.abspath(shutil.which(python) or python)
-        self._home: tempfile.TemporaryDirectory[str] | None = None
-        self._idle: list[SourceFolder] = []
         self._runs: dict[object, CommandRun] = {}
         self._turns: dict[object, threading.Lock] = defaultdict(threading.Lock)
         self._preparing = threading.Lock()
         self._marks: set[str] = set()
         self._is_stopped = False
-
-    def __enter__(self) -> Runner:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._home:
-            self._home.cleanup()
-        self._home, self._idle = None, []
 
     def map(self, work: Callable[[T], R], items: Iterable[T], jobs: int) -> list[R]:
         """Do work that calls `run` in `jobs` threads. An error or Ctrl-C ends the commands of all."""
@@ -179,21 +169,15 @@ class Runner:
     @contextmanager
     def _prepared(self, patch: Patch, stack: Stack) -> Iterator[tuple[Path, dict[str, str]]]:
         """A folder for this run alone, and the variables that lead to its tree and its empty caches."""
-        with self._preparing:
-            self._home = self._home or tempfile.TemporaryDirectory(prefix="test-", dir=views_home())
-            home = self._home.name
-        with tempfile.TemporaryDirectory(prefix="run-", dir=home) as name:
-            scratch, folder = Path(name), None
+        with tempfile.TemporaryDirectory(prefix="test-", dir=views_home()) as name:
+            scratch = Path(name)
             with self._preparing:
                 if self._site:
                     variables = view_variables(patch, stack, self._site, self._reporter, scratch)
                 else:
-                    folder = self._idle.pop() if self._idle else SourceFolder(tempfile.mkdtemp("", "tree-", home))
-                    folder.hold(stack)
-                    variables = folder.variables(patch, stack, scratch)
+                    variables = source_variables(patch, stack, scratch)
             variables |= {variable: str(scratch / variable.lower()) for variable in _CACHE_VARIABLES}
             yield scratch, {**variables, **self._python_first(scratch), "PYTHONDONTWRITEBYTECODE": "1"}
-            self._idle += [folder] if folder else []
 
     def _python_first(self, scratch: Path) -> dict[str, str]:
         """A PATH that leads to the chosen interpreter and its scripts. A link to it would leave its environment."""

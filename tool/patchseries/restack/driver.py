@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from functools import reduce
 
 from patchseries.conflicts.answers import Answers
@@ -70,9 +69,8 @@ class Rebase:
         self.remarks: dict[str, dict[tuple[FindingCode, str], Finding]] = {}
         """By patch, then by code and image, what those runs show."""
         self._carry(series)
-        with self.request.tester.running() if self.request.tester else nullcontext():
-            while not all(map(self._stands_after, CHECKS)):
-                self._carry(series)
+        while not all(map(self._stands_after, CHECKS)):
+            self._carry(series)
 
     @property
     def every_step(self) -> list[Step]:

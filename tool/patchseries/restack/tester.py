@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from patchseries.errors import NOTHING_CHANGED, SeriesError
@@ -23,10 +22,6 @@ class Tester:
         self._runner = runner
         self.runs = dict(earlier)
         """By `work_of`: the verdict, its reason and the output."""
-
-    def running(self) -> AbstractContextManager[object]:
-        """The trees under test are removed when this block ends."""
-        return self._runner or nullcontext()
 
     def run(self, step: Step, stack: Stack, tree: str, is_repeat: bool) -> TestRun:
         key = work_of(step.patch, stack, is_repeat)

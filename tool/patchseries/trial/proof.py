@@ -122,8 +122,8 @@ def prove(
         return proof
 
     interpreter = sys.executable if installed and python is None else python
-    with Runner(workspace.root, workspace.reporter, site=install, python=interpreter, seconds=timeout) as runner:
-        proofs = runner.map(prove_one, work, jobs)
+    runner = Runner(workspace.root, workspace.reporter, site=install, python=interpreter, seconds=timeout)
+    proofs = runner.map(prove_one, work, jobs)
     outcomes = {proof.outcome for proof in proofs}
     return Proofs(outcomes.isdisjoint(FAILURES), outcomes <= {"skipped", "untested"}, proofs)
 

@@ -25,14 +25,9 @@ def stream_files(stack: Stack, paths: set[str], consume: Consume) -> None:
     in_parallel(lambda job: job[0].stream(job[1], consume), upstream)
 
 
-def fill_folder(
-    folder: str,
-    stack: Stack,
-    written: Callable[[str, os.stat_result], None] | None = None,
-    only: set[str] | None = None,
-) -> None:
+def fill_folder(folder: str, stack: Stack, written: Callable[[str, os.stat_result], None] | None = None) -> None:
     """Every file is a copy of its own, so that editing it can alter nothing else."""
-    paths = set(stack.entries()) if only is None else only
+    paths = set(stack.entries())
     for parent in sorted({os.path.dirname(path) for path in paths}):
         os.makedirs(os.path.join(folder, parent), exist_ok=True)
 
