@@ -14,7 +14,7 @@ import os
 import threading
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -104,6 +104,14 @@ class Cache:
                 return data
             self._packs.discard(digest)
         return None
+
+    def lacking(self, digests: Iterable[str]) -> set[str]:
+        """Those for which there is no blob, sound or damaged. For many, this is much quicker than asking `get`."""
+        folder, lacking = f"{self._hold()}/blobs", self._packs.lacking(digests)
+        for start in {digest[:2] for digest in lacking}:
+            with suppress(OSError):
+                lacking -= {start + rest for rest in os.listdir(f"{folder}/{start}")}
+        return lacking
 
     def put_all(self, deflated: dict[str, bytes]) -> None:
         """Store blobs by digest. Each is a raw deflate stream, so that a wheel's members are kept as they came."""

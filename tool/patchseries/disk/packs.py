@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import struct
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import accumulate
 
@@ -55,6 +56,11 @@ class Packs:
 
     def is_known_to_have(self, digest: str) -> bool:
         return bool(self._places) and bytes.fromhex(digest) in self._places
+
+    def lacking(self, digests: Iterable[str]) -> set[str]:
+        with self._lock:
+            self._scan()
+            return {digest for digest in digests if bytes.fromhex(digest) not in self._places}
 
     def read(self, digest: str) -> bytes | None:
         """The bytes that a pack holds for the digest, unchecked. None if no pack lists it."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,3 +19,15 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], workers: int = 8) ->
 
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(work, items))
+
+
+@contextmanager
+def in_background(work: Callable[[T], R], items: Iterable[T]) -> Iterator[Iterator[R]]:
+    """Like `map`, in one thread that runs ahead of the block. Leaving the block cancels what has not started."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        yield pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -46,6 +46,7 @@ def farthest_clean(
 
     @cache
     def preview(name: str, version: str) -> Pin:
+        workspace.reporter.note(f"trying {pins[name].package} {version}")
         return release_to_try(workspace, pins[name], version)
 
     @cache

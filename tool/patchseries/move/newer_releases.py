@@ -33,7 +33,6 @@ def newer_versions(workspace: Workspace, pin: Pin) -> list[str]:
 
 
 def release_to_try(workspace: Workspace, pin: Pin, version: str) -> Pin:
-    workspace.reporter.note(f"trying {pin.package} {version}")
     return replace(preview_release(workspace.access, pin.package, version, previous=pin), name=pin.name)
 
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from patchseries.disk.threads import in_background
 from patchseries.errors import SeriesError, UsageError, at_most_one
+from patchseries.languages.python.language import PYTHON
 from patchseries.model.finding import Finding, notes_in
 from patchseries.model.patch.values import pin_of
 from patchseries.model.pins import Pin, pin_named
@@ -98,10 +101,15 @@ def outlook(
                 code="unused-redirect",
             )
         options = MoveState.start({}, [], moves, quick=quick, joins=False)
+        to_try = [(x, y) for x in pins for y in _versions_to_try(workspace, x, is_named=bool(pin))[-(newest or 0) :]]
+        checks_types = not quick and any(path.endswith(PYTHON.suffixes) for path in touched)
+        tried: dict[str, list[ReleaseOutlook]] = {each.name: [] for each in pins}
+        with in_background(lambda job: _fetched(workspace, *job, checks_types), to_try) as targets:
+            for each, version in to_try:
+                workspace.reporter.note(f"trying {each.package} {version}")
+                tried[each.name].append(_try_release(workspace, next(targets), options, unused, tester))
         found = []
-        for each in pins:
-            versions = _versions_to_try(workspace, each, is_named=pin is not None)[-(newest or 0) :]
-            releases = [_try_release(workspace, each, version, options, unused, tester) for version in versions]
+        for each, releases in zip(pins, tried.values(), strict=True):
             clean = [release.version for release in releases if "conflict" not in release.outcomes.values()]
             patches = _patches_of(workspace, each)
             found.append(
@@ -119,11 +127,20 @@ def _patches_of(workspace: Workspace, pin: Pin) -> list[str]:
     return [name for name in dict.fromkeys(names) if pin_of(name) == pin.name]
 
 
+def _fetched(workspace: Workspace, pin: Pin, version: str, checks_types: bool) -> Pin:
+    """The release's pin, with the files that the type checker will read already in the cache."""
+    tree = workspace.tree(target := release_to_try(workspace, pin, version))
+    if checks_types:
+        with suppress(SeriesError):  # a file that is needed after all is asked for again, and refused then
+            tree.fill_cache(path for path in tree.entries if path.endswith(PYTHON.suffixes))
+    return target
+
+
 def _try_release(
-    workspace: Workspace, pin: Pin, version: str, options: MoveState, unused: set[Redirect], tester: Tester | None
+    workspace: Workspace, target: Pin, options: MoveState, unused: set[Redirect], tester: Tester | None
 ) -> ReleaseOutlook:
-    """Plan the move of `pin` to `version`. The redirects that it used are taken out of `unused`."""
-    plan = try_move(workspace, options._replace(targets={pin.name: release_to_try(workspace, pin, version)}), tester)
+    """Plan the move of a pin to `target`. The redirects that it used are taken out of `unused`."""
+    plan = try_move(workspace, options._replace(targets={target.name: target}), tester)
     report = plan.report()
     unused -= plan.rebase.carrier.used_redirects
     deciding = {
@@ -133,7 +150,7 @@ def _try_release(
     }
     warnings = (x for x in report.findings if x.severity != "note")
     return ReleaseOutlook(
-        version,
+        target.version,
         {result.patch: result.outcome for result in report.patches},
         report.warnings,
         reasons={x.patch: list(dict.fromkeys(y.code for y in x.conflicts)) for x in report.patches if x.conflicts},

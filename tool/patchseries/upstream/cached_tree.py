@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from itertools import filterfalse
 
 from patchseries.disk.cache import Cache
 from patchseries.disk.threads import in_parallel
@@ -49,9 +50,21 @@ class CachedTree(Tree):
             return missing
 
         wanted = list(dict.fromkeys(paths))
-        batches = [wanted[start : start + _BATCH] for start in range(0, len(wanted), _BATCH)]
-        if missing := [path for batch in in_parallel(take_cached, batches, workers=2) for path in batch]:
+        missing = self._uncached(wanted) if len(wanted) > _BATCH else []
+        cached = list(filterfalse(set(missing).__contains__, wanted))
+        batches = [cached[start : start + _BATCH] for start in range(0, len(cached), _BATCH)]
+        missing += (path for batch in in_parallel(take_cached, batches, workers=2) for path in batch)
+        if missing:
             self.fetch(missing, take)
+
+    def fill_cache(self, paths: Iterable[str]) -> None:
+        """Fetch those that the cache lacks, and keep none in memory."""
+        if missing := self._uncached(list(paths)):
+            self.fetch(missing, lambda path, data: None)
+
+    def _uncached(self, paths: list[str]) -> list[str]:
+        lacking = self._cache.lacking(self.entries[path].digest for path in paths)
+        return [path for path in paths if self.entries[path].digest in lacking]
 
     def requirements(self) -> list[str]:
         """The package's Requires-Dist lines."""
