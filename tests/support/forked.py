@@ -17,7 +17,6 @@ from patchseries.disk.result_cache import tool_digest
 _LIBRARIES = [
     "dulwich.ignore",
     "pyflakes.checker",
-    "rich.progress",
     "tomlkit",
     "tree_sitter",
     "tree_sitter_python",

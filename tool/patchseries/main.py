@@ -39,7 +39,6 @@ def _run() -> int:
     import typer
 
     from patchseries.errors import UsageError
-    from patchseries.terminal.app import reporter
 
     try:
         return root_command().main(sys.argv[1:], prog_name="series", standalone_mode=False) or 0
@@ -49,8 +48,6 @@ def _run() -> int:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "series"
         raise UsageError(error.format_message(), hint=f"see `{command} --help`") from None
-    finally:
-        reporter.close()
 
 
 def main() -> None:

@@ -162,7 +162,8 @@ def locked(folder: str, reporter: Reporter, *, shared: bool = False) -> Iterator
         except BlockingIOError:
             reporter.note(f"waiting for another series command in {folder}")
             fcntl.flock(descriptor, kind)
-        yield
+        with reporter.working("working"):  # nearly all that a command does is done under a lock
+            yield
     finally:
         os.close(descriptor)
 

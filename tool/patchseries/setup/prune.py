@@ -48,13 +48,14 @@ def prune_cache(workspace: Workspace, *, dry_run: bool = False) -> Pruned:
     `dry_run` only counts the bytes.
     """
     cache = workspace.access.cache
-    with cache.alone():
+    with cache.alone(), workspace.reporter.working("pruning the cache"):
         roots = sorted(root for root in {workspace.root, *cache.users()} if (root / PINS_FILE).exists())
         needed = {name for root in roots for name in _needed_at(root, cache)}
         before = size_of(cache.folder)
         freed = prune(cache, needed, dry_run=dry_run)
     home = views_home()
-    views = sum(_prune_view(view, dry_run) for view in list(Path(home).glob("?" * 24 + "-[0-9]*")))
+    with workspace.reporter.working("pruning views"):
+        views = sum(_prune_view(view, dry_run) for view in list(Path(home).glob("?" * 24 + "-[0-9]*")))
     return Pruned(str(cache.folder.parent), before - freed, freed, list(map(str, roots)), not dry_run, home, views)
 
 

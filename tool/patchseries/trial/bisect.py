@@ -88,7 +88,8 @@ def bisect(
         fingerprint, environment = target.hold(count)
         # A vendor folder has no guard, and neither has an install in the state with no patch.
         moved = moved_caches([cache.variable for cache in caches], fingerprint, environment)
-        status = _run(command, workspace.start, {**environment, **moved, "PYTHONDONTWRITEBYTECODE": "1"})
+        with workspace.reporter.working(None):
+            status = _run(command, workspace.start, {**environment, **moved, "PYTHONDONTWRITEBYTECODE": "1"})
         verdict: Verdict = "good" if status == 0 else "skip" if status == _CANNOT_TEST else "bad"
         steps.append(BisectStep(names[count - 1] if count else None, status, verdict))
         workspace.reporter.note(f"{verdict}: " + (f"up to {names[count - 1]}" if count else "no patch"))

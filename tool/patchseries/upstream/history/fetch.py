@@ -86,7 +86,8 @@ def _client(access: Access, folder: Path, url: str) -> Iterator[Git]:
     if url.startswith("file:"):
         # It must filter, or it sends every file of every commit; and never fetch, which its own settings would direct.
         settings.append("remote.origin.uploadpack=GIT_ALLOW_PROTOCOL= git -c uploadpack.allowFilter=true upload-pack")
-    with git_in(folder, f"git cannot read {url}", _HINT) as git:
+    stage = "reading upstream's history" if url.startswith(("http", "git:", "file:")) else None  # ssh may ask questions
+    with git_in(folder, f"git cannot read {url}", _HINT) as git, access.reporter.working(stage):
         git.set_persistent_git_options(c=settings)
         git.update_environment(
             GIT_DIR=str(folder),

@@ -58,7 +58,9 @@ def _entry_for(servers: Sequence[str], table: dict[str, Any] | None) -> Any:
 def _ask_helper(program: str, server: str, reporter: Reporter) -> Login | None:
     """The login that a credential helper has, or None. A public container image needs none, so that is no error."""
     try:
-        done = subprocess.run([program, "get"], input=server.encode(), capture_output=True, timeout=_HELPER_SECONDS)
+        with reporter.working(None):  # it may ask for a passphrase
+            question = server.encode()
+            done = subprocess.run([program, "get"], input=question, capture_output=True, timeout=_HELPER_SECONDS)
         if done.returncode:
             return None
         answer = json.loads(done.stdout)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from patchseries.errors import SeriesError
 from patchseries.model.patch.values import to_text
+from patchseries.reporter import Reporter
 from patchseries.upstream.network.urls import redacted
 
 if TYPE_CHECKING:
@@ -77,12 +78,17 @@ def _followed(client: Git, commit: str, blob: Blob, path: str, depth: int = 0) -
 
 
 @contextmanager
-def shallow_commit(scratch: Path, url: str, revision: str) -> Iterator[tuple[str, list[Blob], Callable[[str], bytes]]]:
+def shallow_commit(
+    scratch: Path, url: str, revision: str, reporter: Reporter
+) -> Iterator[tuple[str, list[Blob], Callable[[str], bytes]]]:
     """Fetch one commit; gives its name, its files, and a way to read one by its blob's name."""
     hint = "check the URL and your access; name a branch, a tag, or a commit by all of its 40 digits"
     with git_in(scratch, f"cannot fetch {revision} from {url}", hint) as client:
         client.update_environment(GIT_DIR=str(scratch))  # a hook's environment names the user's repository
         client.init("--quiet", "--bare", "--template=")
-        client.fetch("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision)
+        if not url.startswith("file:"):
+            reporter.note(f"fetching {revision} from {redacted(url)}")
+        with reporter.working(None):  # git may ask for a password
+            client.fetch("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision)
         commit = client.rev_parse("FETCH_HEAD^{commit}")
         yield commit, _blobs(client, commit), lambda name: client.get_object_data(name)[3]

@@ -33,7 +33,10 @@ def read_commit(access: Access, source: Source, pinned: str | None) -> Snapshot:
         access.require_network(redacted(source.url))
     subdirectory = source.options.get("subdirectory", "").strip("/")
     prefix = f"{checked_path(subdirectory, '#subdirectory')}/" if subdirectory else ""
-    with access.cache.scratch() as scratch, shallow_commit(scratch, url, revision) as (commit, blobs, content):
+    with (
+        access.cache.scratch() as scratch,
+        shallow_commit(scratch, url, revision, access.reporter) as (commit, blobs, content),
+    ):
         if not any(blob.path.startswith(prefix) for blob in blobs):
             raise SeriesError(f"the commit {commit} has no folder {subdirectory}", hint="correct #subdirectory=")
         if pinned is None:
