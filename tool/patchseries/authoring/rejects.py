@@ -8,7 +8,7 @@ from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.apply import Read, attempt_patch
 from patchseries.model.patch.diff import CONTEXT
 from patchseries.model.patch.match import Lines, likeliest_start
-from patchseries.model.patch.values import Changes, Edit, File, Hunk, Patch, split_lines
+from patchseries.model.patch.values import Changes, Edit, File, Hunk, Patch, lines_in
 
 
 def untouched_rejects(patch: Patch, below: Read, edits: Changes) -> Iterator[str]:
@@ -26,19 +26,19 @@ def untouched_rejects(patch: Patch, below: Read, edits: Changes) -> Iterator[str
         return edits.get(path, below(path))
 
     by_hand = {
-        path: edits_between(_lines(pushed(path)), _lines(now(path)))
+        path: edits_between(lines_in(pushed(path)), lines_in(now(path)))
         for path in {*edits, *attempt.changes}
         if now(path) != pushed(path)
     }
-    typed = {line for path, own in by_hand.items() for line in _changed_lines(_lines(pushed(path)), own)}
+    typed = {line for path, own in by_hand.items() for line in _changed_lines(lines_in(pushed(path)), own)}
 
     def is_touched(path: str, hunk: Hunk) -> bool:
-        start = likeliest_start(Lines(_lines(pushed(path))), hunk)
+        start = likeliest_start(Lines(lines_in(pushed(path))), hunk)
         top, bottom = start - CONTEXT, start + len(hunk.old) + CONTEXT
         return (
             any(edit.start <= bottom and top <= edit.end for edit in by_hand.get(path, ()))
             or not typed.isdisjoint(_changed_lines(hunk.old, hunk.edits(0)))
-            or bool(hunk.new and Lines(_lines(now(path))).find(hunk.new, 1))
+            or bool(hunk.new and Lines(lines_in(now(path))).find(hunk.new, 1))
         )
 
     for diff in attempt.rejected:
@@ -49,10 +49,6 @@ def untouched_rejects(patch: Patch, below: Read, edits: Changes) -> Iterator[str
         is_settled = not by_hand.keys().isdisjoint(diff.paths) or not (diff.new_path or now(path))
         if not is_settled and not any(is_touched(path, hunk) for hunk in diff.hunks):
             yield f"{path}: the change to the whole file"
-
-
-def _lines(file: File | None) -> list[bytes]:
-    return split_lines(file.data) if file else []
 
 
 def _changed_lines(old: list[bytes], edits: Iterable[Edit]) -> Iterator[bytes]:

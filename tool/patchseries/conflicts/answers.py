@@ -23,7 +23,7 @@ from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_file
 from patchseries.model.patch.parse import parse_patch
 from patchseries.model.patch.render import render_diffs
-from patchseries.model.patch.values import Changes, File, Patch, sha256, split_lines, to_bytes, to_text
+from patchseries.model.patch.values import Changes, File, Patch, lines_in, sha256, split_lines, to_bytes, to_text
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried
 from patchseries.rebase.decision import Decision
@@ -358,7 +358,7 @@ def _answers_to_blocks(
     outline = split_lines(replace_blocks(marked, zip(blocks, zip(placeholders), strict=True)).data)
     answers: dict[bytes, tuple[bytes, ...]] = dict.fromkeys(placeholders, ())
     partners: dict[bytes, list[str]] = {placeholder: [] for placeholder in placeholders}
-    for edit in edits_between(outline, split_lines(resolved.data) if resolved else []):
+    for edit in edits_between(outline, lines_in(resolved)):
         if edit.lines and (covered := [line for line in outline[edit.start : edit.end] if line in answers]):
             answers[covered[0]] = edit.lines
             for one, other in permutations(covered, 2):
@@ -386,7 +386,7 @@ def _halves_of_one_change(draft: Draft, answers: Sequence[_BlockAnswer]) -> Iter
 
 def _enclosure(path: str, file: File | None, placed: PlacedBlock) -> tuple[str, str]:
     """A block's `scope` and `setting`, as `_BlockAnswer` has them."""
-    lines, reach = split_lines(file.data) if file else [], Thresholds.repeat_distance
+    lines, reach = lines_in(file), Thresholds.repeat_distance
     above, below = _as_upstream(lines[: placed.start]), _as_upstream(lines[placed.end :])[:reach]
     own = [line for side in placed.block for line in side if line.strip()]
     scope, setting = language_of(path).enclosures([*above, *own[:1]])[-1] if above else ((), ())

@@ -11,7 +11,7 @@ from patchseries.conflicts.blocks import Block, Labels, PlacedBlock, find_blocks
 from patchseries.model.patch.align import align
 from patchseries.model.patch.diff import renames_in
 from patchseries.model.patch.match import splice
-from patchseries.model.patch.values import Changes, Edit, File, Patch, split_lines
+from patchseries.model.patch.values import Changes, Edit, File, Patch, lines_in, split_lines
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried
 from patchseries.rebase.decision import Decision
@@ -146,7 +146,7 @@ class _Drafter:
 
     def _mark_clashes(self, path: str, results: list[Decision]) -> None:
         """Mark all that lies between the nearest lines which both releases have, as a three-way merge does."""
-        old, new = _lines(self._old.get(path)), _lines(self._new.get(path))
+        old, new = lines_in(self._old.get(path)), lines_in(self._new.get(path))
         pairs = [(-1, -1), *align(old, new), (len(old), len(new))]
         groups: list[tuple[int, int, list[Decision]]] = []
         for result in sorted(results, key=lambda result: result.edit):
@@ -174,8 +174,8 @@ class _Drafter:
 
     def _mark_in_gone_file(self, path: str, results: list[Decision]) -> None:
         """Show edits to a file that is gone, each with a little context, in a stub or in the package that it became."""
-        old, package = _lines(self._old.get(path)), package_that_shadows(self._new, path)
-        at = len(_lines(self._new.get(package))) if package else 0
+        old, package = lines_in(self._old.get(path)), package_that_shadows(self._new, path)
+        at = len(lines_in(self._new.get(package))) if package else 0
         self._draft.stubs[package or path] = None if package else self._patched.get(path)
         if not package:
             self._draft.removable.append(path)
@@ -188,7 +188,7 @@ class _Drafter:
     def _write(self, path: str) -> None:
         """Put the file in the draft, with its landed edits and its blocks."""
         file = self._draft.files.get(path) or self._new.get(path) or File(b"")
-        lines, edits = _lines(file), list(self._landed.get(path, ()))
+        lines, edits = lines_in(file), list(self._landed.get(path, ()))
         for start, end, base, ours, origins in self._regions.get(path, ()):
             for other in sorted(edits):
                 if other.start < end and start < other.end:  # those lines are spoken for; stand below them
@@ -217,9 +217,9 @@ class _Drafter:
         theirs, base, ours = (tree.get(path) for tree in (self._new, self._old, self._patched))
         if not theirs and not ours:
             return
-        block = _block(_lines(theirs), _lines(base), _lines(ours), None)
+        block = _block(lines_in(theirs), lines_in(base), lines_in(ours), None)
         parts = _split(block) if theirs and ours and not base and theirs.data != ours.data else [block]
-        data = b"".join(self._render(parts, [origin], _newline(_lines(theirs or ours))))
+        data = b"".join(self._render(parts, [origin], _newline(lines_in(theirs or ours))))
         self._draft.files[path] = File(data, any(file.executable for file in (ours or theirs,) if file))
         if not (theirs and ours):
             self._draft.removable.append(path)
@@ -235,10 +235,6 @@ class _Drafter:
 
 def _origin(result: Decision) -> Origin:
     return result.origin.code.path, result.origin.line
-
-
-def _lines(file: File | None) -> list[bytes]:
-    return split_lines(file.data) if file else []
 
 
 def _newline(lines: Sequence[bytes]) -> bytes:

@@ -16,7 +16,7 @@ from patchseries.languages.lines import code_lines
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_changes
 from patchseries.model.patch.render import render_diffs
-from patchseries.model.patch.values import Edit, File, Hunk, split_lines, to_text
+from patchseries.model.patch.values import Edit, File, Hunk, lines_in, to_text
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried, carry_each_edit
 from patchseries.rebase.decision import Decision
@@ -80,12 +80,12 @@ def _undone_below(step: Step, answer: Patched, paths: Sequence[str]) -> Iterator
     """What lower patches do to these files and the answer takes back, unless its own patch always did."""
 
     def count(read: Callable[[str], File | None]) -> Counter[bytes]:
-        return Counter(_keys(line for path in paths for line in _lines(read(path))))
+        return Counter(_keys(line for path in paths for line in lines_in(read(path))))
 
     released, below, now = count(step.new.pristine.get), count(step.new.get), count(answer.get)
     own = [hunk for diff in step.patch.diffs for hunk in diff.hunks]
     gone = ((below - released) & (below - now)) - Counter(_keys(_signed(own, b"-")))
-    edits = (x for path in paths for x in edits_between(_lines(step.new.get(path)), _lines(answer.get(path))))
+    edits = (x for path in paths for x in edits_between(lines_in(step.new.get(path)), lines_in(answer.get(path))))
     written = _without_layout(b"".join(line for edit in edits for line in code_lines(edit.lines)))
     gone = Counter({line: n for line, n in gone.items() if _without_layout(line) not in written})
     back = ((released - below) & (now - below)) - Counter(_keys(_signed(own, b"+")))
@@ -114,7 +114,7 @@ def _kind(
 ) -> Literal["code", "comments", "upstream"]:
     if not (code := code_lines([*removed, *added])):
         return "comments"
-    gained = Counter(_keys(_lines(step.new.get(path)))) - Counter(_keys(_lines(step.old.get(path))))
+    gained = Counter(_keys(lines_in(step.new.get(path)))) - Counter(_keys(lines_in(step.old.get(path))))
     wanted = [line for line in added if line in code and _words([line])]
     return "upstream" if wanted and not _less(wanted, gained) else "code"
 
@@ -126,8 +126,8 @@ class _Comparison:
         self._engine, self._draft, self._carried, self._answer = engine, draft, carried, answer
         self._changes = [
             _Change.of(path, lines, edit)
-            for path, lines in ((path, _lines(carried.get(path))) for path in paths)
-            for edit in edits_between(lines, _lines(answer.get(path)))
+            for path, lines in ((path, lines_in(carried.get(path))) for path in paths)
+            for edit in edits_between(lines, lines_in(answer.get(path)))
         ]
         self._written = Counter(_keys(line for change in self._changes for line in change.added))
         self._added = self._written.copy()
@@ -153,14 +153,14 @@ class _Comparison:
                 elif now and now.executable != file.executable:
                     yield ChangedEdit(path, None, "", ["(it set this file's mode)"])
                 else:
-                    there = Counter(_keys([*_lines(now), *_lines(step.old.get(path))]))
-                    if absent := _less(_less(_lines(file), there), self._added):
+                    there = Counter(_keys([*lines_in(now), *lines_in(step.old.get(path))]))
+                    if absent := _less(_less(lines_in(file), there), self._added):
                         yield ChangedEdit(path, None, "", _as_diff([], absent))
 
     def undone_upstream(self, step: Step) -> Iterator[ChangedEdit]:
         """A line whose words are all in what took its place was only extended, or laid out anew."""
         for path, changes in groupby(self._changes, lambda change: change.path):
-            before, after = (Counter(_keys(_lines(tree.pristine.get(path)))) for tree in (step.old, step.new))
+            before, after = (Counter(_keys(lines_in(tree.pristine.get(path)))) for tree in (step.old, step.new))
             gained = after - before
             for change in changes:
                 words = _words(code_lines(change.added))
@@ -257,7 +257,3 @@ def _keys(lines: Iterable[bytes]) -> list[bytes]:
 
 def _words(lines: Sequence[bytes]) -> set[bytes]:
     return set(re.findall(rb"\w+", b" ".join(lines)))
-
-
-def _lines(file: File | None) -> list[bytes]:
-    return split_lines(file.data) if file else []

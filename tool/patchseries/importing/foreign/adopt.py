@@ -32,7 +32,7 @@ from patchseries.model.patch.sections import (
     starts_from_nothing,
 )
 from patchseries.model.patch.unreadable import Unreadable, refuse_unreadable
-from patchseries.model.patch.values import File, FileDiff, signs_of, split_lines
+from patchseries.model.patch.values import File, FileDiff, lines_in, signs_of, split_lines
 from patchseries.model.paths import is_litter
 from patchseries.model.tree import Patched
 
@@ -148,7 +148,7 @@ class _Adoption:
     def _fits(self, section: Section, target: Target) -> bool:
         """Whether every hunk of the section applies to this file."""
         file = self._original[target.pin].get(target.path)
-        lines = Lines(split_lines(file.data) if file else [])
+        lines = Lines(lines_in(file))
         try:
             hunks, _ = read_loosely(section.hunks, lines, self._label, reverse=self._foreign.reverse)
         except SeriesError:

@@ -127,6 +127,11 @@ def split_lines(data: bytes) -> list[bytes]:
     return io.BytesIO(data).readlines()
 
 
+def lines_in(file: File | None) -> list[bytes]:
+    """A file that does not exist has none."""
+    return split_lines(file.data) if file else []
+
+
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
