@@ -23,7 +23,17 @@ from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_file
 from patchseries.model.patch.parse import parse_patch
 from patchseries.model.patch.render import render_diffs
-from patchseries.model.patch.values import Changes, File, Patch, lines_in, sha256, split_lines, to_bytes, to_text
+from patchseries.model.patch.values import (
+    Changes,
+    File,
+    Patch,
+    lines_in,
+    sha256,
+    split_lines,
+    to_bytes,
+    to_text,
+    without_pin,
+)
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried
 from patchseries.rebase.decision import Decision
@@ -138,9 +148,9 @@ class Answers:
 
     def forget_patch(self, name: str) -> None:
         """Forget every answer that has served a patch of this name."""
-        self._resolutions = [each for each in self._resolutions if _without_pin(name) not in each.patches]
-        self._redirects = [each for each in self._redirects if _without_pin(name) not in each.patches]
-        self._accepted = [each for each in self._accepted if _without_pin(name) not in each.patches]
+        self._resolutions = [each for each in self._resolutions if without_pin(name) not in each.patches]
+        self._redirects = [each for each in self._redirects if without_pin(name) not in each.patches]
+        self._accepted = [each for each in self._accepted if without_pin(name) not in each.patches]
 
     @property
     def patches(self) -> set[str]:
@@ -150,11 +160,11 @@ class Answers:
 
     def accept(self, patch: Patch, release: str, findings: Iterable[str]) -> None:
         for finding in (each for each in findings if not self.is_accepted(patch, release, each)):
-            self._accepted.append(_Acceptance([_without_pin(patch.name)], finding, release, _content(patch)))
+            self._accepted.append(_Acceptance([without_pin(patch.name)], finding, release, _content(patch)))
 
     def is_accepted(self, patch: Patch, release: str, finding: str) -> bool:
         cases = (release, _content(patch)), (None, None)
-        return any(_Acceptance([_without_pin(patch.name)], finding, *case) in self._accepted for case in cases)
+        return any(_Acceptance([without_pin(patch.name)], finding, *case) in self._accepted for case in cases)
 
     @property
     def _redirected_paths(self) -> set[str]:
@@ -172,7 +182,7 @@ class Answers:
                 nearest = min(lines, key=lambda line: abs(line - (redirect.new_line or 0)), default=None)
                 if nearest or not redirect.new_line:
                     place = places[redirect.new, nearest] if nearest else ""
-                    answer = _RedirectAnswer([_without_pin(patch.name)], key, [], candidates.get(key, []))
+                    answer = _RedirectAnswer([without_pin(patch.name)], key, [], candidates.get(key, []))
                     learned.setdefault(key, answer).places.append([redirect.new, place])
         self._redirects = [*(answer for answer in self._redirects if answer.edit not in learned), *learned.values()]
 
@@ -211,7 +221,7 @@ class Answers:
         self, patch: Patch, draft: Draft, base: Patched, resolved: Changes, *, by_resolver: bool = False
     ) -> None:
         """Remember how `draft` became `resolved`. Both are changes to `base`."""
-        learned = _Resolution([_without_pin(patch.name)], _content(patch), [], {}, 0, by_resolver)
+        learned = _Resolution([without_pin(patch.name)], _content(patch), [], {}, 0, by_resolver)
         for path in dict.fromkeys([*draft.files, *resolved]):
             filled, after = (changes.get(path, base.get(path)) for changes in (draft.files, resolved))
             if filled and (blocks := draft.blocks_in(path)):
@@ -238,7 +248,7 @@ class Answers:
             for each in self._resolutions
             if not any(answer.key in draft.origins for answer in each.blocks) and _identity(each) != [_content(patch)]
         ]
-        self._accepted = [each for each in self._accepted if _without_pin(patch.name) not in each.patches]
+        self._accepted = [each for each in self._accepted if without_pin(patch.name) not in each.patches]
 
     def recall_resolutions(self, patch: Patch, draft: Draft, base: Patched) -> Recalled:
         """Fill in the blocks of `draft` that were settled before. The newest answer to a block wins."""
@@ -279,8 +289,8 @@ def _undisputed(resolutions: Sequence[_Resolution]) -> list[_Resolution]:
 
 def _note_use(answer: _Resolution | _RedirectAnswer, patch: Patch) -> None:
     """Record that an answer has served this patch, so that --redo finds it by that name too."""
-    if _without_pin(patch.name) not in answer.patches:
-        answer.patches.append(_without_pin(patch.name))
+    if without_pin(patch.name) not in answer.patches:
+        answer.patches.append(without_pin(patch.name))
 
 
 def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, recalled: Recalled) -> None:
@@ -296,7 +306,7 @@ def _reuse(resolution: _Resolution, patch: Patch, draft: Draft, base: Patched, r
     is_whole = len(used) == len(resolution.blocks)
     for path, text in resolution.other_edits.items():
         own = [answer for answer in resolution.blocks if answer.path == path]
-        is_due = all(x in used for x in own) if own else is_whole or resolution.patches[0] == _without_pin(patch.name)
+        is_due = all(x in used for x in own) if own else is_whole or resolution.patches[0] == without_pin(patch.name)
         repeated = _repeat(text, base.with_changes(recalled.files | changes)) if is_due else None
         if repeated is None:
             for other, pairs in matches.items():  # their answers may be half of an edit
@@ -448,7 +458,3 @@ def _content(patch: Patch) -> str:
 def _identity(resolution: _Resolution) -> list[str]:
     """Equal for two resolutions of the same conflicts, of which only the newer is kept."""
     return sorted(answer.key + answer.path + answer.scope for answer in resolution.blocks) or [resolution.content]
-
-
-def _without_pin(name: str) -> str:
-    return name.partition("/")[2]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from patchseries.errors import SeriesError, UsageError
 from patchseries.importing.batch import with_origin
 from patchseries.model.patch.header import header_field
-from patchseries.model.patch.values import Patch
+from patchseries.model.patch.values import Patch, without_pin
 from patchseries.model.series_file import find_patch
 from patchseries.model.stack import Stack
 from patchseries.repo.patch_comparison import substance
@@ -40,7 +40,7 @@ def find_replaced(workspace: Workspace, typed: str, images: Sequence[str]) -> Re
     patches = {named.pin: named} | {
         patch.pin: patch
         for patch in listed
-        if patch.name.partition("/")[2] == name.partition("/")[2] and header_field(patch.header, "Origin") == origin
+        if without_pin(patch.name) == without_pin(name) and header_field(patch.header, "Origin") == origin
         if origin
     }
     ends = {patch.pin: index for index, patch in enumerate(listed) if patch in patches.values()}

@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from patchseries.errors import SeriesError, UsageError, unknown
+from patchseries.model.patch.values import without_pin
 from patchseries.model.paths import checked_path, is_backup
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._+-]{0,99}")
@@ -60,7 +61,7 @@ def patches_named(typed: str, names: Collection[str]) -> list[str]:
     if wanted in names:
         return [wanted]
     spellings = {wanted + suffix for suffix in ("", *PATCH_SUFFIXES)}
-    return sorted({name for name in names if spellings & {name, name.partition("/")[2]}})
+    return sorted({name for name in names if spellings & {name, without_pin(name)}})
 
 
 def find_patch(typed: str, names: Collection[str], kind: str, hint: str = "start one with `series new NAME`") -> str:
@@ -70,7 +71,7 @@ def find_patch(typed: str, names: Collection[str], kind: str, hint: str = "start
         raise UsageError(f"{typed} could be {' or '.join(found)}", hint="give the whole name")
     if not found:
         has_pin = "/" in typed.removeprefix("patches/")
-        raise unknown(kind, typed, {name if has_pin else name.partition("/")[2] for name in names}, hint=hint)
+        raise unknown(kind, typed, {name if has_pin else without_pin(name) for name in names}, hint=hint)
     return found[0]
 
 

@@ -12,7 +12,7 @@ from typing import get_args
 from patchseries.conflicts.blocks import Labels, PlacedBlock, Side, replace_blocks
 from patchseries.disk.transaction import Transaction, read_file
 from patchseries.errors import SeriesError, UsageError
-from patchseries.model.patch.values import File, to_text
+from patchseries.model.patch.values import File, to_text, without_pin
 from patchseries.model.series_file import find_patch, patches_named
 from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import Workspace
@@ -153,9 +153,9 @@ def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
             for name in repo.series(image).patches
         }
         in_move = [*state.resolutions, *(each.name for each in stop.series)]
-        short = {name.partition("/")[2] for name in in_move}
+        short = {without_pin(name) for name in in_move}
         name = _patch_named(
-            patch, [*in_move, *(x for x in stored if x.partition("/")[2] not in short)], "patch in this move"
+            patch, [*in_move, *(x for x in stored if without_pin(x) not in short)], "patch in this move"
         )
         folder = VendorFolder(workspace.root, state.waits_at[0])
         if name != state.waits_at[1] and not force and not folder.is_as_left():
@@ -164,7 +164,7 @@ def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
                 hint="finish it with `series refresh --continue` first, or pass --force",
                 code="unsaved-edits",
             )
-        originals = [repo.patch(x) for x in stored if x.partition("/")[2] == name.partition("/")[2]]
+        originals = [repo.patch(x) for x in stored if without_pin(x) == without_pin(name)]
         paths = {path for each in (*originals, *(state.merge.patches if state.merge else ())) for path in each.paths}
         set_work_aside(workspace, transaction, state)
         # Later resolutions were made on top of this one. Those that still fit come back from the remembered answers.
@@ -181,8 +181,8 @@ def redo(workspace: Workspace, patch: str, *, force: bool = False) -> Reopened:
 
 def _patch_named(typed: str, names: Sequence[str], kind: str) -> str:
     """The one of `names` that the user means. The pin that they name may be the one that a fork was made from."""
-    without_pin = typed.strip().removeprefix("patches/").partition("/")[2]
-    spelling = without_pin if without_pin and not patches_named(typed, names) else typed
+    short = without_pin(typed.strip().removeprefix("patches/"))
+    spelling = short if short and not patches_named(typed, names) else typed
     return find_patch(spelling, names, kind, hint="there is nothing to redo")
 
 

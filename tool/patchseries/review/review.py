@@ -9,7 +9,7 @@ from patchseries.errors import SeriesError, abridged
 from patchseries.model.finding import Finding, Place, warnings_in
 from patchseries.model.patch.header import subject_of
 from patchseries.model.patch.proof_field import commands_in
-from patchseries.model.patch.values import Patch
+from patchseries.model.patch.values import Patch, without_pin
 from patchseries.model.pins import PINS_FILE
 from patchseries.model.tree import Patched
 from patchseries.repo.patch_comparison import FileLines, compare, moved_in_order, substance
@@ -205,7 +205,7 @@ def _successors(before: list[str], after: list[str], old: dict[str, Patch], new:
     arrived = [name for name in after if name not in before and name in new]
     found = {}
     for was in (name for name in before if name not in after and name in old):
-        namesakes = [name for name in arrived if name.partition("/")[2] == was.partition("/")[2]]
+        namesakes = [name for name in arrived if without_pin(name) == without_pin(was)]
         if len(heirs := namesakes or [name for name in arrived if _same_changes(old[was], new[name])]) == 1:
             found[was] = heirs[0]
             arrived.remove(heirs[0])

@@ -120,6 +120,11 @@ def pin_of(patch_name: str) -> str:
     return patch_name.partition("/")[0]
 
 
+def without_pin(patch_name: str) -> str:
+    """What is left of a name when a fork or a join gives the patch another pin."""
+    return patch_name.partition("/")[2]
+
+
 def split_lines(data: bytes) -> list[bytes]:
     """Split at line feeds alone, as patch tools do; `splitlines` also splits at a bare CR."""
     if len(data) > _MANY_LINES and data.count(b"\n") > _MANY_LINES:
