@@ -12,13 +12,12 @@ from patchseries.disk.transaction import read_file
 from patchseries.errors import SeriesError, abridged
 from patchseries.install.locate import Install
 from patchseries.install.receipt import Receipt, load_receipt
-from patchseries.model.packages.metadata import package_of
 from patchseries.model.patch.values import digest_of
 
 
 def copy_name(install: Install) -> str:
     """Named for the package, since several may share a checkout."""
-    return f".series-receipt-{package_of(os.path.basename(install.info))}.json"
+    return f".series-receipt-{install.package}.json"
 
 
 def dump_copy(receipt: bytes, install: Install) -> bytes:

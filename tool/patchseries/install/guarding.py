@@ -20,7 +20,7 @@ from patchseries.install.guard import (
 from patchseries.install.guard_program import less_call
 from patchseries.install.locate import Install
 from patchseries.install.receipt import Receipt
-from patchseries.model.packages.metadata import package_of, record_line, record_path
+from patchseries.model.packages.metadata import record_line, record_path
 from patchseries.model.patch.apply import Read
 from patchseries.model.patch.values import Changes, split_lines
 
@@ -30,7 +30,7 @@ class Guarding:
 
     def __init__(self, install: Install, root: str) -> None:
         self._install, self._root = install, root
-        self._package = package_of(os.path.basename(install.info)) or ""
+        self._package = install.package
         self._stem = os.path.join(install.site, guard_stem(self._package))
 
     def paths(self, images: Iterable[str]) -> list[str]:

@@ -44,7 +44,9 @@ def import_path(python: str | None) -> list[str]:
 class Install:
     """One installed distribution, known by its .dist-info or .egg-info folder."""
 
-    def __init__(self, info: str) -> None:
+    def __init__(self, package: str, info: str) -> None:
+        self.package = package
+        """Its name, normalized."""
         self.info = info
         self.site = os.path.dirname(info)
 
@@ -124,7 +126,7 @@ class Site:
         for folder in folders:
             for name in sorted(os.listdir(folder)):
                 if (package := package_of(name)) and _describes_install(info := os.path.join(folder, name)):
-                    self.installs.setdefault(package, []).append(Install(info))
+                    self.installs.setdefault(package, []).append(Install(package, info))
 
     @classmethod
     def find(cls, *, folder: str | None, python: str | None) -> Site:

@@ -16,7 +16,7 @@ from patchseries.install.locate import Site
 from patchseries.install.outcome import AppliedSeries
 from patchseries.install.package import Installed
 from patchseries.install.receipt import RECEIPT
-from patchseries.model.packages.metadata import normalized, package_of
+from patchseries.model.packages.metadata import normalized
 from patchseries.model.patch.values import Changes, fingerprint
 from patchseries.reporter import Reporter
 
@@ -61,7 +61,7 @@ class Survey:
     def patched_paths(self) -> list[str]:
         """The files that any series has changed, by the paths that the compile caches know."""
         return [
-            as_in_wheel(package_of(os.path.basename(found.install.info)) or "", path)
+            as_in_wheel(found.install.package, path)
             for found in self.packages
             for path in (found.receipt.after if found.receipt else ())
         ]

@@ -11,7 +11,7 @@ from patchseries.install.guard import is_guard_file, loader_name
 from patchseries.install.package import Installed
 from patchseries.install.view import startup
 from patchseries.install.view.layout import Wanted
-from patchseries.model.packages.metadata import import_names, package_of
+from patchseries.model.packages.metadata import import_names
 from patchseries.model.patch.values import Changes, File, to_text
 
 
@@ -50,10 +50,6 @@ def wanted_view(packages: dict[Installed, list[str]], changes: Changes, extra: l
     return Wanted(sorted(roots), copied, changes, program + f"\n\nenter(*{settings!a})\n".encode(), front)
 
 
-def _name(found: Installed) -> str:
-    return package_of(os.path.basename(found.install.info)) or ""
-
-
 def _checkout(found: Installed) -> str:
     """The folder that holds all of an editable install's project; for any other install, its site."""
     project = found.install.editable and found.install.editable.project
@@ -79,7 +75,7 @@ def _own_files(found: Installed, touched: list[str], has_data: bool) -> list[str
 def _modules(found: Installed, touched: list[str]) -> list[str]:
     """The top-level modules that must come from the view. A checkout's `tests` and the like are not among them."""
     tops = {path.partition("/")[0].removesuffix(".py") for path in touched}
-    own = set(import_names(_name(found)))
+    own = set(import_names(found.install.package))
     if found.root != found.install.site and found.install.editable:
         mapped = found.install.editable.modules.items()
         own |= {name for name, path in mapped if os.path.realpath(path) == os.path.join(found.root, name)}
@@ -96,7 +92,10 @@ def _is_module(root: str, name: str) -> bool:
 def _hooks(packages: dict[Installed, list[str]], changes: Changes) -> list[str]:
     """The .pth files that the view must read: its guards, and those that the series adds."""
     sites = {found.install.site for found in packages}
-    roots, loaders = sites | {found.root for found in packages}, {loader_name(_name(found)) for found in packages}
+    roots, loaders = (
+        sites | {found.root for found in packages},
+        {loader_name(found.install.package) for found in packages},
+    )
     guards = (f"{site}/{name}" for site in sites for name in os.listdir(site) if is_guard_file(name))
     hooks = []
     for path in sorted({*guards, *changes}, key=lambda path: (os.path.basename(path), path)):
