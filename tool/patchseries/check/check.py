@@ -205,7 +205,7 @@ def _check_use(repo: Repository, errors: list[SeriesError], warnings: list[Findi
     if skipped := repo.skipped_files():
         message = f"skipped, since they are not named like a series or a patch: {', '.join(skipped)}"
         warnings.append(Finding("skipped-files", message))
-    used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
+    used = repo.used_patches()
     # A file that a listed symlink points at is in use.
     identities = set(map(repo.patch_identity, used))
     errors += [

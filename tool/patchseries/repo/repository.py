@@ -209,6 +209,10 @@ class Repository:
         """The patches that any series applies."""
         return {name for image in self.images() for name in self.series(image).patches}
 
+    def used_patches(self) -> set[str]:
+        """The patches that any series applies or parks."""
+        return {name for image in self.images() for name in self.series(image).patches_and_parked}
+
     def patch_files(self) -> list[str]:
         return [name for name in self.files_under("patches") if name.endswith(PATCH_SUFFIXES) and not is_backup(name)]
 

@@ -81,7 +81,7 @@ class MovePlan(Plan):
 
     def _remarks(self, shown: list[Step]) -> Iterator[Finding]:
         repo = self._workspace.repo
-        used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
+        used = repo.used_patches()
         for name in repo.patch_files():
             if pin_of(name) in self.targets and name not in used:
                 yield Finding("unused-patch", f"no series lists {name}, so it was not rebased", Place(patch=name))

@@ -153,8 +153,7 @@ def relist(repo: Repository, images: Sequence[str], new_names: Mapping[str, str 
         for patch in new_names.keys() & series.patches_and_parked:
             series.rename(patch, new_name) if (new_name := new_names[patch]) else series.remove(patch)
         repo.write_series(image, series)
-    used = {name for image in repo.images() for name in repo.series(image).patches_and_parked}
-    for patch in new_names.keys() - used:
+    for patch in new_names.keys() - repo.used_patches():
         repo.write_patch(patch, None)
 
 
