@@ -10,6 +10,7 @@ from patchseries.errors import SeriesError
 from patchseries.install.bundle import Bundle, Package
 from patchseries.install.locate import Site
 from patchseries.install.view.view import open_view
+from patchseries.languages.python.names import module_name
 from patchseries.model.packages.metadata import normalized
 from patchseries.model.patch.values import Patch
 from patchseries.model.pins import outside_package
@@ -29,7 +30,7 @@ def source_variables(patch: Patch, stack: Stack, scratch: Path) -> dict[str, str
     for name, tree in stack.trees.items():
         own = {path.partition("/")[0] for path in [*tree.entries, *(patch.paths if name == patch.pin else ())]}
         tops |= {top.removesuffix(".py") for top in own.difference(outside_package(stack.pins[name], own))}
-    absent = [_module_name(path) for path in absent_paths(patch, stack) if path.endswith(".py")]
+    absent = [module_name(path) for path in absent_paths(patch, stack) if path.endswith(".py")]
     (front := scratch / "python").mkdir()
     program = shutil.copyfile(startup.__file__, front / "sitecustomize.py")
     with open(program, "a") as stream:
@@ -63,7 +64,3 @@ def view_variables(patch: Patch, stack: Stack, site: Site, reporter: Reporter, s
     bundle = Bundle("under-test", packages, names, [x.name for x in left_out], prebuilt)
     view = open_view(bundle, site, reporter, str(scratch), replace=True)
     return {**view.environment(os.environ), TREE_VARIABLE: view.trees[0]}
-
-
-def _module_name(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
