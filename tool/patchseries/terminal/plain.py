@@ -52,7 +52,7 @@ def _has_json_flag() -> bool:
     return any(word.partition("=")[0] == "--json" for word in takewhile(lambda word: word != "--", sys.argv[1:]))
 
 
-def exit_status_of(command: Callable[[], int], wants_json: Callable[[], bool] = _has_json_flag) -> int:
+def exit_status_of(command: Callable[[], int]) -> int:
     """Run a command, and turn whatever stops it into a message and a status."""
     if sys.getfilesystemencoding() != "utf-8":  # paths in patches and wheels are UTF-8, whatever the locale
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
@@ -69,6 +69,6 @@ def exit_status_of(command: Callable[[], int], wants_json: Callable[[], bool] = 
     except (SeriesError, OSError) as caught:
         error = from_os_error(caught) if isinstance(caught, OSError) else caught
         print(describe(error), file=sys.stderr)
-        if wants_json() and not _json_was_printed:  # standard output holds one document at most
+        if _has_json_flag() and not _json_was_printed:  # standard output holds one document at most
             say_json(error)
         return error.exit_status
