@@ -32,14 +32,14 @@ def answered(sides, *choices):
         files[path] = replace_blocks(file, ((x, x.block.take(y) if y.isalpha() else [y.encode()]) for x, y in pairs))
     assert not remaining
     answers = Answers()
-    answers.learn_resolution(patch, draft, new, files)
+    answers.resolutions.learn(patch, draft, new, files)
     return Answers(answers.dump())
 
 
 def is_reused(answers, *sides):
     patch, draft, new = drafted(*sides)
     assert draft.origins
-    return bool(answers.recall_resolutions(patch, draft, new).settled)
+    return bool(answers.resolutions.recall(patch, draft, new).settled)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_an_answer_that_rests_on_the_lines_around_its_block_needs_them_unchanged
 def test_an_answer_is_forgotten_by_the_name_of_a_patch_that_reused_it():
     answers = answered((BASE, OURS, THEIRS), "upstream")
     patch, draft, new = drafted(BASE, OURS, THEIRS)
-    assert answers.recall_resolutions(patch._replace(name="demo/copy.patch"), draft, new).settled
+    assert answers.resolutions.recall(patch._replace(name="demo/copy.patch"), draft, new).settled
     answers.forget_patch("demo/copy.patch")
     assert not is_reused(answers, BASE, OURS, THEIRS)
 
@@ -93,10 +93,10 @@ def test_a_redirect_is_not_reused_once_there_is_a_new_place_to_choose():
     twins = {"demo/amd.py": BASE, "demo/nvidia.py": BASE}
     patch, old, new = patch_and_trees(BASE, OURS, twins)
     answers, redirects = Answers(), parse_redirects(f"{PATH}={path}" for path in twins)
-    answers.learn_redirects(patch, carry(patch, old, new, redirects), carry(patch, old, new))
-    assert answers.recall_redirects(patch, carry(patch, old, new), new) == redirects
+    answers.redirects.learn(patch, carry(patch, old, new, redirects), carry(patch, old, new))
+    assert answers.redirects.recall(patch, carry(patch, old, new), new) == redirects
     later = new.with_changes({"demo/intel.py": File(BASE.encode())})
-    assert answers.recall_redirects(patch, carry(patch, old, later), later) == []
+    assert answers.redirects.recall(patch, carry(patch, old, later), later) == []
 
 
 def test_two_branches_redirects_are_not_taken_for_one_to_both_places():
@@ -105,14 +105,14 @@ def test_two_branches_redirects_are_not_taken_for_one_to_both_places():
     redirects, unaided = parse_redirects(f"{PATH}={path}" for path in twins), carry(patch, old, new)
     branches = Answers(), Answers()
     for answers, redirect in zip(branches, redirects, strict=True):
-        answers.learn_redirects(patch, carry(patch, old, new, [redirect]), unaided)
+        answers.redirects.learn(patch, carry(patch, old, new, [redirect]), unaided)
     merged = Answers(b"".join(answers.dump() for answers in branches))
-    assert merged.recall_redirects(patch, unaided, new) == []
+    assert merged.redirects.recall(patch, unaided, new) == []
 
     # In format 1, a row for each place did mean both.
     lines = (json.loads(answers.dump().splitlines()[1]) for answers in branches)
     rows = [[x["patches"], x["edit"], *x["places"][0], x["candidates"]] for x in lines]
     released = {"format": 1, "resolutions": [], "redirects": rows, "accepted": [[rows[0][0][0], "a finding"]]}
     upgraded = Answers(Answers(json.dumps(released).encode()).dump())
-    assert upgraded.recall_redirects(patch, unaided, new) == redirects
+    assert upgraded.redirects.recall(patch, unaided, new) == redirects
     assert upgraded.is_accepted(patch, "demo 9.0", "a finding")

@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from patchseries.model.git_conflicts import has_conflict_markers
-from patchseries.model.patch.values import sha256
+from patchseries.model.patch.values import Patch, sha256, without_pin
 
 Record = dict[str, Any]
 """One answer: the `patches` that it has served, its `kind`, and that kind's fields."""
 
+_KINDS = ("resolution", "move", "accept")
 _HEADER = {"format": 2}
 
 
@@ -30,7 +31,7 @@ def read_records(data: bytes) -> tuple[list[Record], set[str]]:
             for record in _records_in(json.loads(line)):
                 if "forgotten" in record:
                     forgotten.add(str(record["forgotten"]))
-                elif not isinstance(record["patches"], list) or not record["patches"]:
+                elif record["kind"] not in _KINDS or not isinstance(record["patches"], list) or not record["patches"]:
                     raise ValueError
                 else:
                     known = records.setdefault(_id(record), record)
@@ -46,6 +47,18 @@ def write_records(records: Iterable[Record], earlier: set[str]) -> bytes:
     lines = sorted(json.dumps(record | {"id": key}) for key, record in by_id.items())
     lines += [json.dumps({"forgotten": key}) for key in sorted(earlier - by_id.keys())]
     return "".join(f"{line}\n" for line in [json.dumps(_HEADER), *lines]).encode()
+
+
+def content_of(patch: Patch) -> str:
+    """A digest of the lines that a patch adds and removes."""
+    lines = (line for diff in patch.diffs for hunk in diff.hunks for line in hunk.lines if line[:1] != b" ")
+    return sha256(b"".join(lines))
+
+
+def note_use(served: list[str], patch: Patch) -> None:
+    """Add the patch to an answer's `patches`, so that --redo finds it by that name too."""
+    if without_pin(patch.name) not in served:
+        served.append(without_pin(patch.name))
 
 
 def _id(record: Record) -> str:

@@ -163,7 +163,7 @@ def take_resolution(
             message = f"{path}: line {error.lineno or 1}: no longer parses; {error.msg}"
             raise SeriesError(message, hint="mend it; a syntax error cannot be accepted", code="broken-code")
     request = request._replace(resolved=name, accepting=stop.acceptable if accept else ())
-    answers.learn_resolution(
+    answers.resolutions.learn(
         patch, stop.draft, tree, changes, by_resolver=request.is_resolver or name in state.by_resolver
     )
     result = resolved(patch, tree, changes).patch

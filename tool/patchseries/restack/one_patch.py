@@ -38,14 +38,16 @@ class PatchCarrier:
         step = step._replace(carried=self.merged(step))
         if step.patch.name == self._reopened:
             self.forget_resolutions(step)
-        elif step.carried.conflicts and self._answers.has_resolutions:
+        elif step.carried.conflicts and self._answers.resolutions:
             step = self._with_resolutions(step)
         known.append(step)
         return step
 
     def forget_resolutions(self, step: Step) -> None:
+        """Forget what would settle any part of the step, and the findings that were accepted for its patch."""
         draft = draft_of(step.patch, self.merged(step), step.old, step.new, step.labels)
-        self._answers.forget_resolutions(step.patch, draft)
+        self._answers.resolutions.forget(step.patch, draft)
+        self._answers.forget_accepted(step.patch.name)
 
     def merged(self, step: Step) -> Carried:
         """What the engine makes of a patch with no resolution, but with the redirects that are given or remembered."""
@@ -53,11 +55,11 @@ class PatchCarrier:
         carried = self._carry(patch, old, new, self._redirects)
         self.used_redirects |= carried.redirects
         if patch.name == self._reopened:
-            self._answers.forget_redirects(patch, carried)
+            self._answers.redirects.forget(patch, carried)
         given = {redirect.old for redirect in carried.redirects if not redirect.old_line}
-        recalled = [x for x in self._answers.recall_redirects(patch, carried, new) if x.old not in given]
+        recalled = [x for x in self._answers.redirects.recall(patch, carried, new) if x.old not in given]
         if carried.redirects:
-            self._answers.learn_redirects(patch, carried, self._carry(patch, old, new, ()))
+            self._answers.redirects.learn(patch, carried, self._carry(patch, old, new, ()))
         if recalled:
             again = self._carry(patch, old, new, [*self._redirects, *recalled])
             if notes := [_reuse_note(f"answer --move {shlex.quote(str(x))}") for x in recalled if x in again.redirects]:
@@ -66,7 +68,7 @@ class PatchCarrier:
 
     def repaired(self, step: Step) -> Carried | None:
         """A patch that failed a check, mended as a person once mended it."""
-        changes = self._answers.recall_repair(step.patch, step.carried.changes, step.new)
+        changes = self._answers.resolutions.recall_repair(step.patch, step.carried.changes, step.new)
         if changes is None:
             return None
         notes = (*step.carried.notes, self._resolution_note(step, "the broken code"))
@@ -76,7 +78,7 @@ class PatchCarrier:
         """The conflicting step after the remembered resolutions have settled what they can."""
         patch, carried = step.patch, step.carried
         draft = draft_of(patch, carried, step.old, step.new, step.labels)
-        files, settled, misfits = self._answers.recall_resolutions(patch, draft, step.new)
+        files, settled, misfits = self._answers.resolutions.recall(patch, draft, step.new)
         if not settled:
             return step
         still_open = {x.block.key for path in files for x in draft._replace(files=files).blocks_in(path)}
@@ -95,7 +97,7 @@ class PatchCarrier:
         return step._replace(carried=carried, is_answered=True)
 
     def _resolution_note(self, step: Step, what: str) -> Finding:
-        whose = "a resolver's" if step.patch.name in self._answers.served_by_resolver else "your"
+        whose = "a resolver's" if step.patch.name in self._answers.resolutions.served_by_resolver else "your"
         return _reuse_note(f"resolution of {what}", whose)
 
 

@@ -43,7 +43,7 @@ class _Change(NamedTuple):
 
 def work_of_resolver(rebase: Rebase, asked_about: Mapping[str, Collection[str]]) -> tuple[ResolverWork, ...]:
     """`asked_about` has the patches that a resolver answered, each with the files of its conflicts."""
-    names = {*asked_about, *rebase.answers.served_by_resolver}
+    names = {*asked_about, *rebase.answers.resolutions.served_by_resolver}
     steps = (step for name, step in rebase.steps.items() if name in names and step.is_answered)
     return tuple(_work(step, rebase.carrier.merged(step), asked_about.get(step.patch.name, ())) for step in steps)
 
