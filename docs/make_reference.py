@@ -18,6 +18,7 @@ output; progress, notes and warnings go to standard error. The global options ma
 | --- | --- |
 | `SERIES_CACHE_DIR` | where the cache is; deleting it loses only what upstream no longer serves |
 | `SERIES_VIEW_DIR` | where [views](views.md) are kept |
+| `SERIES_ALLOW_DRIFT`, `SERIES_ALLOW_PREBUILT` | `1` overrules [the guard](guard.md) |
 | `PIP_INDEX_URL`, `UV_DEFAULT_INDEX`, `UV_INDEX_URL` | the index, in that order, and then the one in `pip.conf` |
 | `PIP_EXTRA_INDEX_URL`, `UV_INDEX`, `UV_EXTRA_INDEX_URL` | extra indexes |
 | `PIP_CONFIG_FILE` | one more `pip.conf` to read; `/dev/null` turns them all off |

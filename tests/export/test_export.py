@@ -221,7 +221,7 @@ def test_git_am_takes_the_mbox_in_upstreams_checkout(demo, tmp_path):
     files = {"sglang/a.py": "A = 1\n", "sglang/dos.py": "B = 1\r\n"}
     demo.pin(files, "sglang")
     header = "From: Zoë Ng <zoe@example.invalid>\nDate: Tue, 3 Mar 2026 10:00:00 +0100\nSubject: [Bugfix] Raise Å\n\n"
-    header += "Why.\n---\nMore.\n\nForwarded: no\n\n"
+    header += "Why.\n---\nMore.\n\nForwarded: no\nFalse-Alarm: sglang/a.py A\n\n"
     demo.add("sglang/a.patch", header + replacing("1", "2", "sglang/a.py", files["sglang/a.py"]), sync=False)
     demo.add("sglang/dos.patch", replacing("1", "2", "sglang/dos.py", files["sglang/dos.py"]))
     assert "--pin" in demo.refused("export --format mbox -o ../img.mbox", status=2)

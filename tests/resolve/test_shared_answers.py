@@ -55,6 +55,11 @@ def merge_branches(project, first, second):
     git("merge", "--no-edit", "first")
 
 
+def test_a_missing_file_is_mentioned_once(team):
+    done = team.run(SHARED, "--resolver", "exit 1", "--tries", "1", status=3)
+    assert done.err.count("there is no answers.jsonl yet") == 1
+
+
 def test_two_branches_answers_merge_and_serve_everywhere(team):
     merge_branches(team, lambda: answer(team, "a"), lambda: answer(team, "b"))
     assert team.json("outlook --quick")["pins"][0]["newest_clean"] is None

@@ -26,7 +26,9 @@ _BUILT_FROM = {
 
 _FIELD = r"(?im)^(?:{}):.*\n?(?:[ \t]+\S.*\n?)*"
 _OF_AN_EARLIER_MAIL = "MIME-Version|Content-Type|Content-Transfer-Encoding|Message-Id"
-_FOR_THIS_REPOSITORY = "Origin|Forwarded|Verified|Prebuilt-Modules|Last-Update|Applied-Upstream|Test-Command"
+_FOR_THIS_REPOSITORY = (
+    "Origin|Forwarded|Verified|Prebuilt-Modules|Last-Update|Applied-Upstream|Test-Command|False-Alarm"
+)
 _LOST_BY_GIT = r"(?m)^(?=---\s|diff -|Index: |From \S+ .*\d:\d\d)|\A(?=(?i:From|Date|Subject):|\[PATCH\])"
 """git takes such a line for the start of the diff or of the next mail, or at the top for one of the mail's fields."""
 

@@ -48,7 +48,7 @@ def refresh(
     answers: AnswersFile = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show each edit's candidate places and evidence.")] = False,
     go_on: Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")] = False,
-    accept: Annotated[bool, typer.Option("--accept", help="With --continue: the checks' findings are false.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="With --continue: overrule the checks or a test.")] = False,
     skip: Annotated[bool, typer.Option("--skip", help="Drop the conflicting patch, and go on.")] = False,
     abort: Annotated[bool, typer.Option("--abort", help="Give up the waiting move.")] = False,
     resolver: Annotated[

@@ -8,7 +8,7 @@ HELP = {
     "--until": "Leave out every patch after this one.",
     "--allow-drift": "Patch another release, or files that differ from the pin, if every hunk matches exactly once.",
     "--allow-prebuilt": "Go on although prebuilt modules may bypass a patched source file.",
-    "--replace": "First revert another series that is on the same packages.",
+    "--replace": "Take the place of another series that is on the same packages.",
     "--on-top": "Keep another series that is on the same packages, and add this one above it.",
     "--force": "Discard unsaved edits.",
     "--json": "Print JSON.",

@@ -38,7 +38,7 @@ def load_answers(workspace: Workspace) -> Answers:
     """If a waiting move is given another file, the answers in its earlier one come along."""
     repo, waiting, path = workspace.repo, load_state(workspace.repo), answers_path(workspace)
     if path != ANSWERS and repo.read(path) is None:
-        workspace.reporter.note(f"there is no {path} yet, so it has no answers")
+        workspace.reporter.warn(f"there is no {path} yet, so it has no answers")
     texts = {each: repo.read(each) or b"" for each in (path, waiting.answers if waiting else path)}
     for each, text in texts.items():
         try:
