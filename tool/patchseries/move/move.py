@@ -94,7 +94,7 @@ def move(
             if not _is_same_move(waiting, state):
                 raise ConflictWaits("another pin move or merge waits at a conflict", hint=END_THE_MOVE)
             state = state._replace(borrowed=waiting.borrowed, joins=waiting.joins)
-            if waiting.test_runs is not None and not test:
+            if waiting.needs_test and not test:
                 notes += (Finding("tests-not-run", "the move began with --test, and now goes on untested"),)
             for name, begun in waiting.targets.items():  # another history is no reason to forget the resolutions
                 for targets in (waiting.targets, state.targets):
@@ -244,7 +244,7 @@ def tester_to_go_on(workspace: Workspace, state: MoveState, test: bool, seconds:
     """What is stored never starts a command, so a move that began with --test is refused without it."""
     if test and state.merge:
         raise UsageError("--test judges a pin move, and a merge waits", hint="finish it, then run `series test`")
-    if state.test_runs is not None and not test:
+    if state.needs_test and not test:
         raise needs_test()
     return tester_if(test, workspace, seconds)
 

@@ -151,9 +151,7 @@ def _as_it_waits(workspace: Workspace, state: MoveState, stop: Stop, explain: bo
         image, name = state.waits_at
         still_open = open_conflicts(workspace, image, stop)
         files = sorted({each.path for each in still_open} or stop.shown)
-        return replace(
-            report, waiting=Waiting(name, f"vendor/{image}", files, tuple(still_open), state.test_runs is not None)
-        )
+        return replace(report, waiting=Waiting(name, state.folder, files, tuple(still_open), state.needs_test))
 
 
 def _require_tests_kept(workspace: Workspace, state: MoveState, changed: set[str]) -> None:

@@ -57,7 +57,7 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
         decisions = () if step.is_answered else step.carried.decisions  # an answer has been through the checks
         done = Brief(
             name,
-            f"vendor/{image}",
+            state.folder,
             stop.labels,
             to_text(step.patch.header).strip(),
             to_text(render_diffs(diff_changes(step.new.get, carried))),

@@ -110,9 +110,7 @@ def resolve(
             still_open = [
                 each for path, (_, blocks, _) in chosen.items() for each in describe_blocks(stop, path, blocks)
             ]
-        return Resolution(
-            state.waits_at[1], folder.label, stop.labels, settled, still_open, state.test_runs is not None
-        )
+        return Resolution(state.waits_at[1], folder.label, stop.labels, settled, still_open, state.needs_test)
 
 
 def block_texts(workspace: Workspace, places: Sequence[str] = (), *, reasons: Sequence[str] = ()) -> list[BlockText]:

@@ -75,7 +75,7 @@ def edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | None
     before, after = (stop.shown if stop else None for stop in (state.stop, next_stop))
     if lost := [x for x in worked_on if before is None or after is None or before.get(x, "") != after.get(x, "")]:
         raise SeriesError(
-            f"vendor/{state.waits_at[0]} has unsaved edits that this --move would replace",
+            f"{state.folder} has unsaved edits that this --move would replace",
             details=[*abridged(lost), "nothing was changed"],
             hint="finish by hand and run `series refresh --continue`, or discard those edits with --force",
             code="unsaved-edits",

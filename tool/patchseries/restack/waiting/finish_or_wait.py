@@ -120,7 +120,7 @@ def run_move(
     _require_resolution_stands(plan, state, request)
     if request.tester:
         state = state._replace(test_runs={**(state.test_runs or {}), **request.tester.runs})
-    elif state.test_runs is not None and not plan.rebase.conflicts:
+    elif state.needs_test and not plan.rebase.conflicts:
         raise needs_test()
     if request.is_resolver and request.resolved:
         _require_later_patches_kept(plan, plan.rebase.steps[request.resolved])
@@ -147,7 +147,7 @@ def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -
     not list. With --accept any broken code that it did not list does, so that nothing is accepted unseen. A failing
     test is refused as broken code is, so that such an answer is not remembered.
     """
-    name, folder = request.resolved, f"vendor/{state.waits_at[0]}"
+    name, folder = request.resolved, state.folder
     conflicts = plan.rebase.steps[name].carried.conflicts if name else ()
     if request.accepts and not request.accepting and not conflicts:
         raise UsageError(f"the checks found nothing in {name} to accept", hint="run `series refresh --continue`")
@@ -240,4 +240,4 @@ def _wait(
     ]
     still_open += stop.unmarked
     paths = sorted({x.path for x in still_open} or files)
-    return Waiting(step.patch.name, folder.label, paths, tuple(still_open), needs_test=state.test_runs is not None)
+    return Waiting(step.patch.name, folder.label, paths, tuple(still_open), state.needs_test)

@@ -93,6 +93,16 @@ class MoveState(NamedTuple):
     def start(cls, targets: dict[str, Pin], images: Iterable[str], moves: Iterable[str], **more: Any) -> MoveState:
         return cls(targets, list(images), list(moves), {}, {}, {}, **more)
 
+    @property
+    def needs_test(self) -> bool:
+        """Whether it began with --test, and so goes on only with it."""
+        return self.test_runs is not None
+
+    @property
+    def folder(self) -> str:
+        """The vendor folder that shows the conflict."""
+        return f"vendor/{self.waits_at[0]}"
+
     def moving_images(self, repo: Repository) -> list[str]:
         if self.merge and self.merge.replaces:
             return repo.images_using(self.merge.replaces)
@@ -154,7 +164,7 @@ def waiting_state(repo: Repository, *, unchanged: bool = True) -> MoveState:
             "patches, series or pins were changed while the move waited",
             details=abridged(changed),
             hint=f"undo that change, as by going back to the branch; or copy your edits out of "
-            f"vendor/{state.waits_at[0]}, run `series refresh --abort` and start again",
+            f"{state.folder}, run `series refresh --abort` and start again",
             code="changed-while-waiting",
         )
     return state
