@@ -82,7 +82,7 @@ def move(
     if dry_run:
         with workspace.reading():
             state, notes = start()
-            plan = plan_move(workspace, state, load_answers(workspace), request, moves if state.targets else ())
+            plan = plan_move(workspace, state, request, moves if state.targets else ())
             report = explained_report(workspace, plan) if plan.rebase.conflicts else plan.stage()
             return replace(report, findings=report.findings + notes)
     undo_killed_try(workspace)

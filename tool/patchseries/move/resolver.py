@@ -20,7 +20,6 @@ from patchseries.restack.history import explained_report
 from patchseries.restack.report import FailedTry, MoveReport, Waiting
 from patchseries.restack.resolver_work import work_of_resolver
 from patchseries.restack.step import Request
-from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.finish_or_wait import plan_move
 from patchseries.restack.waiting.resolver_try import (
     Try,
@@ -146,7 +145,7 @@ def run_resolver(
 
 def _as_it_waits(workspace: Workspace, state: MoveState, stop: Stop, explain: bool) -> MoveReport:
     with workspace.reading():
-        plan = plan_move(workspace, state, load_answers(workspace), Request(explain))
+        plan = plan_move(workspace, state, Request(explain))
         report = replace(explained_report(workspace, plan), resolver=work_of_resolver(plan.rebase, state.by_resolver))
         image, name = state.waits_at
         still_open = open_conflicts(workspace, image, stop)

@@ -25,7 +25,6 @@ from patchseries.resolve.excerpts import Excerpt
 from patchseries.resolve.resolve import BlockText, texts_of_blocks
 from patchseries.restack.history import upstreams_reasons
 from patchseries.restack.step import Request, Step
-from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.finish_or_wait import plan_move
 from patchseries.restack.waiting.state import Stop
 from patchseries.restack.waiting.stop import FINDING_CODES, open_blocks, waiting_stop, without_blocks
@@ -44,7 +43,7 @@ def brief(workspace: Workspace, *, failure: str = "") -> Brief:
     with workspace.writing(during_move=True) as transaction:
         state, stop = waiting_stop(workspace)
         image, name = state.waits_at
-        step = plan_move(workspace, state, load_answers(workspace), Request()).rebase.steps[name]
+        step = plan_move(workspace, state, Request()).rebase.steps[name]
         workspace.repo.forget_changes()
         explained, history_notes = upstreams_reasons(workspace.access, [step])
         sites = list(

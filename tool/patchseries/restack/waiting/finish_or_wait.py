@@ -71,9 +71,10 @@ def merge_patches(
 
 
 def plan_move(
-    workspace: Workspace, state: MoveState, answers: Answers, request: Request, fresh: Sequence[str] = ()
+    workspace: Workspace, state: MoveState, request: Request, fresh: Sequence[str] = (), answers: Answers | None = None
 ) -> Plan:
     """Plan the move or merge. Refuses if one of the `fresh` values of --move, those just given, settles nothing."""
+    answers = answers or load_answers(workspace)
     if state.test_runs is not None and not request.tester:
         request = request._replace(tester=Tester(None, state.test_runs))
     if state.merge:
@@ -116,7 +117,7 @@ def run_move(
     state = state._replace(
         inputs=digests_of_inputs(repo, state), by_resolver=by_resolver, answers=answers_path(workspace)
     )
-    plan = plan_move(workspace, state, answers or load_answers(workspace), request, fresh)
+    plan = plan_move(workspace, state, request, fresh, answers)
     _require_resolution_stands(plan, state, request)
     if request.tester:
         state = state._replace(test_runs={**(state.test_runs or {}), **request.tester.runs})
