@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
-import os
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from patchseries.disk.cache import Cache
 from patchseries.disk.pruning import prune, size_of
 from patchseries.errors import SeriesError
-from patchseries.install.view.home import locked, views_home
-from patchseries.install.view.startup import LOCKS
+from patchseries.install.view.home import views_home
+from patchseries.install.view.pruning import prune_views
 from patchseries.model.packages.metadata import record_hashes
 from patchseries.model.pins import PINS_FILE, Pin
 from patchseries.repo.repository import Repository
@@ -55,24 +51,8 @@ def prune_cache(workspace: Workspace, *, dry_run: bool = False) -> Pruned:
         freed = prune(cache, needed, dry_run=dry_run)
     home = views_home()
     with workspace.reporter.working("pruning views"):
-        views = sum(_prune_view(view, dry_run) for view in list(Path(home).glob("?" * 24 + "-[0-9]*")))
+        views = prune_views(home, dry_run)
     return Pruned(str(cache.folder.parent), before - freed, freed, list(map(str, roots)), not dry_run, home, views)
-
-
-def _prune_view(view: Path, dry_run: bool) -> int:
-    """The bytes that it took; none if a program is on it."""
-    with locked(str(view.parent)):
-        try:
-            for path in filter(Path.exists, (view / name for name in LOCKS)):
-                with ExitStack() as held:
-                    held.callback(os.close, lock := os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR))
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return 0
-        size = size_of(view)
-        if not dry_run:  # with its locks closed, since NFS cannot delete the folder of an open file
-            shutil.rmtree(view)
-    return size
 
 
 def _needed_at(root: Path, cache: Cache) -> Iterator[str]:

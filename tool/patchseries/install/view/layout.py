@@ -24,6 +24,9 @@ from patchseries.install.view.startup import FRONT, LOCKS, TREE, lies_in
 from patchseries.model.patch.values import Changes
 
 _LARGE = 1 << 20
+_DIGEST_LENGTH = 24
+VIEW_NAMES = "?" * _DIGEST_LENGTH + "-[0-9]*"
+"""A pattern for the folders that `Layout.find_or_make` names."""
 
 
 class Wanted(NamedTuple):
@@ -210,4 +213,4 @@ def _copy(source: str, target: str, status: os.stat_result) -> None:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:_DIGEST_LENGTH]
