@@ -56,7 +56,7 @@ def definition(code: Code, scope: Keys, near: int = 0) -> Place | None:
         return None
     start = max((at for at in heads if at <= near + 1), default=heads[0])
     end = start + 1
-    while end < len(code.keys) and end not in heads and code.enclosure(end).scope[: len(scope)] == scope:
+    while end < len(code.keys) and end not in heads and _is_in(code, end, scope):
         end += 1
     while code.key(start - 1).startswith(b"@"):
         start -= 1
@@ -83,7 +83,7 @@ def _assignments(owner: str, name: str, tree: Patched) -> list[Excerpt]:
     pattern = re.compile(rb"self\.%s(?::[^=\n]+)? = " % re.escape(to_bytes(name)))
     homes = _files_with(pattern, tree)
     homes = [path for path in homes if owner and owner in path] or homes
-    codes = [code for path in homes if len(homes) <= _MOST_GUESSES and (code := code_at(tree, path))]
+    codes = _if_few(homes, tree)
     rows = {code: next(row for row, line in enumerate(code.lines) if pattern.search(line)) for code in codes}
     return [around(code.place(row, row + 1)) for code, row in rows.items()]
 
@@ -94,13 +94,16 @@ def _files_with(pattern: re.Pattern[bytes], tree: Patched) -> list[str]:
     return [path for path in paths if (file := tree.get(path)) and pattern.search(file.data)]
 
 
+def _if_few(paths: list[str], tree: Patched) -> list[Code]:
+    return [code for path in paths if (code := code_at(tree, path))] if len(paths) <= _MOST_GUESSES else []
+
+
 def definitions_named(name: str, tree: Patched, near: str = "") -> list[Excerpt]:
     """The Python classes and functions of this name, unless there are too many. If `near` has any, only those."""
     word = to_bytes(name)
     # The name comes first, since a pattern that starts with plain text is searched far more quickly.
     homes = _files_with(re.compile(rb" %s\b(?:(?<=def %s)|(?<=class %s))" % ((re.escape(word),) * 3)), tree)
-    homes = [near] if near in homes else homes
-    codes = [code for path in homes if len(homes) <= _MOST_GUESSES and (code := code_at(tree, path))]
+    codes = _if_few([near] if near in homes else homes, tree)
     heads = [(code, scope, at) for code in codes for at, scope in _heads(code, word)]
     found = [excerpt(place, scope) for code, scope, at in heads if (place := definition(code, scope, at))]
     return found if len(found) <= _MOST_GUESSES else []
