@@ -80,6 +80,15 @@ def test_notes_on_other_edits_survive_a_conflict():
     assert "upstream has it" in result.notes[0].message
 
 
+def test_the_explanation_tells_of_a_failed_merge_as_one():
+    base = "def scale(x):\n    low = x - 1\n    log(low)\n    log(x)\n    high = x + 1\n    return low, high\n"
+    ours = base.replace("x - 1", "x - 2").replace("x + 1", "x + 2")
+    upstream = base.replace("x + 1", "x + 3")
+    result = carried({"demo/a.py": base}, {"demo/a.py": ours}, {"demo/a.py": upstream})
+    assert [bool(each.stop) for each in result.decisions] == [False, True]
+    assert sum("syntax_in_its_file, with the definition's 2 edits as one: " in x for x in result.explanation) == 1
+
+
 def test_the_explanation_gives_each_candidate_and_the_decision():
     explanation = "\n".join(carried(BASE, OURS, UPSTREAMS["several-places"]).explanation)
     assert all(word in explanation for word in ("demo/amd.py:12", "demo/nvidia.py:12", "support", "a rival", "stops:"))

@@ -191,5 +191,10 @@ def _apart_or_as_one(tasks: Sequence[Task]) -> list[Decision]:
         return apart
     joint = joint_task(tasks)
     joint.trace += [proposal for task in tasks for proposal in task.trace]
+    earlier = len(joint.trace)
     _decide([joint], [by_syntax.syntax_in_its_file])
-    return apart if joint.verdict.stop else [joint.decision]
+    if not joint.verdict.stop:
+        return [joint.decision]
+    as_one = f"with the definition's {len(tasks)} edits as one"
+    tasks[-1].trace += [each._replace(strategy=f"{each.strategy}, {as_one}") for each in joint.trace[earlier:]]
+    return [task.decision for task in tasks]
