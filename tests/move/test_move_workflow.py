@@ -185,6 +185,13 @@ def test_outlook_finds_the_newest_free_release(demo):
     assert snapshot(demo.root) == before
 
 
+def test_outlook_of_one_image_says_why_it_has_the_patches_of_others(demo):
+    assert "shared" not in demo.run("outlook -s img").err
+    write(demo.root / "series/other", "demo/one.patch\n")
+    assert "the pin demo is shared, so the patches of img are tried too" in demo.run("outlook -s other/").err
+    assert "shared" not in demo.run("outlook").err
+
+
 @pytest.fixture
 def committed(demo):
     """The repository lies in a subfolder of a git repository."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from patchseries.disk.threads import in_background
-from patchseries.errors import SeriesError, UsageError, at_most_one
+from patchseries.errors import SeriesError, UsageError, abridged, at_most_one
 from patchseries.languages.python.language import PYTHON
 from patchseries.model.finding import Finding, notes_in
 from patchseries.model.patch.values import pin_of
@@ -93,6 +93,10 @@ def outlook(
         repo = workspace.repo
         used = workspace.pins_used_by(images or repo.images()) if not pin else []
         pins = [pin_named(pin, repo.pins)] if pin else [x for x in repo.pins.values() if x.name in used]
+        for each in pins if images else ():
+            if others := sorted(set(repo.images_using(each.name)).difference(map(workspace.image, images))):
+                sharing = ", ".join(abridged(others))
+                workspace.reporter.note(f"the pin {each.name} is shared, so the patches of {sharing} are tried too")
         touched = {path for each in pins for name in _patches_of(workspace, each) for path in repo.patch(name).paths}
         for redirect in (redirect for redirect in unused if redirect.old not in touched):
             raise SeriesError(
