@@ -1,12 +1,15 @@
 """dsv4-prefill-tp: four processes over gloo, each with the real attention backend and indexer factories."""
 
+import inspect
 from importlib import import_module
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
 from support.gpu import torch
-from support.shipped import fails_unpatched, is_patched
-from support.upstream import Upstream, require
+from support.shipped import is_pristine, proves
+from support.upstream import Replacing, Upstream, require
 
 numpy = require("numpy")
 require("msgspec")
@@ -20,7 +23,6 @@ LAYERS = ("source", "consumer", "plain")
 # Some rows see no compressed position, and some see fewer than top-k takes.
 RAGGED = [(300, 300), (1, 1), (32768, 150), (5001, 400), (77, 0), (900, 249)]
 AT_THRESHOLDS = [(32768, 24), (1000, 1000)]
-needs_dense_blocks = fails_unpatched(RuntimeError, "paged sparse MQA logits")
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +32,7 @@ def started(tmp_path_factory):
 
     def get(tree):
         if tree not in ranks:
-            ranks[tree] = harness.Ranks(tree, 4 if is_patched(tree) else 1, tmp_path_factory.mktemp("gloo"))
+            ranks[tree] = harness.Ranks(tree, 1 if is_pristine(tree) else 4, tmp_path_factory.mktemp("gloo"))
         return ranks[tree]
 
     yield get
@@ -61,15 +63,14 @@ def scored(ranks, layer=0):
     return [rank.layers[layer].scored for rank in ranks]
 
 
-@needs_dense_blocks
 @pytest.mark.parametrize(
     ("requests", "ratio", "shares"),
     [(RAGGED, 2, [384, 384, 332, 0]), (AT_THRESHOLDS, 1, [256] * 4)],
     ids=["ragged", "at-thresholds"],
 )
-def test_each_rank_scores_its_run_and_gets_the_unsplit_result(tree, started, unsplit, requests, ratio, shares):
+def test_each_rank_scores_its_run_and_gets_the_unsplit_result(patched, started, unsplit, requests, ratio, shares):
     batch = {"requests": requests, "ratio": ratio, "layers": LAYERS}
-    ranks = started(tree).run(env=ON, **batch)
+    ranks = started(patched).run(env=ON, **batch)
     assert [scored(ranks, layer) for layer in range(3)] == [shares] * 3
     assert_same_tables(ranks, unsplit(**batch))
     widths = (harness.TOPK + harness.TOPK_BLOCKS, harness.TOPK, harness.TOPK)
@@ -86,18 +87,25 @@ def test_each_rank_scores_its_run_and_gets_the_unsplit_result(tree, started, uns
     assert not within_blocks(plain["raw"])
 
 
-@fails_unpatched(AssertionError, "1100 != 384")
-def test_a_model_without_candidate_blocks_splits_too(tree, started, unsplit):
-    batch = {"requests": RAGGED, "layers": ["plain"], "candidate_blocks": 0}
+@proves("dsv4-prefill-tp-wiring", AssertionError, r"the ranks score \[1100, 1100, 1100, 1100\] rows")
+@pytest.mark.parametrize(("layers", "blocks"), [(["plain"], 0), (LAYERS, harness.TOPK_BLOCKS)], ids=["plain", "blocks"])
+def test_the_switch_splits_each_kind_of_layer_and_changes_no_result(tree, started, layers, blocks):
+    batch = {"requests": RAGGED, "layers": layers, "candidate_blocks": blocks}
+    try:
+        unsplit = started(tree).run(**batch)[0]
+    except RuntimeError as error:
+        if "paged sparse MQA logits" not in str(error):
+            raise
+        pytest.skip("candidate blocks need dsv4-dense-blocks-sm121 too")
     ranks = started(tree).run(env=ON, **batch)
-    assert scored(ranks) == [384, 384, 332, 0]
-    assert_same_tables(ranks, unsplit(**batch))
+    for layer in range(len(layers)):
+        assert scored(ranks, layer) == [384, 384, 332, 0], f"the ranks score {scored(ranks, layer)} rows"
+    assert_same_tables(ranks, unsplit)
 
 
-@needs_dense_blocks
-def test_a_late_layer_consumes_the_tail_of_the_gathered_blocks(tree, started, unsplit):
+def test_a_late_layer_consumes_the_tail_of_the_gathered_blocks(patched, started, unsplit):
     batch = {"requests": RAGGED, "layers": LAYERS[:2], "tail": [128, 1, 128, 128, 0, 128]}
-    ranks = started(tree).run(env=ON, **batch)
+    ranks = started(patched).run(env=ON, **batch)
     assert (scored(ranks, 0), scored(ranks, 1)) == ([384, 384, 332, 0], [513] * 4)
     assert_same_tables(ranks, unsplit(**batch))
 
@@ -193,15 +201,37 @@ def test_eight_ranks_are_no_obstacle(patched, started):
     assert "is on: 8 ranks" in line
 
 
-@fails_unpatched(AssertionError, "SparseTableBackend")
-def test_capability_12_1_gets_dense_blocks_even_if_the_sparse_kernel_is_reported(tree, started):
-    assert {rank.backends for rank in started(tree).run(sparse_logits=True)} == {("DenseBlocksBackend",) * 2}
+@proves("dsv4-dense-blocks-sm121", RuntimeError, "needs DeepGEMM's paged sparse MQA logits")
+def test_the_factory_serves_capability_12_1_without_the_sparse_kernel(tree):
+    device = SimpleNamespace(major=12, minor=1)
+    cuda = Replacing(
+        torch.cuda,
+        is_available=lambda: True,
+        current_device=lambda: 0,
+        get_device_capability=lambda *_: (12, 1),
+        get_device_properties=lambda *_: device,
+    )
+    stand_ins = {
+        "torch": Replacing(torch, cuda=cuda, version=SimpleNamespace(cuda="13.0", hip=None)),
+        "sglang.srt.layers.deep_gemm_wrapper.configurer": SimpleNamespace(DEEPGEMM_PAGED_SPARSE_MQA_LOGITS=False),
+        f"{harness.PACKAGE}.has_dense_fp4_indexer": lambda: True,
+        f"{harness.PACKAGE}.dense_blocks.DenseBlocksBackend": lambda **_: "dense blocks",
+        f"{harness.PACKAGE}.prefill_tp.get_prefill_tp_split": MagicMock(),
+        "sglang.srt.runtime_context.get_parallel": lambda: SimpleNamespace(attn_cp_size=1),
+    }
+    factory = Upstream(tree, stand_ins=stand_ins)[harness.PACKAGE].make_candidate_indexer
+    arguments = dict.fromkeys(inspect.signature(factory).parameters)
+    arguments |= {"candidate_topk_blocks": harness.TOPK_BLOCKS, "candidate_block_size": harness.BLOCK_SIZE}
+    assert factory(**arguments) == ("dense blocks", "dense blocks")
 
 
-@needs_dense_blocks
-def test_capability_12_1_decodes_through_dense_blocks_as_hopper_does(tree, pristine, started):
+def test_capability_12_1_gets_dense_blocks_even_if_the_sparse_kernel_is_reported(patched, started):
+    assert {rank.backends for rank in started(patched).run(sparse_logits=True)} == {("DenseBlocksBackend",) * 2}
+
+
+def test_capability_12_1_decodes_through_dense_blocks_as_hopper_does(patched, pristine, started):
     batch = {"requests": [(5001, 1), (1, 1), (21, 1), (32768, 1)], "layers": LAYERS[:2], "decode": True}
-    ranks = started(tree).run(env=ON, **batch)
+    ranks = started(patched).run(env=ON, **batch)
     assert_same_tables(ranks, started(pristine).run(capability=(9, 0), **batch)[0])
     assert [layer.gathers for rank in ranks for layer in rank.layers] == [[]] * 8
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import support
-from support.glm import GB10, H100, LATENT, SCALE, Attention, Batch, Request, select, sm90_backend, vllm_on
+from support.glm import GB10, H100, LATENT, SCALE, Attention, Batch, Request, plan_fp8, select, sm90_backend, vllm_on
 from support.gpu import GPU, noise, torch
 from support.project import CHECKOUT, tool
-from support.shipped import fails_unpatched, is_patched
+from support.shipped import proves
 
 IMAGE = "glm53-sm90"
 SUPPORT = Path(support.__file__).parent
@@ -29,7 +29,14 @@ def fp8_launch_bytes(tree, folder):
     return {device: [*map(int, tool(program, size).split())] for device, size in MULTIPROCESSOR_BYTES.items()}
 
 
-def test_the_cap_makes_the_fp8_kernel_fit_a_gb10_and_leaves_larger_devices_alone(patched, pristine, tmp_path):
+@proves("mla-fp8-tile-cap", Exception, "the launch asks for .* bytes of shared memory|MLA needs .* shared-memory bytes")
+def test_the_fp8_launch_fits_a_gb10(tree, tmp_path):
+    plan_fp8(vllm_on(H100, tree, shared_memory=GB10))  # newer releases work the size out in Python too
+    size, _ = fp8_launch_bytes(tree, tmp_path)["GB10"]
+    assert 0 < size <= GB10_BLOCK_BYTES, f"the launch asks for {size} bytes of shared memory"
+
+
+def test_the_cap_changes_the_launch_on_a_gb10_alone(patched, pristine, tmp_path):
     before, after = fp8_launch_bytes(pristine, tmp_path), fp8_launch_bytes(patched, tmp_path)
     (uncapped, _), (capped, rotary) = before.pop("GB10"), after.pop("GB10")
     assert capped == 91_680 <= GB10_BLOCK_BYTES < uncapped == 117_312
@@ -59,7 +66,7 @@ def with_kernels(monkeypatch, tmp_path_factory):
     pytest.importorskip("tvm_ffi")
 
     def build(tree, capability, probed=None):
-        folder = tmp_path_factory.getbasetemp() / f"jit-{is_patched(tree)}-{capability[0]}"
+        folder = tmp_path_factory.getbasetemp() / f"jit-{capability[0]}"
         limits = f"-include {SUPPORT / 'gb10_limits.cuh'}" if capability == GB10 else ""
         monkeypatch.setenv("FLASHINFER_WORKSPACE_BASE", str(folder))
         monkeypatch.setenv("FLASHINFER_EXTRA_CUDAFLAGS", limits)
@@ -107,13 +114,13 @@ def test_the_kernel_that_a_gb10_runs_attends_to_the_selection(patched, with_kern
 
 
 @needs_hopper
-@fails_unpatched(AssertionError, "keys are miscounted")
+@proves("sm90-index-kpool", AssertionError, "keys are miscounted")
 def test_hoppers_own_kernel_attends_to_the_selection(tree, with_kernels):
     assert_attends_to_the_selection(with_kernels(tree, H100), "auto", 32)
 
 
 @needs_hopper
-@fails_unpatched(RuntimeError, "Failed to run MLA, error: invalid argument")
+@proves("mla-fp8-tile-cap", RuntimeError, "Failed to run MLA, error: invalid argument")
 def test_the_fp8_kernel_launches_within_a_gb10s_shared_memory(tree, with_kernels):
     flashinfer = with_kernels(tree, GB10, probed=H100)["flashinfer.mla"]
     workspace = torch.empty(1 << 27, dtype=torch.uint8, device="cuda")

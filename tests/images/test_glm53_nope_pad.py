@@ -6,7 +6,7 @@ import pytest
 
 from support.glm import GB10, ROPE, SCALE, TOPK, Batch, Request, run_sm120, vllm_on
 from support.gpu import DEVICE, noise, torch
-from support.shipped import fails_unpatched
+from support.shipped import proves
 from support.upstream import Upstream
 
 IMAGE = "glm53-nope-pad"
@@ -57,14 +57,25 @@ def run_layer(tree, rope=0, q_rank=None, dcp_ranks=1):
     return layer.mla_attn, layer.forward(torch.arange(TOKENS), noise(TOKENS, HIDDEN))
 
 
-@fails_unpatched(AssertionError, "the inner attention has a rotary width of 0")
+@proves("nope-pad-rope", ValueError, "qk_rope_head_dim=0")
+def test_a_nope_layer_builds_an_attention_that_the_sm120_kernel_serves(tree, flashinfer, monkeypatch):
+    monkeypatch.setenv(SWITCH, "0")
+    _, expected = run_layer(tree)
+    monkeypatch.setenv(SWITCH, "1")
+    inner, output = run_layer(tree)
+    torch.testing.assert_close(output, expected)
+    batch, table = Batch(Request(4096)), torch.arange(TOPK, dtype=torch.int32, device=DEVICE)[None]
+    run = run_sm120(vllm_on(GB10, tree, flashinfer), batch, table, inner.qk_rope_head_dim)
+    assert run.read == batch.slots(table).tolist()
+
+
 @pytest.mark.parametrize("q_rank", [None, 6])
 @pytest.mark.parametrize("dcp_ranks", [1, 2])
-def test_padding_reaches_the_inner_attention_and_changes_no_result(tree, monkeypatch, q_rank, dcp_ranks):
+def test_padding_reaches_the_inner_attention_and_changes_no_result(patched, monkeypatch, q_rank, dcp_ranks):
     monkeypatch.setenv(SWITCH, "0")
-    plain, expected = run_layer(tree, q_rank=q_rank, dcp_ranks=dcp_ranks)
+    plain, expected = run_layer(patched, q_rank=q_rank, dcp_ranks=dcp_ranks)
     monkeypatch.setenv(SWITCH, "1")
-    padded, output = run_layer(tree, q_rank=q_rank, dcp_ranks=dcp_ranks)
+    padded, output = run_layer(patched, q_rank=q_rank, dcp_ranks=dcp_ranks)
     assert padded.qk_rope_head_dim == ROPE, f"the inner attention has a rotary width of {padded.qk_rope_head_dim}"
     assert padded.scale == SCALE
     assert torch.equal(padded.given["k_pe"], torch.zeros(TOKENS, 1, ROPE))
@@ -85,9 +96,8 @@ def test_nothing_changes_with_the_switch_off_or_with_a_rotary_part(patched, pris
     torch.testing.assert_close((ours.given, output), (theirs.given, expected), rtol=0, atol=0)
 
 
-@fails_unpatched(ValueError, f"Unknown vLLM environment variable detected: {SWITCH}")
-def test_vllm_knows_the_switch(tree):
-    envs = Upstream(tree)["vllm.envs"]
+def test_vllm_knows_the_switch(patched):
+    envs = Upstream(patched)["vllm.envs"]
     envs.os = SimpleNamespace(environ={SWITCH: "1"})
     envs.validate_environ(hard_fail=True)
 
@@ -100,10 +110,9 @@ def narrowed(tree, flashinfer, row, index_kpool):
     return [position.get(slot, -1) for slot in run_sm120(vllm, batch, table, ROPE).slots[0].tolist()]
 
 
-@fails_unpatched(ValueError, "has no decode kernel for this shape: .* topk=2176")
 @pytest.mark.parametrize(("index_kpool", "tail"), [(None, 0), (4, 0), (4, 1), (16, 15)])
-def test_each_token_of_the_tail_takes_one_of_the_last_columns(tree, flashinfer, index_kpool, tail):
-    columns = narrowed(tree, flashinfer, [*range(TOPK + tail), *[-1] * (128 - tail)], index_kpool)
+def test_each_token_of_the_tail_takes_one_of_the_last_columns(patched, flashinfer, index_kpool, tail):
+    columns = narrowed(patched, flashinfer, [*range(TOPK + tail), *[-1] * (128 - tail)], index_kpool)
     assert columns[: TOPK - tail] == list(range(TOPK - tail))
     assert sorted(columns[TOPK - tail :]) == list(range(TOPK, TOPK + tail))
 

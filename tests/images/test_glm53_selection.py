@@ -6,7 +6,7 @@ import pytest
 
 from support.glm import GB10, H100, POOL, ROPE, SM120_PATHS, TOPK, Batch, Request, run_sm90, run_sm120, select, vllm_on
 from support.gpu import torch
-from support.shipped import fails_unpatched
+from support.shipped import proves
 
 BATCHES = {
     # With no context beyond 2,048, the indexer lists every token in order, and there is no tail.
@@ -47,18 +47,23 @@ def test_the_keys_read_are_the_keys_selected(patched, flashinfer, image, name):
         assert_selection_is_read(batch, table, run_sm120(vllm, batch, table, SM120_ROPE[image]).read, TOPK)
 
 
-@fails_unpatched(AssertionError, "at context 5003, 2051 keys are selected and 2048 are read")
-@pytest.mark.parametrize("image", ["glm53-sm90"])
+@proves("sm90-index-kpool", AssertionError, "at context 5003, 2051 keys are selected and 2048 are read")
 def test_the_sm90_builder_plans_the_tail_on_hopper_too(tree):
     batch = Batch(Request(5003))
     table = select(vllm_on(H100, tree), batch)
     assert_selection_is_read(batch, table, run_sm90(vllm_on(H100, tree), batch, table, "auto").read)
 
 
-@fails_unpatched(ValueError, NO_KERNEL)
-@pytest.mark.parametrize("path", SM120_PATHS)
-@pytest.mark.parametrize("image", ["glm53-nope-pad"])  # glm53-sm120 shares the patch
-def test_every_path_to_the_sm120_kernel_keeps_the_tail(tree, flashinfer, path):
+@proves("sm120-topk-keep-tail", ValueError, NO_KERNEL)
+def test_the_sm120_kernel_gets_the_tail(tree, flashinfer):
     batch, table = SHORT_BESIDE_LONG, table_of(tree, SHORT_BESIDE_LONG)
-    run = run_sm120(vllm_on(GB10, tree, flashinfer), batch, table, ROPE, path)
+    run = run_sm120(vllm_on(GB10, tree, flashinfer), batch, table, ROPE)
+    assert_selection_is_read(batch, table, run.read, max(TOPK, run.slots.shape[1]))
+
+
+@pytest.mark.parametrize("path", [path for path in SM120_PATHS if path != "plain"])
+@pytest.mark.parametrize("image", ["glm53-nope-pad"])  # glm53-sm120 shares the patch
+def test_every_other_path_to_the_sm120_kernel_keeps_the_tail(patched, flashinfer, path):
+    batch, table = SHORT_BESIDE_LONG, table_of(patched, SHORT_BESIDE_LONG)
+    run = run_sm120(vllm_on(GB10, patched, flashinfer), batch, table, ROPE, path)
     assert_selection_is_read(batch, table, run.read, TOPK)

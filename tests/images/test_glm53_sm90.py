@@ -1,12 +1,22 @@
 """glm53-sm90: which backend and kernel a device gets, and the indexer's guards."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from support.glm import GB10, H100, POOL, Batch, Request, integers, run_sm90, select, sm90_backend, vllm_on
+from support.glm import (
+    GB10,
+    H100,
+    POOL,
+    Batch,
+    Request,
+    integers,
+    plan_fp8,
+    run_sm90,
+    select,
+    sm90_backend,
+    vllm_on,
+)
 from support.gpu import torch
-from support.shipped import fails_unpatched
+from support.shipped import proves
 
 IMAGE = "glm53-sm90"
 FP8 = torch.float8_e4m3fn
@@ -24,7 +34,7 @@ def priorities(tree, major, head_size, use_mla=True):
     return [backend.name for backend in order]
 
 
-@fails_unpatched(AssertionError, "'FLASHINFER_MLA_SPARSE_SM120' != 'FLASHINFER_MLA_SPARSE_SM90'")
+@proves("sm90-backend-order-sm12", AssertionError, "'FLASHINFER_MLA_SPARSE_SM120' != 'FLASHINFER_MLA_SPARSE_SM90'")
 def test_capability_12_tries_the_sm90_backend_second_for_a_nope_model(tree):
     assert priorities(tree, 12, 512) == ["TRITON_MLA", "FLASHINFER_MLA_SPARSE_SM90", "FLASHINFER_MLA_SPARSE_SM120"]
 
@@ -34,14 +44,19 @@ def test_other_backend_orders_do_not_change(patched, pristine, case):
     assert priorities(patched, *case) == priorities(pristine, *case)
 
 
-@fails_unpatched(AssertionError, r"PDL is on for \[9, 10, 11, 12, 13\]")
+@proves("pdl-off-sm12", AssertionError, r"PDL is on for \[9, 10, .*12")
 def test_pdl_is_for_capabilities_9_and_10(tree):
-    platforms = {major: vllm_on((major, 0), tree)["vllm.platforms.cuda"].CudaPlatformBase for major in range(7, 14)}
-    majors = [major for major, platform in platforms.items() if platform.is_arch_support_pdl()]
+    def uses_pdl(major):
+        vllm = vllm_on((major, 0), tree)
+        platform = vllm["vllm.platforms.cuda"].CudaPlatformBase
+        platform.get_device_capability = lambda device_id=0: capability(vllm)
+        return platform.is_arch_support_pdl()
+
+    majors = list(filter(uses_pdl, range(7, 14)))
     assert majors == [9, 10], f"PDL is on for {majors}"
 
 
-@fails_unpatched(AssertionError, r"it supports \[9\]")
+@proves("sm90-sparse-mla-sm12", AssertionError, r"it supports \[9\]")
 def test_the_backend_supports_capabilities_9_and_12(tree):
     vllm = vllm_on(GB10, tree)
     supports = sm90_backend(vllm).supports_compute_capability
@@ -49,7 +64,7 @@ def test_the_backend_supports_capabilities_9_and_12(tree):
     assert majors == [9, 12], f"it supports {majors}"
 
 
-@fails_unpatched(AssertionError, "requires FlashInfer with SM90 MLA support")
+@proves("sm90-sparse-mla-sm12", AssertionError, "requires FlashInfer with SM90 MLA support")
 def test_only_an_fp8_cache_needs_the_flashinfer_feature(tree):
     def refusal(cache_type, has_feature):
         vllm = vllm_on(
@@ -68,50 +83,49 @@ def test_only_an_fp8_cache_needs_the_flashinfer_feature(tree):
 def kernel(tree, device, cache_type):
     """The family and cache type of the kernel that vLLM's builder has FlashInfer build."""
     table = integers([0, *[-1] * 127])[None]
-    return run_sm90(vllm_on(device, tree), Batch(Request(1)), table, cache_type).kernel
+    return run_sm90(vllm_on(device, tree, shared_memory=H100), Batch(Request(1)), table, cache_type).kernel
 
 
-@fails_unpatched(AssertionError, "'fa3' != 'fa2'")
+@proves("sm90-sparse-mla-sm12", AssertionError, "'fa3' != 'fa2'")
 def test_only_hopper_asks_for_fa3(tree):
     assert [kernel(tree, device, "auto")[0] for device in (H100, GB10)] == ["fa3", "fa2"]
 
 
-@fails_unpatched(ValueError, "kv_data_type torch.uint8 is not supported")
+@proves("sm90-sparse-mla-sm12", Exception, "kv_data_type torch.uint8 is not supported")
 @pytest.mark.parametrize(("device", "cache_type", "family"), [(H100, "fp8", "fa3"), (GB10, "fp8_e4m3", "fa2")], ids=str)
 def test_an_fp8_cache_is_planned_as_e4m3_though_vllm_stores_it_as_uint8(tree, device, cache_type, family):
     assert kernel(tree, device, cache_type) == (family, FP8)
 
 
-@fails_unpatched(ValueError, r"requires an SM90 \(Hopper\) device, got SM120")
+@proves("mla-fp8-gate-sm12", Exception, r"FP8 kv_data_type for MLA requires .* got SM120")
 def test_flashinfer_plans_fp8_on_capabilities_9_and_12(tree):
-    def plan(major):
-        module = SimpleNamespace(plan=lambda *_: "planned")
-        vllm = vllm_on((major, 0), tree, stand_ins={"flashinfer.mla._core.get_batch_mla_module": lambda *_: module})
-        wrapper = vllm["flashinfer.mla"].BatchMLAPagedAttentionWrapper(torch.empty(1), backend="fa2")
-        wrapper.plan(*[torch.tensor([0, 1])] * 4, 16, 512, 0, 1, False, 0.06, torch.bfloat16, FP8)
-        return wrapper._plan_info
-
-    assert plan(9) == plan(12) == "planned"
-    for major in (8, 10, 11):
-        with pytest.raises(ValueError, match=f"requires an SM90 or SM12x device, got SM{major}0"):
-            plan(major)
+    for major in (9, 12):
+        plan_fp8(vllm_on((major, 0), tree, shared_memory=H100))  # a GB10's is for mla-fp8-tile-cap
 
 
-@fails_unpatched(AssertionError, "2048 entries for 8 tokens")
+@pytest.mark.parametrize("major", [8, 10, 11])
+def test_flashinfer_still_refuses_fp8_elsewhere(patched, major):
+    with pytest.raises(ValueError, match=f"requires an SM90 or SM12x device, got SM{major}0"):
+        plan_fp8(vllm_on((major, 0), patched))
+
+
+@proves("kpool-topk-fill", AssertionError, "(12|2048) entries for 8 tokens")
 @pytest.mark.parametrize("rows", [1, 2], ids=["decode", "prefill"])
 def test_a_slot_that_top_k_leaves_unwritten_is_no_index(tree, rows):
     vllm = vllm_on(GB10, tree)
     # Fresh memory holds what looks like a pool id of the sequence.
     vllm["torch"].empty = torch.ones
-    table = select(vllm, Batch(Request(2 * POOL, rows), Request(3000, rows)), unwritten=None)
-    tokens = sorted(token for token in table[rows - 1].tolist() if token >= 0)
-    assert tokens == list(range(2 * POOL)), f"{len(tokens)} entries for {2 * POOL} tokens"
+    table = select(vllm, Batch(Request(3 * POOL, rows), Request(3000, rows)), unwritten=None, missed=1)
+    tokens = [token for token in table[rows - 1].tolist() if token >= 0]
+    assert len(tokens) == len(set(tokens)) == 2 * POOL, f"{len(tokens)} entries for {2 * POOL} tokens"
 
 
-@fails_unpatched(AssertionError, r"expanded to \[0, 1, 4, 5, 6, 7, -1, -1, 1800, 1801, 6\]")
+@proves("kpool-expand-bounds", AssertionError, "a sequence of 7 tokens selects token")
 def test_only_pools_that_the_sequence_has_are_expanded(tree):
     ops = vllm_on(GB10, tree)["vllm.models.glm5next.nvidia.ops.kpool_compress"]
-    pools = integers([[0, 2, 3, -1, 900], [0, 1, 2, 3, 4]])
-    first, second = ops.expand_pools_and_append_tail(pools, integers([7, 1]), 2).tolist()
-    assert first == [0, 1, 4, 5, -1, -1, -1, -1, -1, -1, 6], f"expanded to {first}"
-    assert second == [-1] * 10 + [0]
+    pools = integers([[0, 2, 900, -1, 3], [0, 2, 3, -1, -1], [0, 1, 2, 3, 4]])
+    rows = ops.expand_pools_and_append_tail(pools, integers([7, 7, 1]), 2).tolist()
+    far, near, short = ([token for token in row if token != -1] for row in rows)
+    assert max(far + near) < 7, f"a sequence of 7 tokens selects token {max(far + near)}"
+    assert far == near == [0, 1, 4, 5, 6]
+    assert short == [0]

@@ -9,17 +9,23 @@ import pytest
 from support import prefix_prefill
 from support.gpu import needs_gpu, noise, torch
 from support.project import Project, write
-from support.shipped import fails_unpatched
+from support.shipped import proves
 from support.triton_aot import shared_memory
 from support.upstream import Upstream
 
 IMAGE = "qwen36-head256"
 HEADS, KV_HEADS, SCALE = 6, 2, 0.05
 BI_V100_BYTES = 48 * 1024
-needs_the_fallback = fails_unpatched(NotImplementedError, "xformers cannot run this head size")
+needs_the_fallback = proves("xformers-large-head-fallback", NotImplementedError, "xformers cannot run this head size")
 
 
-@fails_unpatched(AssertionError, "block .* and 8 warps")
+@proves("prefix-prefill-block-64", AssertionError, "block .* and 8 warps")
+def test_head_size_128_runs_with_block_64_and_4_warps(tree):
+    ((_, _, options),) = prefix_prefill.launches(tree, 128, torch.float16)
+    chosen = options["BLOCK_M"], options["num_warps"]
+    assert chosen == (64, 4), "block {} and {} warps".format(*chosen)
+
+
 @pytest.mark.parametrize("alibi", [False, True], ids=["plain", "alibi"])
 @pytest.mark.parametrize(
     ("head_size", "dtype", "block", "warps"),
@@ -34,15 +40,13 @@ needs_the_fallback = fails_unpatched(NotImplementedError, "xformers cannot run t
         (256, "float32", 16, 4),
     ],
 )
-def test_the_block_follows_head_size_and_type(tree, head_size, dtype, block, warps, alibi):
-    ((_, grid, options),) = prefix_prefill.launches(tree, head_size, getattr(torch, dtype), alibi)
-    chosen = options["BLOCK_M"], options["num_warps"]
-    assert chosen == (block, warps), "block {} and {} warps".format(*chosen)
-    assert options["BLOCK_N"] == block
+def test_the_block_follows_head_size_and_type(patched, head_size, dtype, block, warps, alibi):
+    ((_, grid, options),) = prefix_prefill.launches(patched, head_size, getattr(torch, dtype), alibi)
+    assert (options["BLOCK_M"], options["BLOCK_N"], options["num_warps"]) == (block, block, warps)
     assert (grid[2] - 1) * block < 100 <= grid[2] * block
 
 
-@fails_unpatched(AssertionError, "the kernel asks for .* bytes of shared memory")
+@proves("prefix-prefill-block-by-head-size", AssertionError, "the kernel asks for .* bytes of shared memory")
 def test_the_kernel_compiles_within_48_kb(tree, tmp_path):
     """At the model's head size, and for capability 8.0, since Triton has no target for a BI-V100."""
     (size,) = shared_memory(80, tmp_path, prefix_prefill.launches, (tree, 256, torch.float16))
@@ -65,11 +69,10 @@ def test_the_kernel_attends_to_the_prefix_and_the_new_tokens(patched, head_size,
 
 
 # 320 in fp32 would fit unpadded, or at a block of 8, which Triton's dot cannot take.
-@fails_unpatched(pytest.fail.Exception, "DID NOT RAISE")
 @pytest.mark.parametrize(("head_size", "dtype"), [(320, "float32"), (512, "float32"), (576, "float16")])
-def test_tiles_that_cannot_fit_are_an_error(tree, head_size, dtype):
+def test_tiles_that_cannot_fit_are_an_error(patched, head_size, dtype):
     with pytest.raises(ValueError, match=f"head size {head_size} .* needs 64 KB .* 48 KB"):
-        prefix_prefill.launches(tree, head_size, getattr(torch, dtype))
+        prefix_prefill.launches(patched, head_size, getattr(torch, dtype))
 
 
 def test_the_stacked_patches_refuse_the_wrong_order(tmp_path, real_downloads):

@@ -11,7 +11,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from support.gpu import DEVICE, GPU, needs_gpu, torch
-from support.shipped import fails_unpatched
+from support.shipped import proves
 from support.triton_aot import shared_memory
 from support.upstream import Replacing, Upstream
 
@@ -137,13 +137,17 @@ def chosen(backend):
     return getattr(kernel, "__name__", kernel)
 
 
-@fails_unpatched(AssertionError, "'flash-attn' == 'triton_varlen_attn_func'")
+@proves("qsa-fallback-dispatch", AssertionError, "'flash-attn' == 'triton_varlen_attn_func'")
 @pytest.mark.parametrize(("capability", "flashinfer"), [((12, 0), False), ((12, 2), True)], ids=str)
 def test_the_rest_of_capability_12_gets_the_fallback(tree, backend_on, capability, flashinfer):
     assert chosen(backend_on(tree, capability, flashinfer=flashinfer)) == "triton_varlen_attn_func"
 
 
-@fails_unpatched(AssertionError, "'(flash-attn|trtllm|qwen38_qsa_sm121_varlen)' == 'triton_varlen_attn_func'")
+@proves(
+    "qsa-fallback-dispatch",
+    AssertionError,
+    "'(flash-attn|trtllm|qwen38_qsa_sm121_varlen)' == 'triton_varlen_attn_func'",
+)
 @pytest.mark.parametrize("capability", [(8, 0), (9, 0), (10, 0), (12, 0), (12, 1)], ids=str)
 def test_the_switch_gives_any_device_the_fallback(tree, backend_on, capability):
     assert chosen(backend_on(tree, capability, "1")) == "triton_varlen_attn_func"
@@ -173,7 +177,7 @@ def test_sm121_keeps_its_own_kernel_for_the_calls_that_it_takes(patched, pristin
         assert all(given is call[name] for given, name in zip(kernel.call_args.args, order, strict=True))
 
 
-@fails_unpatched(ValueError, "unsupported SM121 QSA call")
+@proves("qsa-fallback-dispatch", ValueError, "unsupported SM121 QSA call")
 @pytest.mark.parametrize(
     ("lengths", "heads", "dtype"),
     [([40, 3], 6, "bfloat16"), ([40, 3], 12, "float16"), ([2] + [0] * 128, 12, "bfloat16"), ([2056], 12, "bfloat16")],
@@ -191,9 +195,8 @@ def test_sm121_falls_back_for_each_call_that_its_kernel_cannot_take(tree, backen
     assert attend(**qsa.decode_call([3], 12, 1, 256, torch.bfloat16, DEVICE)) is kernel.return_value
 
 
-@fails_unpatched(ValueError, "unsupported SM121 QSA call")
 @pytest.mark.parametrize("path", ["decode", "graph", "verify"])
-def test_the_backend_attends_to_the_selected_keys(tree, backend_on, path):
+def test_the_backend_attends_to_the_selected_keys(patched, backend_on, path):
     """From the paged cache, through upstream's packing kernels, to the fallback."""
     batch, context, topk, heads, kv_heads, head_dim = 3, 100, 70, 4, 2, 64
     dense = qsa.decode_call([context] * batch, heads, kv_heads, head_dim, torch.float16, DEVICE)
@@ -202,7 +205,7 @@ def test_the_backend_attends_to_the_selected_keys(tree, backend_on, path):
     picks = [torch.randperm(context, generator=generator)[:count].to(DEVICE) for count in (topk, 0, 5)]
     table = torch.stack([torch.nn.functional.pad(row, (0, topk - len(row)), value=-1) for row in picks])
 
-    backend = backend_on(tree, (12, 1)).QwenSparseAttnBackend()
+    backend = backend_on(patched, (12, 1)).QwenSparseAttnBackend()
     backend.token_to_kv_pool = SimpleNamespace(
         get_key_buffer=lambda _: dense["k"], get_value_buffer=lambda _: dense["v"]
     )

@@ -17,7 +17,12 @@ HEADS, LATENT, ROPE, SCALE = 8, 512, 64, 0.06
 TOPK, POOL, PAGE = 2048, 4, 64
 TABLE_WIDTH = 2176  # top-k and the tail, which the model rounds up to a multiple of 128
 GB10, H100 = (12, 1), (9, 0)
+SHARED_MEMORY = {GB10: 102_400, H100: 233_472}
 MLA = "vllm.v1.attention.backends.mla"
+# FlashInfer's MLAPlanInfo: two sizes, then the offset of each array of its schedule.
+PLAN_FIELDS, PLAN_CAPACITY, QUERY_START, KEY_START, KEY_COUNT, WORK_END = 18, 64, 2, 3, 14, 15
+# The indexer's module up to vLLM 0.30, and after it.
+INDEXERS = ["vllm.model_executor.layers.sparse_attn_indexer_kpool", "vllm.models.glm5next.nvidia.sparse_indexer"]
 # Every way from `forward_mqa` to the SM120 kernel.
 SM120_PATHS = ["plain", "hisparse decode", "hisparse resident prefill", "hisparse staged prefill", "hisparse mixed"]
 
@@ -52,8 +57,15 @@ def integers(values):
     return torch.tensor(list(values), dtype=torch.int32, device=DEVICE)
 
 
-def vllm_on(capability, *trees, text_config=None, stand_ins=None):
-    """vLLM and FlashInfer on a pretended device, configured for the model."""
+def vllm_on(capability, *trees, text_config=None, stand_ins=None, shared_memory=None):
+    """vLLM and FlashInfer on a pretended device, configured for the model.
+
+    The device has a GB10's shared memory on capability 12 and else an H100's, unless that of one is named.
+    """
+    per_multiprocessor = SHARED_MEMORY[shared_memory or (GB10 if capability[0] == 12 else H100)]
+    properties = SimpleNamespace(name="pretended", multi_processor_count=48)
+    properties.shared_memory_per_multiprocessor = per_multiprocessor
+    properties.shared_memory_per_block_optin = per_multiprocessor - 1024
     model = {"model_type": "glm5_next_text", "index_topk": TOPK, "index_kpool": POOL, "kv_lora_rank": LATENT}
     model |= {"qk_nope_head_dim": 256, "qk_rope_head_dim": 0, "v_head_dim": 256} | (text_config or {})
     config = SimpleNamespace(
@@ -63,14 +75,16 @@ def vllm_on(capability, *trees, text_config=None, stand_ins=None):
         parallel_config=SimpleNamespace(
             prefill_context_parallel_size=1, decode_context_parallel_size=1, cp_kv_cache_interleave_size=1
         ),
-        attention_config=SimpleNamespace(hisparse_config=None),
-        compilation_config=SimpleNamespace(static_forward_context={}),
+        attention_config=SimpleNamespace(hisparse_config=None, sparse_mla_shard_q=False),
+        compilation_config=SimpleNamespace(static_forward_context={}, cudagraph_mode=None),
         speculative_config=None,
+        kv_transfer_config=None,
     )
     cuda = Replacing(
         torch.cuda,
         current_device=lambda: 0,
         get_device_capability=lambda *_: capability,
+        get_device_properties=lambda *_: properties,
         is_current_stream_capturing=lambda: False,
     )
 
@@ -78,10 +92,14 @@ def vllm_on(capability, *trees, text_config=None, stand_ins=None):
         return torch.empty(*shape, pin_memory=pin_memory and GPU, **options)
 
     stand_ins = {
-        "torch": Replacing(torch, cuda=cuda, empty=empty, ops=SimpleNamespace(_C=SimpleNamespace())),
+        "flashinfer.utils.is_sm90a_supported": lambda _: capability == H100,
+        "torch": Replacing(
+            torch, cuda=cuda, accelerator=MagicMock(), empty=empty, ops=SimpleNamespace(_C=SimpleNamespace())
+        ),
         "vllm.config.get_current_vllm_config": lambda: config,
         "vllm.distributed.get_tensor_model_parallel_world_size": lambda: 1,
         "vllm.distributed.parallel_state.get_tensor_model_parallel_world_size": lambda: 1,
+        "vllm.v1.attention.ops.shardq.build_shardq_split": lambda *_, **__: None,
         "vllm.logger.init_logger": lambda _: MagicMock(),
         "vllm.triton_utils": SimpleNamespace(triton=triton, tl=triton.language, HAS_TRITON=True),
         "vllm.utils.flashinfer.has_flashinfer": lambda: True,
@@ -90,6 +108,7 @@ def vllm_on(capability, *trees, text_config=None, stand_ins=None):
         f"{MLA}.index_group._create_side_stream": lambda _: None,
         f"{MLA}.index_group._create_event": lambda: None,
         "flashinfer.api_logging.flashinfer_api": lambda method=None, trace=None: method or (lambda method: method),
+        "flashinfer.jit.core.logger": MagicMock(),
         "flashinfer.trace.templates.attention": MagicMock(),
         "flashinfer.utils.get_compute_capability": lambda _: capability,
     } | (stand_ins or {})
@@ -104,14 +123,14 @@ def vllm_on(capability, *trees, text_config=None, stand_ins=None):
     return upstream
 
 
-def best_pools(logits, lengths, out):
-    """For vLLM's top-k kernels. It leaves the slots of a short row unwritten, as the real ones may."""
+def best_pools(logits, lengths, out, missed):
+    """For vLLM's top-k kernels. Like the real ones, it may leave slots unwritten: a short row's, and `missed` more."""
     for row, length in enumerate(lengths.flatten().tolist()):
-        picks = logits[row, :length].topk(min(length, out.shape[1])).indices
+        picks = logits[row, :length].topk(min(length, out.shape[1]) - missed).indices
         out[row, : len(picks)] = picks
 
 
-def select(vllm, batch, unwritten=-1):
+def select(vllm, batch, unwritten=-1, missed=0):
     """The indexer's table of token positions. Its top-k kernel puts `unwritten` in the slots of a short row."""
     decodes, pools = batch.decodes, integers(context // POOL for context in batch.contexts)
     logits = noise(batch.rows, max(batch.contexts) // POOL).to(DEVICE)
@@ -119,12 +138,13 @@ def select(vllm, batch, unwritten=-1):
     def top_k(logits, lengths, out, *_):
         if unwritten is not None:
             out.fill_(unwritten)
-        best_pools(logits, lengths, out)
+        best_pools(logits, lengths, out, missed)
 
     kernels = vllm["torch"].ops._C
     kernels.persistent_topk = top_k
     kernels.top_k_per_row_prefill = lambda logits, starts, ends, out, *_: top_k(logits, ends - starts, out)
     chunk = MagicMock(token_start=decodes, token_end=batch.rows, total_seq_lens=1, skip_kv_gather=True)
+    chunk.max_seqlen_k = logits.shape[1]
     chunk.cu_seqlen_ks, chunk.cu_seqlen_ke = 0 * pools[decodes:], pools[decodes:]
     metadata = vllm[f"{MLA}.indexer"].DeepseekV32IndexerMetadata(
         seq_lens=None,
@@ -135,12 +155,17 @@ def select(vllm, batch, unwritten=-1):
         num_prefills=len(batch.requests) - decodes,
         num_prefill_tokens=batch.rows - decodes,
         decode=MagicMock(requires_padding=False, decode_lens=torch.ones(decodes), seq_lens=pools[:decodes, None]),
-        prefill=SimpleNamespace(max_prefill_seq_len=max(batch.contexts[decodes:], default=0), chunks=[chunk]),
+        prefill=SimpleNamespace(
+            max_prefill_seq_len=max(batch.contexts[decodes:], default=0), chunks=[chunk], shardq_gather_indices=None
+        ),
     )
+    chosen = MagicMock(side_effect=lambda logits, lengths, _, out, *__: top_k(logits, lengths, out))
+    chosen.forward_prefill = lambda logits, _, lengths, out, *__: top_k(logits, lengths, out)
     workspace = SimpleNamespace(get_simultaneous=lambda *specs: torch.zeros(len(specs), 1, 1))
     vllm.stand_ins |= {
         "vllm.compilation.breakable_cudagraph.eager_break_during_capture": lambda function: function,
         "vllm.forward_context.get_forward_context": lambda: SimpleNamespace(attn_metadata={"indexer": metadata}),
+        "vllm.model_executor.layers.indexer_topk.get_indexer_topk": lambda _: chosen,
         "vllm.utils.torch_utils._resolve_layer_name": str,
         "vllm.utils.deep_gemm.fp8_fp4_mqa_logits": lambda *_, **__: logits[decodes:],
         "vllm.utils.deep_gemm.fp8_fp4_paged_mqa_logits": lambda *_, **__: logits[:decodes],
@@ -148,7 +173,7 @@ def select(vllm, batch, unwritten=-1):
     }
     x = torch.zeros(batch.rows, 1, 8)
     table = torch.full((batch.rows, TABLE_WIDTH), 7, dtype=torch.int32, device=DEVICE)
-    return vllm["vllm.model_executor.layers.sparse_attn_indexer_kpool"].sparse_attn_indexer_kpool(
+    return vllm[next(filter(vllm.source, INDEXERS))].sparse_attn_indexer_kpool(
         *(x, "indexer", x, x, None, x, x, 128, None, TOPK, 8, max(batch.contexts), 1, table),
         skip_k_cache_insert=True,
         index_kpool=POOL,
@@ -177,7 +202,11 @@ class Attention:
         self.layer._use_sparse_mha = lambda _: False
         config.compilation_config.static_forward_context["layer"] = self.layer
         layers = vllm["vllm.model_executor.layers.attention.mla_attention"]
-        spec = layers.MLAAttention.get_kv_cache_spec(self.layer, config)
+        if hasattr(layers.MLAAttention, "get_kv_cache_spec"):
+            spec = layers.MLAAttention.get_kv_cache_spec(self.layer, config)
+        else:
+            self.layer.topk_buffer_width = table.shape[1]
+            spec = layers.MLAAttention.get_kv_cache_config(self.layer, config).spec
         starts = integers([0, *accumulate(request.rows for request in batch.requests)])
         contexts = integers(request.context for request in batch.requests)
         common = vllm["vllm.v1.attention.backend"].CommonAttentionMetadata(
@@ -206,13 +235,41 @@ def sm90_backend(vllm):
     return vllm[f"{MLA}.flashinfer_mla_sparse_sm90"].FlashInferMLASparseSM90Backend
 
 
+def plan_whole_rows(_, workspace, __, query_starts, key_starts, lengths, *___):
+    """For FlashInfer's compiled planner: one piece of work a row, in the layout that vLLM reads and mends."""
+    rows = int(query_starts.diff().count_nonzero())
+    fields = workspace.view(torch.int32)[: PLAN_FIELDS * PLAN_CAPACITY].view(PLAN_FIELDS, -1).zero_()
+    fields[QUERY_START, :rows], fields[KEY_START, :rows] = query_starts[:rows], key_starts[:rows]
+    fields[KEY_COUNT, :rows], fields[WORK_END, 1] = lengths[:rows], rows
+    return [1, 1, *(4 * PLAN_CAPACITY * field for field in range(2, PLAN_FIELDS))]
+
+
+def record_mla_kernels(vllm):
+    """Gives a stand-in for the generator of FlashInfer's MLA modules."""
+    generate = vllm.stand_ins["flashinfer.jit.attention.modules.gen_batch_mla_module"] = MagicMock()
+    module = generate.return_value.build_and_load.return_value = MagicMock(spec=["plan", "run"])
+    module.plan.side_effect = plan_whole_rows
+    return generate
+
+
+def plan_fp8(flashinfer):
+    """Have FlashInfer's FA2 wrapper plan for an fp8 cache, which must reach the kernel's planner."""
+    module = record_mla_kernels(flashinfer).return_value.build_and_load()
+    workspace = torch.empty(1 << 27, dtype=torch.uint8)
+    wrapper = flashinfer["flashinfer.mla"].BatchMLAPagedAttentionWrapper(workspace, backend="fa2")
+    starts, slots, lengths = (torch.tensor(values, dtype=torch.int32) for values in ([0, 1], [0], [1]))
+    wrapper.plan(starts, starts, slots, lengths, 16, LATENT, 0, 1, False, SCALE, torch.bfloat16, torch.float8_e4m3fn)
+    module.plan.assert_called_once()
+
+
 def run_sm90(vllm, batch, table, cache_type):
     """Gives the kernel that was asked for, as its family and cache type, and the slots that each row would read."""
-    get_module = vllm.stand_ins["flashinfer.mla._core.get_batch_mla_module"] = MagicMock()
+    generate = record_mla_kernels(vllm)
     Attention(vllm, sm90_backend(vllm), batch, table, cache_type).forward()
-    family, _, cache_dtype, *_ = get_module.call_args.args
-    starts, lengths = get_module.return_value.plan.call_args.args[4:6]
-    slots = get_module.return_value.run.call_args.args[7]
+    family, _, cache_dtype, *_ = generate.call_args.args
+    module = generate.return_value.build_and_load()
+    workspace, slots = module.run.call_args.args[1], module.run.call_args.args[7]
+    starts, lengths = (workspace.view(torch.int32)[field * PLAN_CAPACITY :] for field in (KEY_START, KEY_COUNT))
     read = [slots[starts[row] : starts[row] + lengths[row]].tolist() for row in range(batch.rows)]
     return SimpleNamespace(kernel=(family, cache_dtype), read=read)
 
@@ -235,6 +292,11 @@ def hisparse_group(vllm, batch, attention, path):
     return group
 
 
+def sm120_attention(vllm, batch, table, rope):
+    backend = vllm[f"{MLA}.flashinfer_mla_sparse"].FlashInferMLASparseSM120Backend
+    return Attention(vllm, backend, batch, table, "fp8_ds_mla", rope)
+
+
 def run_sm120(vllm, batch, table, rope, path="plain"):
     """Gives the model's query, the query and table that FlashInfer hands its kernel, and the slots in that table."""
     kernel = MagicMock()
@@ -248,9 +310,9 @@ def run_sm120(vllm, batch, table, rope, path="plain"):
         "flashinfer.utils.is_sm12x_supported": lambda _: True,
         "flashinfer.mla._sparse_mla_sm120.gen_sparse_mla_sm120_module": MagicMock(),
         "flashinfer.mla._sparse_mla_sm120.sparse_mla_sm120_decode_dsv3_2": kernel,
+        "flashinfer.mla._sparse_mla_sm120._prepared.functional_run": kernel,  # where compiled code chooses the kernel
     }
-    backend = vllm[f"{MLA}.flashinfer_mla_sparse"].FlashInferMLASparseSM120Backend
-    attention = Attention(vllm, backend, batch, table, "fp8_ds_mla", rope)
+    attention = sm120_attention(vllm, batch, table, rope)
     if path != "plain":
         attention.impl.index_group = hisparse_group(vllm, batch, attention, path)
     attention.forward()
