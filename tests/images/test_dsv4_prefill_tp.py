@@ -207,6 +207,7 @@ def test_the_factory_serves_capability_12_1_without_the_sparse_kernel(tree):
     cuda = Replacing(
         torch.cuda,
         is_available=lambda: True,
+        is_initialized=lambda: True,  # else SGLang asks NVML, which names the real device
         current_device=lambda: 0,
         get_device_capability=lambda *_: (12, 1),
         get_device_properties=lambda *_: device,

@@ -118,6 +118,7 @@ def backend_on(monkeypatch):
         cuda = Replacing(
             torch.cuda,
             is_available=lambda: True,
+            is_initialized=lambda: True,  # else SGLang asks NVML, which names the real device
             get_device_capability=lambda *_: capability,
             get_device_properties=lambda _: device,
         )

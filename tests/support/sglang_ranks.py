@@ -131,7 +131,7 @@ def start(tree, rank, size, store):
 
     def all_gather_single(output, part, group):
         here.gathers.append((str(part.dtype), *part.shape))
-        dist.all_gather_single(output, part, group=group)
+        dist.all_gather(list(output.chunk(size)), part, group=group)
 
     collectives = upstream["sglang.srt.distributed.parallel_state"]
     replace(collectives, _is_npu=False, _is_cpu=True, is_hip=lambda: False, all_gather_single=all_gather_single)
