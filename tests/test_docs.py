@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,10 @@ def test_examples(glm, page):
         (glm.root / name).write_text(diff)
     if page == "README.md":
         glm.copy_shipped(*os.listdir(CHECKOUT / "series"))
+        for name in ("tests/images", "tests/support"):  # for their Test-Commands
+            shutil.copytree(CHECKOUT / name, glm.root / name)
+        for name in ("pyproject.toml", ".gitignore"):
+            shutil.copy(CHECKOUT / name, glm.root)
     for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"]):
         tool("git", *command, cwd=glm.root)
     env = glm.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
