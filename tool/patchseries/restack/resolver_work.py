@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from patchseries.conflicts.markers import Draft, draft_of
-from patchseries.languages.lines import code_lines
+from patchseries.languages.lines import code_lines, words_of
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_changes
 from patchseries.model.patch.render import render_diffs
@@ -256,4 +256,4 @@ def _keys(lines: Iterable[bytes]) -> list[bytes]:
 
 
 def _words(lines: Sequence[bytes]) -> set[bytes]:
-    return set(re.findall(rb"\w+", b" ".join(lines)))
+    return words_of(b" ".join(lines))

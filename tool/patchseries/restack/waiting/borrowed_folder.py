@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from patchseries.disk.transaction import Transaction
-from patchseries.errors import SeriesError, abridged, counted
+from patchseries.errors import NOTHING_CHANGED, SeriesError, abridged, counted
 from patchseries.model.patch.values import Changes, digest_of
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
 from patchseries.restack.waiting.state import (
@@ -76,7 +76,7 @@ def edits_to_keep(workspace: Workspace, state: MoveState, next_stop: Stop | None
     if lost := [x for x in worked_on if before is None or after is None or before.get(x, "") != after.get(x, "")]:
         raise SeriesError(
             f"{state.folder} has unsaved edits that this --move would replace",
-            details=[*abridged(lost), "nothing was changed"],
+            details=[*abridged(lost), NOTHING_CHANGED],
             hint="finish by hand and run `series refresh --continue`, or discard those edits with --force",
             code="unsaved-edits",
         )
