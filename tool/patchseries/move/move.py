@@ -16,6 +16,7 @@ from patchseries.model.tree import Patched
 from patchseries.move.farthest import farthest_clean
 from patchseries.proving.runner import DEFAULT_SECONDS
 from patchseries.rebase.redirects import parse_redirects
+from patchseries.repo.repository import Repository
 from patchseries.repo.workspace import END_THE_MOVE, Workspace
 from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.pins import resolve_targets, sources_by_pin
@@ -91,18 +92,9 @@ def move(
         if not state.targets:
             return MoveReport([], images, [], findings=notes)
         if waiting := load_state(repo):
-            if not _is_same_move(waiting, state):
-                raise ConflictWaits("another pin move or merge waits at a conflict", hint=END_THE_MOVE)
-            state = state._replace(borrowed=waiting.borrowed, joins=waiting.joins)
+            state = _started_again(repo, waiting, state, history)
             if waiting.needs_test and not test:
                 notes += (Finding("tests-not-run", "the move began with --test, and now goes on untested"),)
-            for name, begun in waiting.targets.items():  # another history is no reason to forget the resolutions
-                for targets in (waiting.targets, state.targets):
-                    targets[name] = replace(targets[name], history=history or begun.history)
-            if waiting.targets.items() <= state.targets.items() and not changed_inputs(repo, waiting):
-                state = state._replace(
-                    resolutions=waiting.resolutions, notes=waiting.notes, by_resolver=waiting.by_resolver
-                )
         for folder in (VendorFolder(workspace.root, each) for each in {*state.moving_images(repo), *state.borrowed}):
             if folder.checkout and not force:
                 folder.require_saved()
@@ -232,6 +224,19 @@ def _files_asked_about(stop: Stop, earlier: list[str] | None) -> list[str]:
         found = {path for path in found if stop.shown.get(path) == digest_of(stop.draft.files.get(path))}
     marked = (path for path in stop.draft.files if stop.draft.blocks_in(path))
     return sorted({*found, *marked, *(earlier or ())})
+
+
+def _started_again(repo: Repository, waiting: MoveState, state: MoveState, history: str | None) -> MoveState:
+    """`state`, with as much of the waiting move as still holds. Refuses if that is another move."""
+    if not _is_same_move(waiting, state):
+        raise ConflictWaits("another pin move or merge waits at a conflict", hint=END_THE_MOVE)
+    state = state._replace(borrowed=waiting.borrowed, joins=waiting.joins)
+    for name, begun in waiting.targets.items():  # another history is no reason to forget the resolutions
+        for targets in (waiting.targets, state.targets):
+            targets[name] = replace(targets[name], history=history or begun.history)
+    if waiting.targets.items() <= state.targets.items() and not changed_inputs(repo, waiting):
+        return state._replace(resolutions=waiting.resolutions, notes=waiting.notes, by_resolver=waiting.by_resolver)
+    return state
 
 
 def _is_same_move(waiting: MoveState, state: MoveState) -> bool:
