@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from patchseries.disk.transaction import Transaction
-from patchseries.errors import ConflictWaits, SeriesError, UsageError, abridged
+from patchseries.errors import ConflictWaits, SeriesError, UsageError
 from patchseries.languages.python.edited import parse, whole_module
 from patchseries.model.finding import Finding
-from patchseries.model.patch.render import render_diffs, render_patch
-from patchseries.model.patch.values import Changes, File, Patch, digest_of, to_text
-from patchseries.model.tree import Patched
+from patchseries.model.patch.render import render_patch
+from patchseries.model.patch.values import to_text
 from patchseries.move.farthest import farthest_clean
 from patchseries.proving.runner import DEFAULT_SECONDS
 from patchseries.rebase.redirects import parse_redirects
@@ -21,18 +19,18 @@ from patchseries.repo.workspace import END_THE_MOVE, Workspace
 from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.pins import resolve_targets, sources_by_pin
 from patchseries.restack.report import MoveReport
+from patchseries.restack.resolver.limits import require_nothing_overruled
+from patchseries.restack.resolver.one_try import undo_killed_try
+from patchseries.restack.resolver.work import files_asked_about
 from patchseries.restack.step import Request, resolved
 from patchseries.restack.tester import Tester, needs_test, tester_if
 from patchseries.restack.waiting.answers_file import load_answers
 from patchseries.restack.waiting.borrowed_folder import give_up, set_work_aside
 from patchseries.restack.waiting.finish_or_wait import plan_move, run_move
-from patchseries.restack.waiting.resolver_try import undo_killed_try
 from patchseries.restack.waiting.state import MoveState, Stop, changed_inputs, load_state, waiting_state
 from patchseries.restack.waiting.stop import read_resolution, stack_below, waiting_stop
 from patchseries.upstream.history.fetch import remembered_url
 from patchseries.vendor_folder.folder import VendorFolder
-
-_SILENCER = re.compile(rb"^\+.*(?:#\s*ty\s*:\s*ignore|\bno_type_check\b)", re.MULTILINE)
 
 
 def move(
@@ -160,8 +158,8 @@ def take_resolution(
     )
     result = resolved(patch, tree, changes).patch
     if request.is_resolver:
-        _require_nothing_overruled(patch, result, tree, changes)
-        asked = _files_asked_about(stop, state.by_resolver.get(name))
+        require_nothing_overruled(patch, result, tree, changes)
+        asked = files_asked_about(stop, state.by_resolver.get(name))
         state = state._replace(by_resolver={**state.by_resolver, name: asked})
     state = state._replace(resolutions=state.resolutions | {name: to_text(render_patch(result)) if result else ""})
     return run_move(workspace, transaction, state, request, answers=answers, force=force)
@@ -194,36 +192,6 @@ def abort_move(workspace: Workspace, *, images: Sequence[str] = ()) -> None:
         state = with_options(workspace, waiting_state(workspace.repo, unchanged=False), images, False)
         set_work_aside(workspace, transaction, state)
         give_up(workspace, transaction, state)
-
-
-def _require_nothing_overruled(patch: Patch, result: Patch | None, tree: Patched, changes: Changes) -> None:
-    """Refuse a resolver's answer that takes a decision which is a person's."""
-
-    def silencers(each: Patch) -> int:
-        return len(_SILENCER.findall(render_diffs(each.diffs)))
-
-    if not result:
-        raise SeriesError("nothing is left of the patch, and only a person may drop one", code="resolver-failed")
-    wiped = [path for path, file in changes.items() if _has_text(tree.get(path)) and not _has_text(file)]
-    if wiped and all(diff.old_path in (None, diff.new_path) for diff in patch.diffs):
-        message = "the answer deletes or empties a file, which the patch never did, and only a person may"
-        raise SeriesError(message, details=abridged(wiped), code="resolver-failed")
-    if silencers(result) > silencers(patch):
-        message = "the answer silences the type checker with `ty: ignore` or `no_type_check`, as only a person may"
-        raise SeriesError(message, code="resolver-failed")
-
-
-def _has_text(file: File | None) -> bool:
-    return bool(file and file.data.strip())
-
-
-def _files_asked_about(stop: Stop, earlier: list[str] | None) -> list[str]:
-    """The files of a patch's conflicts. One that a resolver has itself broken in an `earlier` try is not among them."""
-    found = {each.path for each in stop.unmarked}
-    if earlier is not None:
-        found = {path for path in found if stop.shown.get(path) == digest_of(stop.draft.files.get(path))}
-    marked = (path for path in stop.draft.files if stop.draft.blocks_in(path))
-    return sorted({*found, *marked, *(earlier or ())})
 
 
 def _started_again(repo: Repository, waiting: MoveState, state: MoveState, history: str | None) -> MoveState:

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from patchseries.disk.shell import ShellRun, run_shell
 from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError, abridged, file_line
-from patchseries.model.patch.proof_field import command_of
-from patchseries.model.paths import parents
 from patchseries.move.move import continue_move, take_resolution, tester_to_go_on, with_options
 from patchseries.proving.runner import DEFAULT_SECONDS
 from patchseries.repo.workspace import RESOLVER_TRY, Workspace
 from patchseries.resolve.brief import BRIEF_JSON, BRIEF_MARKDOWN, brief
 from patchseries.restack.history import explained_report
 from patchseries.restack.report import FailedTry, MoveReport, Waiting
-from patchseries.restack.resolver_work import work_of_resolver
-from patchseries.restack.step import Request
-from patchseries.restack.waiting.finish_or_wait import plan_move
-from patchseries.restack.waiting.resolver_try import (
+from patchseries.restack.resolver.limits import require_tests_kept
+from patchseries.restack.resolver.one_try import (
     Try,
     keep_record,
     tampered_files,
@@ -29,6 +23,9 @@ from patchseries.restack.waiting.resolver_try import (
     undo_killed_try,
     watching_the_rest,
 )
+from patchseries.restack.resolver.work import work_of_resolver
+from patchseries.restack.step import Request
+from patchseries.restack.waiting.finish_or_wait import plan_move
 from patchseries.restack.waiting.state import MoveState, Stop
 from patchseries.restack.waiting.stop import open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder
@@ -123,7 +120,7 @@ def run_resolver(
                     state, stop = waiting_stop(workspace)
                     state = with_options(workspace, state, images, quick)
                     if tester:
-                        _require_tests_kept(workspace, state, in_no_patch)
+                        require_tests_kept(workspace, state, in_no_patch)
                     request = Request(explain, is_resolver=True, tester=tester)
                     taken = take_resolution(workspace, transaction, state, stop, request, force=force)
                     transaction.delete(str(workspace.root / RESOLVER_TRY))
@@ -151,22 +148,6 @@ def _as_it_waits(workspace: Workspace, state: MoveState, stop: Stop, explain: bo
         still_open = open_conflicts(workspace, image, stop)
         files = sorted({each.path for each in still_open} or stop.shown)
         return replace(report, waiting=Waiting(name, state.folder, files, tuple(still_open), state.needs_test))
-
-
-def _require_tests_kept(workspace: Workspace, state: MoveState, changed: set[str]) -> None:
-    """Ends the run, since files outside the vendor folder are not put back, and would judge the next try too."""
-    patches = (patch for image in state.moving_images(workspace.repo) for patch in workspace.repo.patches(image))
-    words = {word for patch in patches for word in re.findall(r"[\w./-]+", command_of(patch) or "")}
-    named = set(map(os.path.normpath, words))
-    # A test may import any Python file, such as a conftest.py.
-    tests = sorted(x for x in changed if x.endswith(".py") or not named.isdisjoint([x, *parents(x)]))
-    if tests := [path for path in tests if not path.startswith("vendor/")]:
-        raise SeriesError(
-            "a file that a Test-Command may read was changed while the resolver ran",
-            details=abridged(tests),
-            hint="restore it, or check the change; then run `series refresh --continue --test --resolver ...`",
-            code="changed-while-waiting",
-        )
 
 
 def _run(workspace: Workspace, resolver: Resolver, folder: str, begun: Try, label: str) -> None:

@@ -18,11 +18,11 @@ from patchseries.rebase.redirects import parse_redirects
 from patchseries.repo.workspace import Workspace
 from patchseries.resolve.block_choice import Selection, Wanted, select_blocks
 from patchseries.restack.report import MoveReport, OpenConflict
+from patchseries.restack.resolver.one_try import undo_killed_try
 from patchseries.restack.step import Request
 from patchseries.restack.waiting.answers_file import answers_path, load_answers, save_answers
 from patchseries.restack.waiting.borrowed_folder import set_work_aside
 from patchseries.restack.waiting.finish_or_wait import run_move
-from patchseries.restack.waiting.resolver_try import undo_killed_try
 from patchseries.restack.waiting.state import Stop, load_state
 from patchseries.restack.waiting.stop import describe_blocks, open_blocks, open_conflicts, waiting_stop
 from patchseries.vendor_folder.folder import VendorFolder

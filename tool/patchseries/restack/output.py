@@ -10,7 +10,7 @@ import typer
 
 from patchseries.errors import ConflictWaits, counted
 from patchseries.restack.conflict_output import conflict_lines, open_lines, ways_to_settle
-from patchseries.restack.resolver_output import resolver_markdown, resolver_text
+from patchseries.restack.resolver.output import resolver_markdown, resolver_text
 from patchseries.terminal import markdown as md
 from patchseries.terminal.app import reporter, show, table
 

@@ -15,15 +15,15 @@ from patchseries.errors import NOTHING_CHANGED, SeriesError, UsageError
 from patchseries.model.finding import notes_in
 from patchseries.model.patch.values import Changes, Patch
 from patchseries.model.pins import Pin
-from patchseries.rebase.carry import carry
 from patchseries.repo.workspace import WAITING_MOVE, Workspace
 from patchseries.restack.history import explained_report
 from patchseries.restack.jobs.merge import MergePlan
 from patchseries.restack.jobs.pin_move import MovePlan
 from patchseries.restack.jobs.plan import Plan
 from patchseries.restack.report import MoveReport, Waiting
-from patchseries.restack.resolver_work import work_of_resolver
-from patchseries.restack.step import Request, Step
+from patchseries.restack.resolver.limits import require_later_patches_kept
+from patchseries.restack.resolver.work import work_of_resolver
+from patchseries.restack.step import Request
 from patchseries.restack.tester import Tester, needs_test
 from patchseries.restack.waiting.answers_file import answers_path, load_answers, save_answers
 from patchseries.restack.waiting.borrowed_folder import edits_to_keep, give_back
@@ -124,7 +124,7 @@ def run_move(
     elif state.needs_test and not plan.rebase.conflicts:
         raise needs_test()
     if request.is_resolver and request.resolved:
-        _require_later_patches_kept(plan, plan.rebase.steps[request.resolved])
+        require_later_patches_kept(plan, plan.rebase.steps[request.resolved])
     work = work_of_resolver(plan.rebase, state.by_resolver)
     if plan.rebase.conflicts:
         report = explained_report(workspace, plan)
@@ -175,19 +175,6 @@ def _require_resolution_stands(plan: Plan, state: MoveState, request: Request) -
             hint=hints.get(fault.code, mend),
             code="broken-code" if fault.code == "broken-code" else "unresolved",
         )
-
-
-def _require_later_patches_kept(plan: Plan, answered: Step) -> None:
-    """Refuse a resolver's answer that does a later patch's work, so that this would be dropped as upstream's."""
-    steps = [step for step in plan.rebase.every_step if step.image == answered.image]
-    for step in steps[[step.patch.name for step in steps].index(answered.patch.name) + 1 :]:
-        if step.carried.outcome == "upstream" and step.patch.pin == answered.patch.pin:
-            without = answered.new.with_changes(plan.rebase.carrier.merged(answered).changes)
-            # Its header may be what says that upstream has it.
-            is_there, was_there = (carry(step.patch, step.old, x).outcome == "upstream" for x in (step.new, without))
-            if is_there and not was_there:
-                message = f"the answer makes the changes of {step.patch.name}, and only a person may drop that patch"
-                raise SeriesError(message, code="resolver-failed")
 
 
 def _finish(workspace: Workspace, transaction: Transaction, state: MoveState, plan: Plan, force: bool) -> MoveReport:

@@ -16,13 +16,14 @@ from patchseries.languages.lines import code_lines, words_of
 from patchseries.model.patch.align import edits_between
 from patchseries.model.patch.diff import diff_changes
 from patchseries.model.patch.render import render_diffs
-from patchseries.model.patch.values import Edit, File, Hunk, lines_in, to_text
+from patchseries.model.patch.values import Edit, File, Hunk, digest_of, lines_in, to_text
 from patchseries.model.tree import Patched
 from patchseries.rebase.carry import Carried, carry_each_edit
 from patchseries.rebase.decision import Decision
 from patchseries.restack.driver import Rebase
 from patchseries.restack.report import ChangedEdit, ResolverWork
 from patchseries.restack.step import Step
+from patchseries.restack.waiting.state import Stop
 from patchseries.restack.waiting.stop import without_blocks
 
 
@@ -46,6 +47,15 @@ def work_of_resolver(rebase: Rebase, asked_about: Mapping[str, Collection[str]])
     names = {*asked_about, *rebase.answers.resolutions.served_by_resolver}
     steps = (step for name, step in rebase.steps.items() if name in names and step.is_answered)
     return tuple(_work(step, rebase.carrier.merged(step), asked_about.get(step.patch.name, ())) for step in steps)
+
+
+def files_asked_about(stop: Stop, earlier: list[str] | None) -> list[str]:
+    """The files of a patch's conflicts. One that a resolver has itself broken in an `earlier` try is not among them."""
+    found = {each.path for each in stop.unmarked}
+    if earlier is not None:
+        found = {path for path in found if stop.shown.get(path) == digest_of(stop.draft.files.get(path))}
+    marked = (path for path in stop.draft.files if stop.draft.blocks_in(path))
+    return sorted({*found, *marked, *(earlier or ())})
 
 
 def _work(step: Step, engine: Carried, conflict_files: Collection[str]) -> ResolverWork:
