@@ -13,11 +13,12 @@ import json
 import os
 import threading
 import weakref
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+from isal import isal_zlib as zlib
 
 from patchseries.disk.packs import Packs
 from patchseries.disk.transaction import read_file
@@ -53,7 +54,7 @@ def deflate(data: bytes) -> bytes:
 def _inflated(deflated: bytes, digest: str) -> bytes | None:
     try:
         data = zlib.decompress(deflated, -zlib.MAX_WBITS)
-    except zlib.error:
+    except zlib.error:  # type: ignore[misc]  # the stub calls the class an instance
         return None
     return data if sha256(data) == digest else None
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Locate = Callable[[], tuple[Path | str, int | None]]
 """Gives a wheel's path or URL, and its size if that is known. It is called only when bytes are needed."""
 
+_LEAST_TAIL = 1 << 13
+
 TAMPER_HINT = "it was changed or damaged since it was pinned; use another index or copy, or pin it again"
 WAYS_TO_A_LOST_WHEEL = (
     "pass an --index-url that still has the wheel; a nightly often stays on the index of its own commit",
@@ -47,6 +49,7 @@ class Artifact:
         self._lock = threading.RLock()
         self._found: tuple[Path | str, int | None] | None = None
         self._verified: Path | None = None
+        self._tail = b""
 
     @property
     def sha256(self) -> str:
@@ -67,6 +70,8 @@ class Artifact:
 
     def read(self, start: int, end: int) -> bytes:
         """The bytes from `start` up to `end`. They are not verified: the caller checks what it takes from them."""
+        if self._tail and not self._verified and (offset := start - (self.size - len(self._tail))) >= 0:
+            return self._tail[offset : offset + end - start]
         place = self._where()[0]
         if isinstance(place, str):
             with self._server() as http:
@@ -76,6 +81,12 @@ class Artifact:
         with place.open("rb") as stream:
             stream.seek(start)
             return stream.read(end - start)
+
+    def keep_tail(self, size: int) -> None:
+        """Have the last `size` bytes at hand, and half as many again, since RECORD stands before the directory."""
+        if size > len(self._tail):
+            start = max(self.size - max(size * 3 // 2, _LEAST_TAIL), 0)
+            self._tail = self.read(start, self.size - len(self._tail)) + self._tail
 
     def whole(self) -> Path:
         """The complete file, checked against its digest."""

@@ -6,9 +6,10 @@ import io
 import stat
 import struct
 import threading
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+
+from isal import isal_zlib as zlib
 
 from patchseries.disk.cache import deflate
 from patchseries.disk.threads import in_parallel
@@ -18,7 +19,6 @@ from patchseries.model.paths import checked_path
 from patchseries.reporter import Reporter
 from patchseries.upstream.wheels.artifact import TAMPER_HINT, Artifact
 
-_TAIL = 1 << 13
 _LARGEST_DIRECTORY = 128 << 20
 _WORTH_SKIPPING = 1 << 16  # a smaller gap costs less than another request
 _REQUEST_SIZE = 1 << 21
@@ -51,8 +51,7 @@ class _TailReader(io.RawIOBase):
 
     def __init__(self, artifact: Artifact) -> None:
         self._artifact = artifact
-        self._size = self._position = self._start = artifact.size
-        self._tail = b""
+        self._size = self._position = artifact.size
 
     def seek(self, offset: int, whence: int = 0) -> int:
         position = offset + (0, self._position, self._size)[whence]
@@ -67,11 +66,8 @@ class _TailReader(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         if self._size - self._position > _LARGEST_DIRECTORY:
             raise ValueError("its directory is over the limit")
-        if self._position < self._start:
-            start = max(min(self._position, self._size - _TAIL), 0)
-            self._tail, self._start = self._artifact.read(start, self._start) + self._tail, start
-        offset = self._position - self._start
-        data = self._tail[offset:] if size < 0 else self._tail[offset : offset + size]
+        self._artifact.keep_tail(self._size - self._position)
+        data = self._artifact.read(self._position, self._size if size < 0 else self._position + size)
         self._position += len(data)
         return data
 
@@ -145,7 +141,7 @@ def read_members(
                 # The bound keeps a member from unpacking to more than the directory declared.
                 inflate = zlib.decompressobj(-zlib.MAX_WBITS).decompress
                 data = inflate(packed, member.size + 1) if member.deflated else packed
-            except (struct.error, zlib.error):
+            except (struct.error, zlib.error):  # type: ignore[misc]  # the stub calls the class an instance
                 raise SeriesError(
                     f"{artifact.filename}: {member.name} is damaged, and cannot match its digest",
                     hint=TAMPER_HINT,
