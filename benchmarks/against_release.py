@@ -1,4 +1,4 @@
-"""Time large moves and checks beside an earlier release of the tool, in one run.
+"""Time a large move beside an earlier release of the tool, and a move of many series beside that of one.
 
 Usage: python benchmarks/against_release.py EARLIER-SERIES-EXE [--runs N] [--scratch DIR] [--clones DIR]
 """
@@ -17,7 +17,7 @@ from measure import SERIES, measure, print_table
 from real_rebases import diff_text
 from scaling import Project, write_many_patches
 
-REBASE = "slime-0.5.10.post1"
+REBASE, EDITED_FILE = "slime-0.5.10.post1", "sglang/srt/managers/tokenizer_manager.py"
 MANY_SERIES, MANY_PATCHES = 50, 500
 
 
@@ -43,23 +43,28 @@ def real_move(tool: Path, root: Path, material: Material, downloads: Path) -> It
     run("apply")
     yield "slime's move", run("refresh", "--to", new, "--dry-run", status=3)
     yield "the same again", run("refresh", "--to", new, "--dry-run", status=3)
+    run("refresh", "--to", new, status=3)
+    # Upstream's side of each block leaves undefined names, so every check runs and the move still waits.
+    run("resolve", "--take", "upstream")
+    run("refresh", "--continue", status=3)
+    with (root / "vendor/slime" / EDITED_FILE).open("a") as file:
+        file.write("EDITED = True\n")
+    yield "`--continue` after an edit to one file", run("refresh", "--continue", status=1)
 
 
-def many_series(tool: Path, root: Path) -> Iterator[tuple[str, float]]:
-    project = Project(root, tool)
+def move_of_series(count: int, root: Path) -> float:
+    """Generated series, which all list the same patches."""
+    project = Project(root)
     write_many_patches(project, MANY_PATCHES)
-    for number in range(1, MANY_SERIES):
+    for number in range(1, count):
         shutil.copy(root / "series/img", root / f"series/img{number}")
-    label = f"{MANY_SERIES} series of the same {MANY_PATCHES} patches"
-    yield f"{label}: `check`", project.run("check").seconds
-    yield f"{label}: `refresh --to`", project.run("refresh", "--to", "demo @ file:new").seconds
+    return project.run("refresh", "--to", "demo @ file:new").seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("earlier", type=Path)
-    parser.add_argument("--runs", type=int, default=3, help="of the real move; the many series run once")
-    parser.add_argument("--no-many-series", action="store_true")
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--scratch", type=Path, default=Path(tempfile.gettempdir(), "series-real-rebases"))
     parser.add_argument("--clones", type=Path, help="holds OWNER+NAME/repo; default: in the scratch folder")
     options = parser.parse_args()
@@ -69,13 +74,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         for run in range(options.runs):
             for side, tool in enumerate((SERIES, options.earlier.resolve())):
-                results = [*real_move(tool, Path(name, f"move-{run}-{side}"), material, Path(name, f"cache-{side}"))]
-                results += [] if run or options.no_many_series else many_series(tool, Path(name, f"many-{side}"))
-                for work, taken in results:
-                    seconds.setdefault(work, ([], []))[side].append(taken)
+                root, downloads = Path(name, f"move-{run}-{side}"), Path(name, f"cache-{side}")
+                for work, taken in real_move(tool, root, material, downloads):
+                    seconds.setdefault(f"{work}, beside the earlier release", ([], []))[side].append(taken)
+            for side, count in enumerate((MANY_SERIES, 1)):
+                work = f"a move of {MANY_SERIES} series that share {MANY_PATCHES} patches, beside one of them"
+                taken = move_of_series(count, Path(name, f"many-{run}-{side}"))
+                seconds.setdefault(work, ([], []))[side].append(taken)
     medians = {work: [*map(statistics.median, sides)] for work, sides in seconds.items()}
     rows = [[work, f"{now:.3g} s", f"{then:.3g} s", f"{now / then:.2f}x"] for work, (now, then) in medians.items()]
-    print_table(["work", "now", "earlier release", "ratio"], rows)
+    print_table(["work", "time", "peer", "ratio"], rows)
 
 
 if __name__ == "__main__":
