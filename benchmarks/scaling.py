@@ -19,13 +19,13 @@ from measure import SERIES, Measured, measure, print_table
 
 
 class Project:
-    def __init__(self, root: Path, tool: Path = SERIES) -> None:
-        self.root, self._tool = root, tool
+    def __init__(self, root: Path) -> None:
+        self.root = root
         root.mkdir()
         self.run("init")
 
     def run(self, *arguments: object) -> Measured:
-        return measure([self._tool, *arguments], self.root, {"SERIES_CACHE_DIR": str(self.root / "cache")})
+        return measure([SERIES, *arguments], self.root, {"SERIES_CACHE_DIR": str(self.root / "cache")})
 
     def write(self, files: dict[str, list[str]], under: str = "") -> None:
         for path, lines in files.items():

@@ -13,7 +13,7 @@ from collections import Counter
 from patchseries.analysis.typed_stack import TypedStack
 from patchseries.languages.python.corpus import Corpus
 from patchseries.languages.python.definitions import Class, Definitions
-from patchseries.languages.python.edited import whole_module
+from patchseries.languages.python.edited import parse_outline, whole_module
 from patchseries.languages.python.names import DEFINITIONS, FUNCTIONS, Import, imports, statements
 from patchseries.languages.python.references import Reference, Suspect
 from patchseries.languages.python.signatures import Parameters, parameters_of
@@ -82,7 +82,7 @@ def narrows_its_base(side: TypedStack, override: Suspect) -> bool:
 
 def is_about_a_stand_in(side: TypedStack, suspect: Suspect) -> bool:
     """Whether the type checker took a name from `if TYPE_CHECKING`, while another import gives the object that runs."""
-    reference, module = suspect.reference, whole_module(side.definitions.texts[suspect.path])
+    reference, module = suspect.reference, _top_level(side, suspect.path)
     if not module or reference.kind not in ("call", "keyword", "attribute"):
         return False
     name, top_level = reference.owner or reference.name, set(statements(module, nested=False))
@@ -99,6 +99,10 @@ def is_about_a_stand_in(side: TypedStack, suspect: Suspect) -> bool:
     return bool(seen and running) and all(differ(one, other) for one in seen for other in running)
 
 
+def _top_level(side: TypedStack, path: str) -> ast.Module | None:
+    return parse_outline(side.definitions.texts[path], lambda start, end: False)
+
+
 def _class_around(side: TypedStack, suspect: Suspect) -> str:
     """The name of the innermost class that holds the finding. The type checker names only the method."""
     module, line = whole_module(side.definitions.texts[suspect.path]), suspect.lines.start
@@ -108,8 +112,7 @@ def _class_around(side: TypedStack, suspect: Suspect) -> str:
 
 def _names_with_several_meanings(side: TypedStack, path: str) -> set[str]:
     """The globals that a file binds twice, as under `TYPE_CHECKING` or as a fallback. Either may be what runs."""
-    module = whole_module(side.definitions.texts[path])
-    if not module:
+    if not (module := _top_level(side, path)):
         return set()
     top_level = set(statements(module, nested=False))
     imported = {(x.bound_name, x.name and x.module, x.name) for x in imports(module, path) if x.statement in top_level}

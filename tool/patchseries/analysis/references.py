@@ -9,9 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 
 from patchseries.analysis.certainty import is_about_a_stand_in, is_worth_saying, narrows_its_base, severity_of
 from patchseries.analysis.lint import require_parsed
+from patchseries.analysis.type_checker import Meanwhile
 from patchseries.analysis.typed_stack import Checker, TypedStack
 from patchseries.analysis.untyped import lost_in_move, lost_to_patches
 from patchseries.languages.python.corpus import Corpus
@@ -63,7 +65,8 @@ def _as_they_stand(side: TypedStack) -> list[Finding]:
 def _after_move(before: TypedStack, after: TypedStack, left_out: Collection[str]) -> list[Finding]:
     # A package that the new release no longer has at all is still ours to miss.
     after.packages |= before.packages
-    suspects = _joined(_newly_failing(before, after), lost_in_move(before, after))
+    by_name = cache(lambda: list(lost_in_move(before, after)))
+    suspects = _joined(_newly_failing(before, after, meanwhile=by_name), by_name())
     patched, findings = Corpus(after.definitions.texts), []
     for reference in dict.fromkeys(x.reference for x in suspects):
         is_built = reference.kind == "attribute" and patched.builds_attribute(reference.name)
@@ -92,12 +95,12 @@ def _move_finding(suspect: Suspect) -> Finding:
     return replace(_finding(suspect, "warning"), code="guarded-reference", message=message)
 
 
-def _newly_failing(before: TypedStack, after: TypedStack) -> list[Suspect]:
+def _newly_failing(before: TypedStack, after: TypedStack, meanwhile: Meanwhile) -> list[Suspect]:
     """What the type checker cannot resolve after the move, and could before. The old side is read only if need be."""
     old_entries = before.stack.entries() if after.withdrawn else {}
     new_entries = after.stack.entries() if after.withdrawn else {}
     changed_users = [path for path in after.users_of_withdrawn() if old_entries.get(path) != new_entries[path]]
-    suspects = [x for x in after.suspects(changed_users) if _is_reference(after, x)]
+    suspects = [x for x in after.suspects(changed_users, meanwhile) if _is_reference(after, x)]
     if not suspects:
         return []
     references = {x.reference for x in suspects}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from patchseries.analysis.lint import edited_files, origins_in
-from patchseries.analysis.type_checker import TypeCheckerFailed, check_types, checker_identity
+from patchseries.analysis.type_checker import Meanwhile, TypeCheckerFailed, check_types, checker_identity
 from patchseries.analysis.unpacked import UnpackedTree, lay_out
 from patchseries.disk.result_cache import recall, remember, remembered
 from patchseries.disk.threads import in_parallel
@@ -176,7 +176,7 @@ class TypedStack:
         file = self.edited.get(path)
         return not file or bool(file.module and all(found.name != "*" for found in imports(file.module, path)))
 
-    def suspects(self, users: Sequence[str]) -> list[Suspect]:
+    def suspects(self, users: Sequence[str], meanwhile: Meanwhile = None) -> list[Suspect]:
         """The findings on our lines, and those about withdrawn names in the patched files and in the files `users`.
 
         Imports from outside the pins are left out, since those packages are not there to be found.
@@ -185,7 +185,7 @@ class TypedStack:
         wanted = [*names, b"super().__init__("] if names else []  # such a call does not name the class
         texts = {path: file.for_type_checker(wanted) for path, file in self.edited.items()}
         found: list[Suspect] = []
-        for path, findings in self._findings(texts | self._shortened(users, wanted)).items():
+        for path, findings in self._findings(texts | self._shortened(users, wanted), meanwhile).items():
             ours = dict(self._on_our_lines(path, findings))
             others = self._about(path, [x for x in findings if x not in ours], wanted)
             found += [*ours.values(), *(x._replace(patch=patch) for x in others if (patch := self._withdrawer(x)))]
@@ -264,7 +264,7 @@ class TypedStack:
         texts = {path: self._text(path) for path in paths}
         return {path: typed_outline(data, mentioning(data, names)) for path, data in texts.items()}
 
-    def _findings(self, texts: Mapping[str, bytes]) -> dict[str, list[Diagnostic]]:
+    def _findings(self, texts: Mapping[str, bytes], meanwhile: Meanwhile = None) -> dict[str, list[Diagnostic]]:
         """What the type checker finds in these shortened forms of the stack's files."""
         if not texts:
             return {}
@@ -275,6 +275,6 @@ class TypedStack:
             trees = self._checker.unpacked(self.stack)
             with cache.scratch() as project:
                 lay_out(project / "site", trees, self.changes | missing)
-                known |= {keys[path]: found for path, found in check_types(project, list(missing)).items()}
+                known |= {keys[path]: found for path, found in check_types(project, list(missing), meanwhile).items()}
             remember(cache, inputs, known)
         return {path: known[keys[path]] for path in texts}

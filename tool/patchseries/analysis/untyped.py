@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from patchseries.analysis.typed_stack import TypedStack
-from patchseries.languages.python.corpus import Corpus, attributes_in
+from patchseries.languages.python.corpus import Corpus, attributes_in, files_with
 from patchseries.languages.python.definitions import Class
 from patchseries.languages.python.edited import mentioning, parse_outline
 from patchseries.languages.python.names import FUNCTIONS, attribute_definitions, bindings, statements
@@ -88,7 +88,7 @@ def lost_to_patches(side: TypedStack) -> Iterator[Suspect]:
     """
     texts = side.definitions.texts
     for name, patch in side.withdrawn.items():
-        for path in (path for path, data in texts.items() if _writes(data, f"self.{name}")):
+        for path in _files_that_write(f"self.{name}", texts):
             if not (module := parse_outline(texts[path], mentioning(texts[path], [to_bytes(name)]))):
                 continue
             for read in (x for x in ast.walk(module) if isinstance(x, ast.Attribute) and x.attr == name):
@@ -134,14 +134,14 @@ def _is_used(side: TypedStack, name: str) -> bool:
     """Whether any file has the name after a dot, or as a string for `getattr`."""
     word = to_bytes(name)
     use = re.compile(rb"""%s\b(?<=[."']%s)""" % (word, word))
-    return any(use.search(data) for data in side.definitions.texts.values() if word in data)
+    return any(use.search(data) for _, data in files_with(word, side.definitions.texts))
 
 
 def _class_that_lost(read: ast.Attribute, path: str, module: ast.Module, before: TypedStack, after: TypedStack) -> str:
     """The name of the object's class, if upstream defined the attribute for that class and no longer does."""
     name, variable = read.attr, last_name(read.value)
     spelling = f"{variable}.{name}"
-    if not variable or _writes(after.edited[path].upstream, spelling):
+    if not variable or any(_files_that_write(spelling, {path: after.edited[path].upstream})):
         return ""
     if variable == "self":
         classes = _class_around(read, path, module)
@@ -150,7 +150,7 @@ def _class_that_lost(read: ast.Attribute, path: str, module: ast.Module, before:
     if not classes or _defines(after, classes, name, after.upstream.texts):
         return ""
     # Upstream's own code shows that the attribute is there in some way that no class declares.
-    if variable != "self" and any(_writes(data, spelling) for data in after.upstream.texts.values()):
+    if variable != "self" and any(_files_that_write(spelling, after.upstream.texts)):
         return ""
     title = classes[0].node.name
     was_defined = _defines(before, before.definitions.classes_named(title, path), name, before.upstream.texts)
@@ -176,6 +176,6 @@ def _defines(side: TypedStack, classes: list[Class], name: str, texts: Mapping[s
     return any(name in bindings(x.node) for x in lineage) or files.classes_define({x.node.name for x in lineage}, name)
 
 
-def _writes(data: bytes, spelling: str) -> bool:
+def _files_that_write(spelling: str, texts: Mapping[str, bytes]) -> Iterator[str]:
     text = to_bytes(spelling)
-    return text in data and bool(re.search(rb"%s\b" % re.escape(text), code_only(data)))
+    return (path for path, data in files_with(text, texts) if re.search(rb"%s\b" % re.escape(text), code_only(data)))

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from patchseries.languages.known import language_of
 from patchseries.languages.language import Syntax
-from patchseries.languages.lines import Enclosure, Keys, indent_of, is_import, names_in
+from patchseries.languages.lines import Enclosure, Keys, indent_of, is_import, names_in, words_of
 from patchseries.languages.python.parsed import PythonFile
 from patchseries.model.patch.match import Lines, splice
 from patchseries.model.patch.values import Edit, split_lines, to_text
@@ -71,6 +71,10 @@ class Code:
     @cached_property
     def long_keys(self) -> frozenset[bytes]:
         return frozenset(key for key in self.keys if len(key) > Thresholds.shortest_kinship_line)
+
+    @cached_property
+    def import_words(self) -> set[bytes]:
+        return words_of(b"".join(key for key in self.keys if is_import(key)))
 
     def edited(self, edits: Sequence[Edit]) -> Code:
         return Code(self.path, splice(self.lines, edits), (self, edits))

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Container, Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
+
+from stringzilla import contains
 
 from patchseries.languages.python.edited import mentioning, parse_outline
 from patchseries.languages.python.names import attribute_definitions, bindings, imports, module_name, statements
@@ -14,6 +16,11 @@ from patchseries.languages.python.references import Reference
 from patchseries.model.patch.values import to_bytes, to_text
 
 _BUILT_NAME = re.compile(rb"""setattr\(\s*[\w.]+,\s*f["'](\w*)\{[^}]*\}(\w*)["']""")
+
+
+def files_with(text: bytes, texts: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    """A move searches whole releases hundreds of times, which `contains` does several times as fast as `in`."""
+    return ((path, data) for path, data in texts.items() if contains(data, text))
 
 
 class Corpus:
@@ -28,7 +35,7 @@ class Corpus:
         word = to_bytes(name)
         # A pattern that begins with the word itself is searched for much faster than one that begins with `\b`.
         pattern = re.compile(rb"%s\b(?<!\w.{%d})" % (re.escape(word), len(word)))
-        return (path for path, data in self.texts.items() if word in data and pattern.search(data))
+        return (path for path, data in files_with(word, self.texts) if pattern.search(data))
 
     def defines_attribute(self, name: str) -> bool:
         return any(name in attribute_definitions(module) for _, module in self.modules(name))
@@ -66,12 +73,16 @@ class Corpus:
 
     def builds_attribute(self, name: str) -> bool:
         """Whether a `setattr` builds this name from an f-string, and its file has the rest of the name as a string."""
-        for data in (data for data in self.texts.values() if b"setattr(" in data):
-            for head, tail in _BUILT_NAME.findall(data):
-                rest = to_bytes(name).removeprefix(head).removesuffix(tail)
-                if head + rest + tail == to_bytes(name) and re.search(rb"""["']%s["']""" % re.escape(rest), data):
-                    return True
+        for head, tail, data in self._built_names:
+            rest = to_bytes(name).removeprefix(head).removesuffix(tail)
+            if head + rest + tail == to_bytes(name) and re.search(rb"""["']%s["']""" % re.escape(rest), data):
+                return True
         return False
+
+    @cached_property
+    def _built_names(self) -> list[tuple[bytes, bytes, bytes]]:
+        files = files_with(b"setattr(", self.texts)
+        return [(head, tail, data) for _, data in files for head, tail in _BUILT_NAME.findall(data)]
 
     def has_parameter(self, name: str) -> bool:
         """Whether a function has a parameter of this name, or a class a field."""

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from patchseries.languages.python.corpus import files_with
 from patchseries.languages.python.edited import parse, parse_outline
 from patchseries.languages.python.names import FUNCTIONS, Import, bindings, imports, module_name
 from patchseries.languages.python.signatures import Function, last_name
@@ -54,8 +55,8 @@ class Definitions:
         for _, node in family:
             name = to_bytes(node.name)
             header = re.compile(rb"class (\w+)\([^)]*\b%s\b" % re.escape(name))
-            for path, data in self.texts.items():
-                for title in header.findall(data) if name in data else ():
+            for path, data in files_with(name, self.texts):
+                for title in header.findall(data):
                     family += [x for x in self._classes(to_text(title), [path]) if x not in family]
         return family
 

@@ -44,9 +44,12 @@ class PythonFile:
 
     def __init__(self, data: bytes, similar: Tree | None = None) -> None:
         self.data = data
-        self.lines = split_lines(data)
         self._tree = _parser().parse(data, similar) if similar else _parser().parse(data)
         self.root = self._tree.root_node
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return split_lines(self.data)
 
     @cached_property
     def offsets(self) -> list[int]:

@@ -42,13 +42,12 @@ def _successor(name: str, old: Corpus, new: Corpus) -> str:
     changed = (path for path in old.mentioning(name) if new.texts.get(path, old.texts[path]) != old.texts[path])
     for path in islice(changed, _MOST_FILES_COMPARED):
         before, after = ([line.strip() for line in side.texts[path].splitlines()] for side in (old, new))
-        old_words = words(old.texts[path])
         for start, end, arrived in edits_between(before, after):
             for line in filter(word.search, before[start:end]):
                 head, *rest = map(re.escape, word.split(line))
                 found = set(re.findall(rb"(?m)^%s([\w.]+)%s$" % (head, rb"\1".join(rest)), b"\n".join(arrived)))
                 # A name that the file already had is another thing, which happens to be used alike.
-                votes.update(x for x in found if len(found) == 1 and x not in old_words)
+                votes.update(x for x in found if len(found) == 1 and x not in words(old.texts[path]))
     return next((to_text(x) for x, count in votes.most_common(1) if count > sum(votes.values()) / 2), "")
 
 

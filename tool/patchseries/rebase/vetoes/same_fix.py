@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from patchseries.languages.lines import is_import, words_of
 from patchseries.languages.names import inputs_of
 from patchseries.model.patch.values import Edit, to_text
 from patchseries.rebase.code import Code
@@ -62,5 +61,4 @@ def _inputs(code: Code, rows: Sequence[int], edits: Iterable[Edit]) -> Counter[b
             lines |= dict.fromkeys(lines.keys() & range(start, end), b"") | {start: b"".join(added)}
         elif start in lines and code.continues_statement(start):
             lines[start] = b"".join(added) + lines[start]
-    modules = words_of(b"".join(key for key in code.keys if is_import(key)))
-    return inputs_of(code.language.code_of(b"".join(lines.values())), modules)
+    return inputs_of(code.language.code_of(b"".join(lines.values())), code.import_words)
