@@ -154,16 +154,17 @@ def _run(workspace: Workspace, resolver: Resolver, folder: str, begun: Try, labe
     """Run the command once. Refuses if it did not end well, or changed what it must not."""
     root = workspace.root
     try:
-        done = run_shell(
-            resolver.command,
-            root / folder,
-            root / begun.aside / _OUTPUT,
-            seconds=resolver.timeout,
-            variables={"SERIES_BRIEF": str(root / BRIEF_MARKDOWN), "SERIES_BRIEF_JSON": str(root / BRIEF_JSON)},
-            input_file=root / BRIEF_MARKDOWN,
-            mark=begun.mark(workspace),
-            tick=lambda elapsed: workspace.reporter.note(f"{label}: still running after {elapsed:.0f} s"),
-        )
+        with workspace.reporter.working("resolving"):
+            done = run_shell(
+                resolver.command,
+                root / folder,
+                root / begun.aside / _OUTPUT,
+                seconds=resolver.timeout,
+                variables={"SERIES_BRIEF": str(root / BRIEF_MARKDOWN), "SERIES_BRIEF_JSON": str(root / BRIEF_JSON)},
+                input_file=root / BRIEF_MARKDOWN,
+                mark=begun.mark(workspace),
+                tick=lambda elapsed: workspace.reporter.note(f"{label}: still running after {elapsed:.0f} s"),
+            )
     finally:
         keep_record(workspace, begun)
     if tampered := tampered_files(workspace, begun):

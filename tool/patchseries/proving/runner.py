@@ -129,7 +129,7 @@ class Runner:
         blind_spot = next(blind_spots(["sh", "-c", command], (), str(self._root)), None)
         if blind_spot and TREE_VARIABLE not in command:
             return CommandRun("could-not-run", f"would not see the tree under test: {blind_spot}")
-        with self._prepared(patch, stack) as (scratch, variables):
+        with self._reporter.working("testing"), self._prepared(patch, stack) as (scratch, variables):
             self._marks.add(mark := f"SERIES_RUN_{os.urandom(8).hex()}")
             if self._is_stopped:
                 raise KeyboardInterrupt
