@@ -96,6 +96,7 @@ class _Plan:
         edits = edits_to_place(code, (edit for index, at in places.items() for edit in diff.hunks[index].edits(at)))
         tasks = tasks_for(code, edits, code_at(trees.new, home), trees)
         self._decisions += decide_file(tasks, [redirect for redirect in redirects if redirect.old == path])
+        tasks.clear()  # each task holds this list, a cycle that would keep their syntax trees in memory
 
     def _rename(self, path: str, target: str, before: File) -> str:
         """Gives the path where the file's content is in the new tree."""

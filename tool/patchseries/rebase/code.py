@@ -48,7 +48,7 @@ class Code:
 
     @cached_property
     def keys(self) -> list[bytes]:
-        return [key + b"\n" for key in map(bytes.strip, self.lines) if key]
+        return [key + b"\n" for key in map(bytes.strip, self.data.split(b"\n")) if key]
 
     @cached_property
     def index(self) -> Lines:

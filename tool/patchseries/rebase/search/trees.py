@@ -47,6 +47,12 @@ _index_of = lru_cache(maxsize=2)(_Index)
 _patched_line_set = lru_cache(maxsize=256)(_line_set)
 
 
+def forget_indexes() -> None:
+    """Free their memory. A later search builds them again."""
+    _index_of.cache_clear()
+    _patched_line_set.cache_clear()
+
+
 class Trees:
     """`own` is what the patch that is being carried makes of the old tree."""
 

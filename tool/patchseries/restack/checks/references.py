@@ -12,6 +12,7 @@ from patchseries.model.patch.align import align
 from patchseries.model.patch.values import Changes, split_lines
 from patchseries.model.stack import Stack
 from patchseries.rebase.conflict import Conflict, Location
+from patchseries.rebase.search.trees import forget_indexes
 from patchseries.restack.checks.clean_part import clean_part
 from patchseries.restack.step import Objection, Step
 
@@ -27,6 +28,7 @@ def references_broken_by_release(rebase: Rebase) -> Iterator[tuple[Step, Objecti
             x for _, after in stacks.values() for x in unparsed_warnings(after, rebase.workspace.access.cache)
         )
         return
+    forget_indexes()  # to make room for the text of both releases
     steps = {(step.image, step.patch.name): step for step in rebase.every_step}
     left_out = {name for (_, name), step in steps.items() if step.carried.conflicts}
     clean: dict[tuple[str, str], Changes] = {}
