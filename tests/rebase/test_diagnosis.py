@@ -92,3 +92,17 @@ def test_the_explanation_tells_of_a_failed_merge_as_one():
 def test_the_explanation_gives_each_candidate_and_the_decision():
     explanation = "\n".join(carried(BASE, OURS, UPSTREAMS["several-places"]).explanation)
     assert all(word in explanation for word in ("demo/amd.py:12", "demo/nvidia.py:12", "support", "a rival", "stops:"))
+
+
+def test_a_deleted_file_has_not_gone_to_every_file_with_a_logger():
+    head = "from demo.logger import init_logger\n\nlogger = init_logger(__name__)\n\n\n"
+
+    def steps(name):
+        return "".join(f"def {name}_step_{n}(state):\n    return state.{name}_value_{n}\n" for n in range(12))
+
+    base = f"{head}class AttentionBackend:\n    pass\n{steps('attention')}"
+    ours = base.replace(head, f"{head}LARGEST_HEAD_SIZE = 128\n\n\n")
+    theirs = {f"demo/{x}.py": head + steps(x) for x in ("cache", "router", "worker", "engine", "pool", "sampler")}
+    theirs["demo/other.py"] = f"{head}class AttentionBackend:\n    pass\n{steps('other')}"
+    (conflict,) = carried(base, ours, theirs).conflicts
+    assert [place.path for place in conflict.locations] == ["demo/other.py"]

@@ -17,7 +17,7 @@ from patchseries.rebase.search.successors import counterpart, package_of
 from patchseries.rebase.search.trees import Trees, code_at
 from patchseries.rebase.thresholds import Thresholds
 
-_MOST_MARKED_PLACES = 5
+MOST_MARKED_PLACES = 5
 
 
 def conflict_of(result: Decision, stop: Stop, trees: Trees) -> Conflict:
@@ -97,7 +97,7 @@ def likely_places(result: Decision) -> list[Place]:
     ]
     places = related if any(place.intact for place in related) else list(result.doubts)
     in_one_file = max(Counter(place.code for place in places).values(), default=0)
-    if min(in_one_file, max(len(origin.code.find([key])) for key in origin.text)) > _MOST_MARKED_PLACES:
+    if min(in_one_file, max(len(origin.code.find([key])) for key in origin.text)) > MOST_MARKED_PLACES:
         return [max(places, key=lambda place: (place.code.path == origin.code.path, support(origin, place)))]
     return places
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from patchseries.rebase.decision import Decision, Proposal, Stop
+from patchseries.rebase.diagnosis import MOST_MARKED_PLACES
 from patchseries.rebase.redirects import Redirect
-from patchseries.rebase.search.candidates import support
+from patchseries.rebase.search.candidates import kinship, support
 from patchseries.rebase.search.successors import successor_places
 from patchseries.rebase.search.trees import code_at
 from patchseries.rebase.strategies import by_lines, by_syntax
@@ -118,6 +119,7 @@ def decide_file(tasks: Sequence[Task], redirects: Sequence[Redirect]) -> list[De
     untold = [task for task in tasks if not task.verdict.redirects]
     _decide(untold, ELSEWHERE)
     for task in untold:
+        _forget_strangers(task)
         _offer_successors(task, by_file)
     return [each for _, run in groupby(tasks, _scope_if_changed) for each in _apart_or_as_one(list(run))]
 
@@ -160,6 +162,19 @@ def _decide_as_told(task: Task, redirects: Sequence[Redirect]) -> None:
         verdict = max(fitting.values(), key=lambda each: len(each.landings)).verdict._replace(landings=landings)
     task.verdict = verdict._replace(strategy="as_told", redirects=tuple(fitting), evidence=())
     task.trace.append(task.verdict)
+
+
+def _forget_strangers(task: Task) -> None:
+    """For an edit that stops: many unrelated files that half match it only share boilerplate, such as a logger."""
+    origin, places = task.origin, task.decision.doubts
+    if len(codes := {place.code for place in places}) <= MOST_MARKED_PLACES or task.decision.is_located:
+        return
+    strangers = {code for code in codes if kinship(origin.code, code) < Thresholds.related_file} - {task.home}
+    namesakes = {x for x in places if origin.scope and x.scope[-1:] == origin.scope[-1:]}
+    kept = [x for x in places if x.intact or x.code not in strangers or x in namesakes]
+    if len(kept) < len(places):
+        task.verdict = Proposal(stop=task.doubt(*kept), strategy="without_strangers")
+        task.trace.append(task.verdict)
 
 
 def _offer_successors(task: Task, redirects: Sequence[Redirect]) -> None:
