@@ -72,7 +72,7 @@ def test_a_merge_that_undoes_the_fix_waits_and_goes_on_only_with_test(project, t
 def test_a_failure_can_be_accepted_and_one_from_before_the_move_is_told(project):
     with_fix(project, NEW_LIMIT, "no-such-program")
     out = project.run("refresh --to demo==2.0 --quick --test --markdown", status=3).out
-    assert "it also could not start (status 127) on demo 1.0 with the series, before the move" in out
+    assert "it also could not be run (status 127) on demo 1.0 with the series, before the move" in out
     assert "you accepted this" in project.run("refresh --continue --accept --test").out
 
 

@@ -80,8 +80,9 @@ def run_shell(
                     process.wait(_GRACE_SECONDS)
             finally:  # a second Ctrl-C only cuts the grace short
                 _signal_all(process.pid, mark, signal.SIGKILL)
-        log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-        return ShellRun(status, log.read().decode(errors="replace").strip())
+        is_cut = log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0)) > 0
+        tail = log.read().decode(errors="replace").strip()
+        return ShellRun(status, tail.split("\n", 1)[-1] if is_cut else tail)
 
 
 def kill_marked(mark: str, number: signal.Signals = signal.SIGKILL, *, but_group: int | None = None) -> None:

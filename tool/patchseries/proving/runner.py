@@ -156,7 +156,7 @@ class Runner:
         if status == _TIMED_OUT:
             return "could-not-run", f"ran out of time (status {status})"
         if status in _NOT_STARTED:
-            return "could-not-run", f"could not start (status {status})"
+            return "could-not-run", f"could not be run (status {status})"
         if (number := -status if status < 0 else status - _SIGNAL_BASE) in signal.valid_signals():
             return "could-not-run", f"was killed by signal {number}"
         # A framework that skips or finds no test exits with 0, or with a status that would pass for a failure.
