@@ -1,6 +1,8 @@
 """Nightlies, several indexes, pip's settings, and one platform's wheels."""
 
+import io
 import os
+import re
 import ssl
 import zipfile
 from hashlib import sha256
@@ -225,3 +227,13 @@ def test_leaving_a_named_or_recorded_index_unasked_gets_a_warning(project, index
     assert "1.0 comes from your other indexes" in project.run("refresh --to demo").err
     project.env["PIP_EXTRA_INDEX_URL"] = index.url
     assert "1.0 comes from your other indexes" in project.run("pin add demo==1.0 --as x --index-url", second.url).err
+
+
+def test_a_damaged_record_is_not_pinned(project):
+    filename = project.index.publish("demo", "1.0", DEMO)
+    stored = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(project.index.files[filename])) as wheel, zipfile.ZipFile(stored, "w") as copy:
+        for name in wheel.namelist():
+            copy.writestr(name, wheel.read(name))
+    project.index.files[filename] = re.sub(rb"(?<=util.py,sha256=)....", b"AAAA", stored.getvalue())
+    assert f"the RECORD of {filename} is damaged" in project.refused("pin add demo==1.0")

@@ -36,6 +36,8 @@ class ZipMember(NamedTuple):
     size: int
     deflated: bool
     executable: bool
+    crc: int | None = None
+    """The cache's notes leave it out, since other releases of the tool read them too."""
 
 
 class Unpacked(NamedTuple):
@@ -108,6 +110,7 @@ def read_directory(artifact: Artifact) -> list[ZipMember]:
                 info.file_size,
                 deflated,
                 bool(mode & 0o100),
+                info.CRC,
             )
     return list(members.values())
 

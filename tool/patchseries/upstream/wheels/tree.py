@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import hashlib
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -104,6 +105,9 @@ class WheelReader:
         if len(records) != 1:
             raise SeriesError(f"{name} has {len(records)} RECORD files, not one", hint="rebuild the wheel")
         read_members(self.artifact, records, lambda read: found.extend(x.data for x in read), self._access.reporter)
+        if not self._record and zlib.crc32(found[0]) != records[0].crc:  # no digest vouches for it yet
+            hint = "try again, or use another index or copy"
+            raise SeriesError(f"the RECORD of {name} is damaged", hint=hint, code="digest-mismatch")
         digest = sha256(found[0])
         require_digest(f"the RECORD of {name}", self._record, digest, TAMPER_HINT)
         listed = self._listed(members, found[0])
@@ -112,7 +116,8 @@ class WheelReader:
             lambda path, data: self.rehashed.update({path: sha256(data)}),
         )
         self._access.cache.put(found[0])
-        self._access.cache.put_note(self.note_name, {"record": digest, "members": members, "sha256": self.rehashed})
+        note = {"record": digest, "members": [member[:-1] for member in members], "sha256": self.rehashed}
+        self._access.cache.put_note(self.note_name, note)
         return digest, {path: (file.member, self.rehashed.get(path, file.digest)) for path, file in listed.items()}
 
     def _listed(self, members: list[ZipMember], record: bytes) -> dict[str, _ListedFile]:
