@@ -119,9 +119,7 @@ class TypedStack:
 
     @cached_property
     def definitions(self) -> Definitions:
-        """Those of the patched files first, where a search most often ends."""
-        unchanged = {path: data for path, data in self.upstream.texts.items() if path not in self.changes}
-        return Definitions({path: data for path, data in self.changes.items() if data is not None} | unchanged)
+        return Definitions(self.upstream, self.changes)
 
     @cached_property
     def without_patches(self) -> TypedStack:

@@ -37,6 +37,18 @@ class Corpus:
         pattern = re.compile(rb"%s\b(?<!\w.{%d})" % (re.escape(word), len(word)))
         return (path for path, data in files_with(word, self.texts) if pattern.search(data))
 
+    def paths_defining(self, name: str) -> list[str]:
+        """The files that seem to have a function or class of this name."""
+        return self._paths_by_definition.get(to_bytes(name), [])
+
+    @cached_property
+    def _paths_by_definition(self) -> dict[bytes, list[str]]:
+        paths: dict[bytes, list[str]] = {}
+        for path, data in self.texts.items():
+            for name in {*re.findall(rb"def (\w+)", data), *re.findall(rb"class (\w+)", data)}:
+                paths.setdefault(name, []).append(path)
+        return paths
+
     def defines_attribute(self, name: str) -> bool:
         return any(name in attribute_definitions(module) for _, module in self.modules(name))
 

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from patchseries.languages.python.corpus import files_with
+from patchseries.languages.python.corpus import Corpus, files_with
 from patchseries.languages.python.edited import parse, parse_outline
 from patchseries.languages.python.names import FUNCTIONS, Import, bindings, imports, module_name
 from patchseries.languages.python.signatures import Function, last_name
@@ -22,13 +22,17 @@ class Class(NamedTuple):
 
 
 class Definitions:
-    """The functions and classes of a set of Python files. Only what is asked for is parsed."""
+    """The functions and classes of patched releases. Only what is asked for is parsed."""
 
-    def __init__(self, texts: Mapping[str, bytes]) -> None:
-        self.texts = texts
+    def __init__(self, upstream: Corpus, changes: Mapping[str, bytes | None]) -> None:
+        self._upstream, self._changes = upstream, changes
+        self._patched = Corpus({path: data for path, data in changes.items() if data is not None})
+        self.texts = {**self._patched.texts, **{x: data for x, data in upstream.texts.items() if x not in changes}}
 
     def paths_defining(self, name: str) -> list[str]:
-        return self._paths_by_name.get(to_bytes(name), [])
+        """The patched files first, where a search most often ends."""
+        unchanged = (path for path in self._upstream.paths_defining(name) if path not in self._changes)
+        return [*self._patched.paths_defining(name), *unchanged]
 
     def functions(self, name: str, within: Container[str] | None = None) -> Iterator[Function | None]:
         """The functions and methods of this name, in all files or those `within`. None is one that cannot be read."""
@@ -77,14 +81,6 @@ class Definitions:
         return [Class(home, node) for home, node in found if isinstance(node, ast.ClassDef)]
 
     @cached_property
-    def _paths_by_name(self) -> dict[bytes, list[str]]:
-        paths: dict[bytes, list[str]] = {}
-        for path, data in self.texts.items():
-            for name in _defined_names(data):
-                paths.setdefault(name, []).append(path)
-        return paths
-
-    @cached_property
     def _packages(self) -> set[str]:
         return {path.partition("/")[0].partition(".")[0] for path in self.texts}
 
@@ -99,11 +95,6 @@ def _skeleton(data: bytes) -> ast.Module | None:
 def _imports_by_name(data: bytes, path: str) -> dict[str, Import]:
     module = _skeleton(data)
     return {found.bound_name: found for found in imports(module, path)} if module else {}
-
-
-@lru_cache(maxsize=16384)
-def _defined_names(data: bytes) -> set[bytes]:
-    return {*re.findall(rb"def (\w+)", data), *re.findall(rb"class (\w+)", data)}
 
 
 @lru_cache(maxsize=1024)
